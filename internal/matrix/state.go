@@ -17,6 +17,7 @@ const (
 	Held      State = "held"
 	Waiting   State = "waiting"
 	Update    State = "update"
+	Declined  State = "declined"
 	Floating  State = "floating"
 	External  State = "external"
 	Unmanaged State = "unmanaged"
@@ -35,7 +36,8 @@ const (
 
 // States lists every state, the most urgent first.
 var States = []State{
-	Stuck, Error, Unhealthy, Blocked, Held, Waiting, Update, Proposed, Floating, External, Unmanaged, Current,
+	Stuck, Error, Unhealthy, Blocked, Held, Waiting, Update, Proposed, Declined,
+	Floating, External, Unmanaged, Current,
 }
 
 // StateOf returns a decision's state.

@@ -23,6 +23,7 @@ var keyDescriptions = map[Key]string{
 	KeyMinAge:         "a version is taken only once it has been published for that long",
 	KeyStepPause:      "a cluster that is not observed gets that long to apply each step",
 	KeyWindow:         "it moves only while that window is open",
+	KeyBundlePatches:  "a patch update shares its commit or pull request with the others of that bundle",
 }
 
 // valueDescriptions describes particular values of a setting.
@@ -52,6 +53,9 @@ var valueDescriptions = map[Key]map[string]string{
 	KeyFix: {
 		DeliveryPullRequest: "a blocked version goes into a pull request together with the edit of its values",
 		FixOff:              "no pull request is opened for a blocked version",
+	},
+	KeyBundlePatches: {
+		BundleOff: "its patch updates go in no bundle",
 	},
 	KeyAutoMerge: {
 		"true":  "Pawl merges its pull request once the checks have passed",

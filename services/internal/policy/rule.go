@@ -39,6 +39,8 @@ type ruleSyntax struct {
 	AutoMerge    strictyaml.At[bool]   `yaml:"autoMerge"`
 	AutoRollback strictyaml.At[bool]   `yaml:"autoRollback"`
 	TakeOver     strictyaml.At[bool]   `yaml:"takeOver"`
+
+	BundlePatches strictyaml.At[string] `yaml:"bundlePatches"`
 }
 
 // values returns the text of each setting. The line is 0 for a setting that is not written.
@@ -62,6 +64,8 @@ func (s ruleSyntax) values() map[Key]strictyaml.At[string] {
 		KeyAutoMerge:    formatBool(s.AutoMerge),
 		KeyAutoRollback: formatBool(s.AutoRollback),
 		KeyTakeOver:     formatBool(s.TakeOver),
+
+		KeyBundlePatches: s.BundlePatches,
 	}
 }
 

@@ -19,24 +19,25 @@ type Key string
 
 // The keys that a rule can set. docs/policy.md describes them.
 const (
-	KeyChart        Key = "chart"
-	KeySkip         Key = "skip"
-	KeyHold         Key = "hold"
-	KeyAccept       Key = "accept"
-	KeyWindow       Key = "window"
-	KeyMinAge       Key = "minAge"
-	KeyStep         Key = "step"
-	KeyStepPause    Key = "stepPause"
-	KeyGroup        Key = "group"
-	KeyPreflight    Key = "preflight"
-	KeyDelivery     Key = "delivery"
-	KeyFix          Key = "fix"
-	KeyWaves        Key = "waves"
-	KeyImages       Key = "images"
-	KeyImageOrder   Key = "imageOrder"
-	KeyTakeOver     Key = "takeOver"
-	KeyAutoRollback Key = "autoRollback"
-	KeyAutoMerge    Key = "autoMerge"
+	KeyChart         Key = "chart"
+	KeySkip          Key = "skip"
+	KeyHold          Key = "hold"
+	KeyAccept        Key = "accept"
+	KeyWindow        Key = "window"
+	KeyMinAge        Key = "minAge"
+	KeyStep          Key = "step"
+	KeyStepPause     Key = "stepPause"
+	KeyGroup         Key = "group"
+	KeyPreflight     Key = "preflight"
+	KeyDelivery      Key = "delivery"
+	KeyFix           Key = "fix"
+	KeyWaves         Key = "waves"
+	KeyImages        Key = "images"
+	KeyImageOrder    Key = "imageOrder"
+	KeyTakeOver      Key = "takeOver"
+	KeyAutoRollback  Key = "autoRollback"
+	KeyAutoMerge     Key = "autoMerge"
+	KeyBundlePatches Key = "bundlePatches"
 )
 
 // Setting is one validated value, together with where it was written.
@@ -73,6 +74,9 @@ const (
 
 // FixOff is the value of KeyFix that opens no pull requests for blocked upgrades.
 const FixOff = "off"
+
+// BundleOff is the value of KeyBundlePatches that leaves each patch update with its application.
+const BundleOff = "off"
 
 // allowedValues lists the values of each setting that is an enumeration.
 var allowedValues = map[Key][]string{
@@ -126,6 +130,10 @@ func parseSetting(key Key, value string, at *pawlv1.Location) (Setting, error) {
 	case KeyAccept:
 		if setting.Text != "" && !isVersion(setting.Text) {
 			err = fmt.Errorf("%q is not a version; it takes exactly one", value)
+		}
+	case KeyBundlePatches:
+		if slices.Contains([]string{"", "true", "false"}, strings.ToLower(setting.Text)) {
+			err = fmt.Errorf("%q is not valid; write a name for the bundle, such as patches, or %s", value, BundleOff)
 		}
 	case KeyHold:
 		if strings.EqualFold(value, "false") {

@@ -109,6 +109,9 @@ func trailerPin(update *pawlv1.Update) commitmsg.Pin {
 		Rollback:   update.GetRollback(),
 		Forced:     update.GetForced(),
 		ValueEdits: trailerValueEdits(update.GetFix()),
+
+		Applications: update.GetApplications(),
+		Bundle:       update.GetBundle(),
 	}
 	// For an image pin, the update's Charts field lists images.
 	otherNames := uniqueExcept(update.GetCharts(), update.GetName())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/forge"
@@ -17,6 +18,16 @@ const maxBranchesPerKey = 100
 // open pushes the proposal's commit and opens a pull request for it. It pushes a new commit even if an earlier attempt
 // has left the branch behind, so that the commit is as old as the pull request.
 func (t *task) open(ctx context.Context) error {
+	// The pull request that this one replaces may have turned out to have a person's commits, or have failed to close.
+	if slices.ContainsFunc(t.proposal.GetReplaces(), func(number int32) bool { return isOpen(t.known[number]) }) {
+		return nil
+	}
+	for _, key := range t.proposal.GetWiderKeys() {
+		closed := forge.Query{Base: t.remote.base, Head: t.branchName(key, 1), Closed: true, Word: nameInKey(key)}
+		if err := t.checkForUnlistedPulls(ctx, closed); err != nil {
+			return err
+		}
+	}
 	branch, oldTip, err := t.findFreeBranch(ctx)
 	if err != nil {
 		return err
@@ -51,7 +62,9 @@ func (t *task) findFreeBranch(ctx context.Context) (string, bare.BranchTip, erro
 	key := t.proposal.GetKey()
 	for n := 1; n <= maxBranchesPerKey; n++ {
 		branch := t.branchName(key, n)
-		if err := t.checkForUnlistedPulls(ctx, branch); err != nil {
+		open := forge.Query{Base: t.remote.base, Head: branch}
+		closed := forge.Query{Base: t.remote.base, Head: branch, Closed: true, Word: nameInKey(key)}
+		if err := t.checkForUnlistedPulls(ctx, open, closed); err != nil {
 			return "", bare.BranchTip{}, err
 		}
 		tip, err := t.readBranchTip(ctx, branch)
@@ -69,11 +82,9 @@ func (t *task) findFreeBranch(ctx context.Context) (string, bare.BranchTip, erro
 
 // checkForUnlistedPulls returns a StaleError if a branch has an open or declined pull request that the listing lacks,
 // such as one that was declined long ago. It adds such pull requests to t.known, so that the next round sees them.
-func (t *task) checkForUnlistedPulls(ctx context.Context, branch string) error {
-	found, err := t.listOwnPulls(ctx,
-		forge.Query{Base: t.remote.base, Head: branch},
-		forge.Query{Base: t.remote.base, Head: branch, Closed: true, Word: nameInKey(t.keyOfBranch(branch))},
-	)
+// The queries are all for that branch.
+func (t *task) checkForUnlistedPulls(ctx context.Context, queries ...forge.Query) error {
+	found, err := t.listOwnPulls(ctx, queries...)
 	if err != nil {
 		return err
 	}
@@ -88,7 +99,7 @@ func (t *task) checkForUnlistedPulls(ctx context.Context, branch string) error {
 		t.known[number] = pull
 	}
 	if hasUnlisted {
-		return &precondition.StaleError{Reason: branch + " has a pull request that was not known"}
+		return &precondition.StaleError{Reason: queries[0].Head + " has a pull request that was not known"}
 	}
 	return nil
 }

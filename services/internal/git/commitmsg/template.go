@@ -15,16 +15,12 @@ import (
 )
 
 // defaultTemplate is the text of a commit message above its trailers, unless the configuration has a template.
-const defaultTemplate = subjectTemplate + "\n\n" + pinsTemplate + valuesTemplate + "\n" + detailsTemplate
+const defaultTemplate = "{{.Subject}}\n\n" + pinsTemplate + valuesTemplate + "\n" + detailsTemplate
 
-// subjectTemplate gives, for example, "Update shop chart to 1.4.9, with its image".
-const subjectTemplate = `{{if .Rollback}}Roll back{{else}}Update{{end}} {{.Name}} ` +
-	`{{if .Group}}group{{else}}{{.Kind}}{{if gt (len (or .Charts .Images)) 1}}s{{end}}{{end}} to {{.To}}` +
-	`{{if and .Charts .Images (not .Group)}}, with {{if gt (len .Images) 1}}its images{{else}}its image{{end}}{{end}}` +
-	`{{if .ValueEdits}}, and edit its values{{end}}`
-
-// pinsTemplate gives a line for each pin. The line names its chart or image only if the commit moves several.
+// pinsTemplate gives a line for each pin. The line names its chart or image only if the commit moves several, and
+// its applications only if the commit is for several.
 const pinsTemplate = `{{range .Pins}}- ` +
+	`{{if gt (len $.Applications) 1}}{{join .Applications ", "}}: {{end}}` +
 	`{{if or (gt (len $.Charts) 1) (gt (len $.Images) 1) (and $.Charts $.Images)}}` +
 	`{{.Name}}{{range .OtherCharts}}, {{.}}{{end}}{{range .OtherImages}}, {{.}}{{end}} {{end}}` +
 	`{{.From}} -> {{.Target}} in {{join .Clusters ", "}} ({{.File}}:{{.Line}}), policy {{.Policy}}` + "\n" +
@@ -54,7 +50,8 @@ type templateData struct {
 	Charts, Images, From, Clusters, Policies, Sources, Remarks []string
 	Pins                                                       []Pin
 	Rollback                                                   bool
-	ValueEdits                                                 []string
+	ValueEdits, Applications                                   []string
+	Subject, Bundle                                            string
 }
 
 // NewTemplate parses a template, and checks it by rendering a sample commit. An empty source gives the default.
@@ -117,6 +114,10 @@ func newTemplateData(trailers Trailers) templateData {
 		Pins:       pins,
 		Rollback:   first.Rollback,
 		ValueEdits: describeValueEdits(trailers.Pins),
+
+		Subject:      sanitize.Line(trailers.subject()),
+		Applications: lists.Map(trailers.applications(), sanitize.Line),
+		Bundle:       sanitize.Line(first.Bundle),
 	}
 }
 
@@ -138,10 +139,11 @@ func describeValueEdits(pins []Pin) []string {
 // sanitized returns a copy of the pin in which text from manifests is safe to print. Each field is on one line, so that
 // it cannot pose as a trailer, and has nothing that a forge would act on.
 func (p Pin) sanitized() Pin {
-	for _, field := range []*string{&p.Name, &p.Source, &p.File, &p.From, &p.To, &p.Policy, &p.Group} {
+	for _, field := range []*string{&p.Name, &p.Source, &p.File, &p.From, &p.To, &p.Policy, &p.Group, &p.Bundle} {
 		*field = sanitize.Line(*field)
 	}
 	p.Clusters = lists.Map(p.Clusters, sanitize.Line)
+	p.Applications = lists.Map(p.Applications, sanitize.Line)
 	p.OtherCharts = lists.Map(p.OtherCharts, sanitize.Line)
 	p.OtherImages = lists.Map(p.OtherImages, sanitize.Line)
 	p.OtherFiles = lists.Map(p.OtherFiles, sanitize.Line)

@@ -54,6 +54,9 @@ type Pin struct {
 	Forced bool `json:"forced,omitempty"`
 	// ValueEdits are the edits that the commit makes to the releases' values, so that they suit the new version.
 	ValueEdits []ValueEdit `json:"valueEdits,omitempty"`
+	// Applications are the releases or workloads that the pin feeds, and Bundle is the bundle of patch updates, if any.
+	Applications []string `json:"applications,omitempty"`
+	Bundle       string   `json:"bundle,omitempty"`
 }
 
 // ValueEdit is one edit of a release's values. Its JSON is a stored format.

@@ -35,6 +35,7 @@ var stateSymbols = map[matrix.State]string{
 	matrix.Error:     "✕",
 	matrix.Unhealthy: "▼",
 	matrix.Blocked:   "■",
+	matrix.Declined:  "⊘",
 	matrix.Held:      "‖",
 	matrix.Waiting:   "◔",
 	matrix.Update:    "↑",

@@ -30,6 +30,7 @@ type choice struct {
 	waits                []*pawlv1.Wait
 	notBefore            *timestamppb.Timestamp
 	isRollback           bool
+	decline              *pawlv1.PullRequestRef
 
 	// isLeftToPullRequest is true for the commit's choice of a rollback that goes by pull request.
 	isLeftToPullRequest bool
@@ -146,6 +147,7 @@ func (c choice) finish(pin *fleet.Pin, route fleet.Route, failure rollback.Failu
 		NotBefore:       c.notBefore,
 		Rollback:        c.isRollback,
 		ByRequest:       byPullRequest && c.target != "",
+		Declined:        c.decline,
 		Failure:         failure.Description,
 		RollbackRefused: failure.IsRollbackRefused,
 	}

@@ -192,7 +192,7 @@ func digestOf(pin *fleet.Pin, version *candidate.Version) string {
 // requestKey is the same for the moves of one release in one wave.
 func (m groupMove) requestKey() string {
 	pin := m.lead.Pin
-	return text.HashID(pin.Name(), pin.Primary().Name, fleet.LastWave(pin).Name, strconv.FormatBool(m.isRemoval))
+	return text.HashID(pin.Name(), pin.Primary().Application, pin.Unit.Wave, strconv.FormatBool(m.isRemoval))
 }
 
 // windows returns every window that may restrict the merge, whatever the version and its approvals are.

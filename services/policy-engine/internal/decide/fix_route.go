@@ -71,6 +71,7 @@ func (f fixer) addRoutes(move groupMove, result *fix.Result) {
 		version := move.versions[pin]
 		c := f.chooseWithFix(pin, version, *result)
 		c.remarks = append(c.remarks, describeApprovals(pin, version)...)
+		c.decline = objectToDeclined(pin, version, fleet.ByFix).decline
 		switch label := pin.Kind.Label(version); {
 		case move.obstacle != "":
 			c = c.withState(pawlv1.State_STATE_BLOCKED, move.obstacle)

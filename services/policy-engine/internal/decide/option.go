@@ -36,6 +36,8 @@ const (
 type objection struct {
 	cause  cause
 	reason string
+	// decline is set if the pin's own pull request for the version has been closed.
+	decline *pawlv1.PullRequestRef
 }
 
 func (c cause) because(format string, args ...any) objection {
@@ -150,6 +152,8 @@ type allowedVersions struct {
 	// excluded is the objection most worth reporting among the newer versions, and excludedVersion is its version.
 	excluded        objection
 	excludedVersion *candidate.Version
+	// decline is that of the newest declined version among the newer versions, or nil.
+	decline *pawlv1.PullRequestRef
 	stepPlan
 }
 
@@ -166,6 +170,9 @@ func allowedOnRoute(in pinInput, options []option) (allowedVersions, Dependencie
 		}
 		if against.isNone() || against.cause == quarantined {
 			depends.History = append(depends.History, historyNeededFor(in, o.version)...)
+		}
+		if list.versions == nil {
+			list.decline = cmp.Or(list.decline, against.decline)
 		}
 		switch {
 		case against.isNone() && !list.endsWith(in.pin.Kind, o.version):

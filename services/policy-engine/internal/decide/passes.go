@@ -98,7 +98,7 @@ func decideRoute(env environment, group fleet.EvaluationGroup, start groupProgre
 	// The plans do not settle. Starting from no plans, the last pin to move in each release is rendered with
 	// everything that moves there.
 	ordered := slices.SortedStableFunc(slices.Values(group.CommitGroups), func(a, b *fleet.CommitGroup) int {
-		return chartsFirst(a.Pins[0], b.Pins[0])
+		return fleet.CompareCommitOrder(a.Pins[0], b.Pins[0])
 	})
 	return awaitPending(group.Pins, runPass(env, ordered, before.withoutPlans()))
 }

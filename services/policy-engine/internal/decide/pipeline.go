@@ -49,6 +49,7 @@ func decidePin(in pinInput, earlier Dependencies) (choice, Dependencies) {
 	// 3. Not quarantined.
 	options = applyQuarantines(in.history, options)
 	allowed, historyDepends := allowedOnRoute(in, options)
+	decline := allowed.decline
 	allowed = applyStep(in, options, allowed)
 	depends = depends.and(policyDepends, historyDepends)
 
@@ -56,6 +57,7 @@ func decidePin(in pinInput, earlier Dependencies) (choice, Dependencies) {
 	allowed, refusal, readyDepends := checkReadiness(in, allowed)
 	depends = depends.and(readyDepends)
 	if refusal != nil {
+		refusal.decline = decline
 		return requireHistory(in.pin, *refusal, depends.History), depends
 	}
 
@@ -69,6 +71,7 @@ func decidePin(in pinInput, earlier Dependencies) (choice, Dependencies) {
 
 	// 6. The decision.
 	chosen := conclude(in, allowed, queue, found)
+	chosen.decline = decline
 	return requireHistory(in.pin, chosen, depends.History), depends
 }
 

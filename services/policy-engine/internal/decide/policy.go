@@ -1,9 +1,7 @@
 package decide
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -162,45 +160,4 @@ func objectForImageAtVersion(pin *fleet.Pin, image *fleet.Member, version *candi
 			name, image.Subject)
 	}
 	return objection{}
-}
-
-// objectToDeclined objects to a version whose pull request a person has closed.
-func objectToDeclined(pin *fleet.Pin, version *candidate.Version, route fleet.Route) objection {
-	closed := findDecline(pin, version, route)
-	if closed == nil {
-		return objection{}
-	}
-	with := ""
-	if to := closed.Version.GetTo(); to != pin.Kind.PinText(version) {
-		with = " with " + to
-	}
-	return declined.because("%s is declined: %s was closed%s; reopen the pull request to take this version",
-		pin.Kind.Label(version), fleet.NamePullRequest(closed.PullRequest), with)
-}
-
-// findDecline returns the closed pull request that declines a version, or nil. A pull request also declines the older
-// steps of the same size, or else closing it would only bring a pull request for the next version down.
-// A fix is for one release, and says nothing about the older steps that need no fix.
-func findDecline(pin *fleet.Pin, version *candidate.Version, route fleet.Route) *fleet.Proposed {
-	var exact, ofNewer *fleet.Proposed
-	newer := pin.Kind.Newer()
-	for _, proposed := range pin.Proposed {
-		isOpen := fleet.IsOpen(proposed.PullRequest) && proposed.Includes(pin)
-		isDeclined := fleet.IsDeclined(proposed.PullRequest) && !proposed.IsRollback()
-		isFix := fleet.IsFix(proposed.PullRequest)
-		if (!isOpen && !isDeclined) || (isFix && !proposed.Includes(pin)) {
-			continue
-		}
-		switch i := proposed.IndexAmong(pin, newer); {
-		case i < 0:
-		case newer[i] == version && isOpen:
-			return nil // a person has opened the pull request again, or left it open
-		case newer[i] == version:
-			exact = proposed
-		case isFix && route != fleet.ByFix:
-		case isDeclined && pin.Kind.SizeOf(newer[i]) == pin.Kind.SizeOf(version) && slices.Contains(newer[i:], version):
-			ofNewer = cmp.Or(ofNewer, proposed)
-		}
-	}
-	return cmp.Or(exact, ofNewer)
 }

@@ -60,20 +60,33 @@ func decideStricterRoute(
 	}
 	decided := decideRoute(env, group, start)
 
-	// An update that asks for a less strict route is kept only beside an update that asks for this route.
-	hasOwnUpdate := slices.ContainsFunc(group.Pins, func(pin *fleet.Pin) bool {
-		planned := decided[pin].choice.plan.version
-		return planned != nil && pin.RouteOf(planned) == route
-	})
+	isOnRoute := pinsOnRoute(route, group.Pins, decided)
 	// The filters may yet change while the less strict route waits for an answer.
 	isProvisional := previous.firstPending(group.Pins) != nil
-	return decided.mapChoices(func(_ *fleet.Pin, c choice) choice {
+	return decided.mapChoices(func(pin *fleet.Pin, c choice) choice {
 		c.isPending = c.isPending || isProvisional
-		if c.plan.version != nil && !hasOwnUpdate {
+		if c.plan.version != nil && !isOnRoute[pin] {
 			return c.withState(pawlv1.State_STATE_CURRENT, "")
 		}
 		return c
 	})
+}
+
+// pinsOnRoute returns the pins whose planned updates take a route. An update that asks for a less strict route is kept
+// only in the pull request of an update that asks for this route.
+func pinsOnRoute(route fleet.Route, pins []*fleet.Pin, decided groupProgress) map[*fleet.Pin]bool {
+	planOf := func(pin *fleet.Pin) *candidate.Version { return decided[pin].choice.plan.version }
+	moving := slices.DeleteFunc(slices.Clone(pins), func(pin *fleet.Pin) bool { return planOf(pin) == nil })
+	isOnRoute := map[*fleet.Pin]bool{}
+	for _, batch := range fleet.Batches(moving, func(pin *fleet.Pin) fleet.Unit { return pin.UnitOf(planOf(pin)) }) {
+		asksForRoute := slices.ContainsFunc(batch, func(pin *fleet.Pin) bool {
+			return pin.RouteOf(planOf(pin)) == route
+		})
+		for _, pin := range batch {
+			isOnRoute[pin] = asksForRoute
+		}
+	}
+	return isOnRoute
 }
 
 // renderForReview returns the verdicts, with their diffs, that the pull request for a pin's planned update shows.

@@ -3,12 +3,9 @@ package decide
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
 )
 
 const (
@@ -73,10 +70,10 @@ func prefetch(in pinInput, queue []timedVersion, from int) []*pawlv1.DigestReque
 
 // preflightWithPeers keeps only the pin's own findings, because each peer has a decision of its own.
 func preflightWithPeers(in pinInput, next timedVersion) assess.Result {
-	results := []assess.Result{in.assessor.Upgrade(upgradeTo(in, next))}
+	results := []assess.Result{preflightUpgrade(in, next)}
 	for _, peer := range in.peers {
 		own := timedVersion{version: in.equivalent(peer, next.version), timing: next.timing}
-		theirs := in.assessor.Upgrade(upgradeTo(in.forPeer(peer), own))
+		theirs := preflightUpgrade(in.forPeer(peer), own)
 		kept := assess.Result{IsPending: theirs.IsPending, Error: theirs.Error, Digests: theirs.Digests}
 		if theirs.Objection != "" {
 			kept.Objection = fmt.Sprintf("for %s, which shares this version, %s", peer.Name(), theirs.Objection)
@@ -85,19 +82,4 @@ func preflightWithPeers(in pinInput, next timedVersion) assess.Result {
 		results = append(results, kept)
 	}
 	return assess.Join(results...)
-}
-
-// upgradeTo describes the pin's upgrade together with the moves that the other pins will have made by then.
-func upgradeTo(in pinInput, next timedVersion) assess.Upgrade {
-	moveOf := func(other *fleet.Pin) *candidate.Version {
-		if slices.Contains(in.peers, other) {
-			return in.equivalent(other, next.version)
-		}
-		theirs := in.progressOf(other).choice.plan
-		if theirs.at.After(next.timing.Opening()) && other.CommitGroup != in.pin.CommitGroup {
-			return nil
-		}
-		return theirs.version
-	}
-	return assess.Upgrade{Update: in.update(in.pin, next.version), IsDue: next.timing.IsPastGates(), MoveOf: moveOf}
 }

@@ -26,7 +26,7 @@ func describeOutlook(round *decide.Round, final propose.FinalPin) []string {
 			return []string{"It seems to be due, but " + fleet.ShallowHistory.GetMessage() + "."}
 		}
 		return describeDue(pin, shown)
-	case pawlv1.State_STATE_CURRENT:
+	case pawlv1.State_STATE_CURRENT, pawlv1.State_STATE_DECLINED:
 		return []string{"Nothing is due: " + reason, describeNextChange(pin)}
 	case pawlv1.State_STATE_WAITING:
 		return append([]string{"It is waiting: " + reason}, adviseOnWait(pin, shown)...)

@@ -27,6 +27,7 @@ var explainedKeys = []policy.Key{
 	policy.KeyDelivery,
 	policy.KeyFix,
 	policy.KeyAutoMerge,
+	policy.KeyBundlePatches,
 	policy.KeyAutoRollback,
 	policy.KeyIgnoreRollback,
 }

@@ -40,7 +40,7 @@ func Finalize(round *decide.Round) FinalRound { return finalize(round, newChange
 func finalize(round *decide.Round, changes *changeBuilder) FinalRound {
 	final := withPullRequests(round, changes)
 	for i, pin := range final.Pins {
-		final.Pins[i] = withFix(pin)
+		final.Pins[i] = withDecline(withFix(pin))
 	}
 	return final
 }
@@ -78,6 +78,11 @@ func withPullRequests(round *decide.Round, changes *changeBuilder) FinalRound {
 		final.proposals = onlyObjections(proposals)
 	}
 	final.validUntil = p.validUntil
+	final.Digests = append(final.Digests, p.dates...)
+	if p.awaitsDates {
+		final.Incomplete = true
+		final.AwaitsOnlyEdits = false
+	}
 	for i, decided := range round.Pins {
 		final.Pins[i] = mergeRoutes(decided, proposed[decided])
 	}
@@ -140,6 +145,28 @@ func mergeRoutes(decided *decide.Decided, proposed []*decide.RouteDecision) Fina
 	// No one route has considered the versions of the merged decision.
 	shown.Considered = nil
 	return FinalPin{Decided: decided, Shown: &shown, Proposed: proposed, draft: draft}
+}
+
+// withDecline makes a pin's final decision name the pull request that declines its update, if there is one.
+func withDecline(final FinalPin) FinalPin {
+	decline := final.Shown.Decision.GetDeclined()
+	if final.FixRoute != nil {
+		decline = cmp.Or(decline, final.FixRoute.Decision.GetDeclined())
+	}
+	if decline == nil {
+		return final
+	}
+	shown := *final.Shown
+	shown.Decision = proto.CloneOf(shown.Decision)
+	shown.Decision.Declined = decline
+	if shown.Decision.GetState() == pawlv1.State_STATE_CURRENT {
+		shown.Decision.State = pawlv1.State_STATE_DECLINED
+	}
+	if description := decide.DescribeDecline(decline); !strings.Contains(shown.Decision.GetReason(), description) {
+		shown.Decision.Reason += "; " + description
+	}
+	final.Shown = &shown
+	return final
 }
 
 func openPullRequests(pin *fleet.Pin) []*pawlv1.PullRequestRef {

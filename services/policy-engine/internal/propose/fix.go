@@ -45,7 +45,7 @@ func Mend(inputs decide.Inputs, command decide.FixCommand) Mended {
 			updates = append(updates, newUpdate(decided.Pin, &decided.Commit, false))
 		}
 	}
-	newBatch(pins, updates)
+	joinInBatch(pins, updates, "fix")
 	mended.Change = changes.build(updates, commitFixes(round))
 	return mended
 }
@@ -156,10 +156,11 @@ func fixUpdates(round *decide.Round, copies map[*decide.Decided][]*decide.RouteD
 		byKey[update.key] = append(byKey[update.key], update)
 	}
 	// The versions and the edits of one pull request go in one commit, so that a revert takes back both.
-	for _, updates := range byKey {
-		newBatch(
+	for key, updates := range byKey {
+		joinInBatch(
 			lists.Map(updates, func(u *pullRequestUpdate) *fleet.Pin { return u.pin }),
 			lists.Map(updates, func(u *pullRequestUpdate) *pawlv1.Update { return u.update }),
+			key,
 		)
 	}
 	return all

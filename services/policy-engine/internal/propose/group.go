@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -28,6 +29,7 @@ type pullRequestUpdate struct {
 	update *pawlv1.Update
 	// key is that of the pull request, and batch is the same for the pins that were decided together.
 	key, batch string
+	widerKeys  []string
 	waveRank   int
 }
 
@@ -51,21 +53,19 @@ func (u *pullRequestUpdate) movedDigest() string {
 // due among them, in the order of the round's pins.
 func pullRequestUpdates(round *decide.Round) (map[*decide.Decided][]*decide.RouteDecision, []*pullRequestUpdate) {
 	copies := map[*decide.Decided][]*decide.RouteDecision{}
+	byRoute := map[fleet.Route]routeDecisions{fleet.ByAutoMerge: {}, fleet.ByReview: {}}
+	for _, decided := range round.Pins {
+		for _, route := range decided.PullRequests {
+			route.Decision = proto.CloneOf(route.Decision)
+			copies[decided] = append(copies[decided], &route)
+			byRoute[route.Route][decided.Pin] = &route
+		}
+	}
 	byPin := map[*fleet.Pin][]*pullRequestUpdate{}
-	for _, group := range round.Groups {
-		for i := range group[0].PullRequests {
-			routes := map[*fleet.Pin]*decide.RouteDecision{}
-			for _, decided := range group {
-				route := decided.PullRequests[i]
-				route.Decision = proto.CloneOf(route.Decision)
-				routes[decided.Pin] = &route
-				copies[decided] = append(copies[decided], &route)
-			}
-			routeOf := func(decided *decide.Decided) *decide.RouteDecision { return routes[decided.Pin] }
-			for _, b := range batchesOf(round, group, routeOf) {
-				for _, update := range b.asPullRequestUpdates(routes) {
-					byPin[update.pin] = append(byPin[update.pin], update)
-				}
+	for _, route := range []fleet.Route{fleet.ByAutoMerge, fleet.ByReview} {
+		for _, b := range batchesOf(round, byRoute[route]) {
+			for _, update := range b.asPullRequestUpdates(byRoute[route]) {
+				byPin[update.pin] = append(byPin[update.pin], update)
 			}
 		}
 	}
@@ -76,36 +76,59 @@ func pullRequestUpdates(round *decide.Round) (map[*decide.Decided][]*decide.Rout
 	return copies, append(updates, fixUpdates(round, copies)...)
 }
 
-func (b batch) asPullRequestUpdates(routes map[*fleet.Pin]*decide.RouteDecision) []*pullRequestUpdate {
-	primary := slices.MinFunc(b.updates, func(a, b *pawlv1.Update) int {
-		return cmp.Or(cmp.Compare(a.GetKind(), b.GetKind()), cmp.Compare(a.GetName(), b.GetName()))
-	})
-	name := primary.GetName()
-	kind := primary.GetKind().String()
-	if primary.GetGroup() != "" {
-		name = primary.GetGroup()
-		kind = "group"
-	}
-	wave := fleet.LastWave(b.pins...)
+func (b batch) asPullRequestUpdates(routes routeDecisions) []*pullRequestUpdate {
 	first := routes[b.pins[0]]
-	key := pullRequestKey(path.Base(name)+"-"+wave.Name,
-		name, kind, wave.Name, strconv.Itoa(int(first.Route)), first.RollbackKey)
-	if first.Fix != nil {
-		// The pins of a rollback that share an edit of values share a pull request too, whatever their waves are.
-		key = pullRequestKey("rollback", first.FixKey, first.RollbackKey)
+	key := b.pullRequestKey(first)
+	inseparableID := map[*fleet.Pin]string{}
+	for _, pins := range fleet.Inseparable(b.pins) {
+		for _, pin := range pins {
+			inseparableID[pin] = pins[0].ID()
+		}
 	}
 	updates := make([]*pullRequestUpdate, len(b.pins))
 	for i, pin := range b.pins {
 		updates[i] = &pullRequestUpdate{
-			pin:      pin,
-			route:    routes[pin],
-			update:   b.updates[i],
-			key:      key,
-			batch:    primary.GetPinId(),
-			waveRank: wave.Rank,
+			pin:       pin,
+			route:     routes[pin],
+			update:    b.updates[i],
+			key:       key,
+			widerKeys: widerKeys(pin, b.updates[i].GetGroup(), b.wave.Name, first),
+			batch:     inseparableID[pin],
+			waveRank:  b.wave.Rank,
 		}
 	}
 	return updates
+}
+
+func (b batch) pullRequestKey(route *decide.RouteDecision) string {
+	switch group := b.updates[0].GetGroup(); {
+	case route.Fix != nil:
+		// The pins of a rollback that share an edit of values share a pull request too, whatever their waves are.
+		return pullRequestKey("rollback", route.FixKey, route.RollbackKey)
+	case group != "":
+		return namedKey(group, "group", b.wave.Name, route)
+	}
+	unit := b.unit
+	return pullRequestKey(unit.Name+"-"+b.wave.Name,
+		unit.Name, string(unit.Kind), unit.Qualifier, b.wave.Name, strconv.Itoa(int(route.Route)), route.RollbackKey)
+}
+
+// widerKeys returns the keys of the pull requests that would have a pin's update if there were one pull request for
+// each chart, image or group, whatever the application. Earlier releases of Pawl have opened such pull requests.
+func widerKeys(pin *fleet.Pin, group, wave string, route *decide.RouteDecision) []string {
+	if group != "" {
+		return []string{namedKey(group, "group", wave, route)}
+	}
+	keys := []string{namedKey(pin.Name(), pin.Spec.GetKind().String(), wave, route)}
+	if primary := pin.Primary(); primary.Image != nil && primary.Chart != "" {
+		keys = append(keys, namedKey(primary.Chart, pawlv1.PinKind_PIN_KIND_CHART.String(), wave, route))
+	}
+	return keys
+}
+
+// namedKey returns the key of the pull request for a chart, an image or a group.
+func namedKey(name, kind, wave string, route *decide.RouteDecision) string {
+	return pullRequestKey(path.Base(name)+"-"+wave, name, kind, wave, strconv.Itoa(int(route.Route)), route.RollbackKey)
 }
 
 var notInBranchName = regexp.MustCompile(`[^a-z0-9]+`)
@@ -129,16 +152,34 @@ type updateGroup struct {
 	updates []*pullRequestUpdate
 	// open is nil if the group has no pull request yet.
 	open *pawlv1.PullRequest
+	// replaces has the other open pull requests that have some of the updates.
+	replaces []*pawlv1.PullRequest
 }
 
 func (g *updateGroup) route() fleet.Route { return g.updates[0].route.Route }
 
-// priority is lower for a group with a better claim to a place among the open pull requests.
-func (g *updateGroup) priority() int {
-	if g.isDraft() {
-		return int(g.route()) + 1
+func (g *updateGroup) isRollback() bool { return g.updates[0].update.GetRollback() }
+
+func (g *updateGroup) isBundle() bool { return g.updates[0].update.GetBundle() != "" }
+
+// widerKeys leaves out the group's own key.
+func (g *updateGroup) widerKeys() []string {
+	var keys []string
+	for _, update := range g.updates {
+		keys = append(keys, update.widerKeys...)
 	}
-	return int(g.route())
+	return slices.DeleteFunc(lists.Set(keys), func(key string) bool { return key == g.key })
+}
+
+// takeBatches removes each batch that has a wanted update from the group, and returns the updates of those batches.
+func (g *updateGroup) takeBatches(isWanted func(*pullRequestUpdate) bool) []*pullRequestUpdate {
+	isTaken := map[string]bool{}
+	for _, update := range g.updates {
+		isTaken[update.batch] = isTaken[update.batch] || isWanted(update)
+	}
+	taken := slices.DeleteFunc(slices.Clone(g.updates), func(u *pullRequestUpdate) bool { return !isTaken[u.batch] })
+	g.updates = slices.DeleteFunc(g.updates, func(u *pullRequestUpdate) bool { return isTaken[u.batch] })
+	return taken
 }
 
 func restrictionsOf(updates []*pullRequestUpdate) gate.Restrictions {
@@ -149,10 +190,9 @@ func restrictionsOf(updates []*pullRequestUpdate) gate.Restrictions {
 	return all
 }
 
-// groupUpdates sorts updates into pull requests, given the open pull requests by key. The groups that have the first
-// claim to a place among the open pull requests come first.
+// groupUpdates sorts updates into pull requests, given the open pull requests by key. The groups are sorted by key.
 func groupUpdates(
-	gates *gate.Evaluator, updates []*pullRequestUpdate, open map[string]*pawlv1.PullRequest,
+	round *decide.Round, updates []*pullRequestUpdate, open map[string]*pawlv1.PullRequest,
 ) []*updateGroup {
 	byKey := map[string][]*pullRequestUpdate{}
 	for _, update := range updates {
@@ -167,23 +207,42 @@ func groupUpdates(
 		parts := splitByWindows(key, own)
 		// Once apart, the parts stay apart. Otherwise the last would be closed and opened again when the others merge.
 		isApart := slices.ContainsFunc(parts, func(part *updateGroup) bool { return open[part.key] != nil })
-		if isApart || (len(parts) > 1 && !gates.AreEverOpenTogether(restrictionsOf(own).Windows)) {
+		if isApart || (len(parts) > 1 && !round.Gates.AreEverOpenTogether(restrictionsOf(own).Windows)) {
 			groups = append(groups, parts...)
 		} else {
 			groups = append(groups, &updateGroup{key: key, updates: own})
 		}
 	}
+	for _, group := range slices.Clone(groups) {
+		if frozen := splitOffFrozen(group, round.Fleet.Inputs.Now); frozen != nil {
+			groups = append(groups, frozen)
+		}
+	}
 	for _, group := range groups {
 		group.open = open[group.key]
 	}
-	slices.SortFunc(groups, func(a, b *updateGroup) int {
-		return cmp.Or(
-			cmp.Compare(a.priority(), b.priority()),
-			cmp.Compare(b.updates[0].waveRank, a.updates[0].waveRank),
-			cmp.Compare(a.key, b.key),
-		)
-	})
+	slices.SortFunc(groups, func(a, b *updateGroup) int { return cmp.Compare(a.key, b.key) })
 	return groups
+}
+
+// splitOffFrozen moves the frozen updates of a bundle into a group of their own, so that the others can be merged.
+// It returns nil if none or all of them are frozen.
+func splitOffFrozen(group *updateGroup, now time.Time) *updateGroup {
+	if !group.isBundle() {
+		return nil
+	}
+	isInForce := func(freeze fleet.Freeze) bool { return !freeze.Span.Start.After(now) }
+	frozen := group.takeBatches(func(update *pullRequestUpdate) bool {
+		return slices.ContainsFunc(update.route.MergeRestrictions.Freezes, isInForce)
+	})
+	if len(group.updates) == 0 {
+		group.updates = frozen
+		return nil
+	}
+	if len(frozen) == 0 {
+		return nil
+	}
+	return &updateGroup{key: pullRequestKey(group.key, "frozen"), updates: frozen}
 }
 
 // splitByWindows sorts updates by their windows, and keeps together what was decided together.

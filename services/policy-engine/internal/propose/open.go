@@ -22,13 +22,14 @@ type proposedPin struct {
 	proposed *fleet.Proposed
 }
 
-// matchingPins returns the pins that a pull request would move if it included every pin with the same topic.
+// matchingPins returns the pins that a pull request would move if it included every pin with the same topic
+// and application.
 func (p *proposer) matchingPins(pullRequest *pawlv1.PullRequest) []proposedPin {
 	var pins []proposedPin
 	for _, version := range pullRequest.GetMarker().GetVersions() {
 		proposed := &fleet.Proposed{Version: version, PullRequest: pullRequest}
 		for _, decided := range p.byTopic[fleet.TopicOf(version)] {
-			if proposed.WouldMove(decided.Pin) {
+			if proposed.Concerns(decided.Pin) && proposed.WouldMove(decided.Pin) {
 				pins = append(pins, proposedPin{Decided: decided, proposed: proposed})
 			}
 		}
@@ -42,10 +43,12 @@ func (p *proposer) includedPins(pullRequest *pawlv1.PullRequest) []proposedPin {
 	return slices.DeleteFunc(p.matchingPins(pullRequest), isLeftOut)
 }
 
-// firstUndecided returns a pin that is in a pull request and cannot be decided now, or nil.
+// firstUndecided returns a pin that is in a pull request and cannot be decided now, or nil. A bundle goes on without
+// a pin that is in error.
 func (p *proposer) firstUndecided(pullRequest *pawlv1.PullRequest) *fleet.Pin {
+	isBundle := pullRequest.GetMarker().GetBundle() != ""
 	for _, included := range p.includedPins(pullRequest) {
-		if included.isUndecided() {
+		if included.IsPending || (included.isUndecided() && !isBundle) {
 			return included.Pin
 		}
 	}
@@ -202,12 +205,16 @@ func (p *proposer) keepOrWithdraw(pullRequest *pawlv1.PullRequest) *pawlv1.Propo
 		}
 		why = fmt.Sprintf("For %s, %s.", entry.Pin.Where(), entry.Commit.Decision.GetReason())
 		if entry.hasOtherPullRequest() {
-			why = "Another pull request takes its place."
+			why = replacedReason
 		}
 	}
 	if isUncertain {
 		return p.keep(pullRequest, nil)
 	}
+	return withdrawal(pullRequest, why)
+}
+
+func withdrawal(pullRequest *pawlv1.PullRequest, why string) *pawlv1.Proposal {
 	return &pawlv1.Proposal{
 		Key:         pullRequest.GetKey(),
 		Number:      pullRequest.GetNumber(),

@@ -66,6 +66,7 @@ func (g *updateGroup) marker() *pawlv1.Marker {
 	marker := &pawlv1.Marker{
 		Rollback: first.GetRollback(),
 		Group:    first.GetGroup(),
+		Bundle:   first.GetBundle(),
 		Fix:      g.editsValues(),
 		Draft:    g.isDraft(),
 	}
@@ -87,6 +88,7 @@ func (g *updateGroup) marker() *pawlv1.Marker {
 		version := versions[key]
 		version.From = append(version.From, u.update.GetFrom())
 		version.Pins = append(version.Pins, u.pin.ShortID())
+		version.Applications = append(version.Applications, u.update.GetApplications()...)
 		version.Clusters = append(version.Clusters, u.update.GetClusters()...)
 		marker.Preflight = assess.Weaker(marker.GetPreflight(), u.update.GetPreflight())
 	}
@@ -94,6 +96,7 @@ func (g *updateGroup) marker() *pawlv1.Marker {
 		version := versions[key]
 		version.From = lists.Set(version.GetFrom())
 		version.Pins = lists.Set(version.GetPins())
+		version.Applications = lists.Set(version.GetApplications())
 		version.Clusters = lists.Set(version.GetClusters())
 		marker.Versions = append(marker.Versions, version)
 	}

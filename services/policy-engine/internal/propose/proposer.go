@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/schedule"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -24,6 +25,10 @@ type proposer struct {
 	validUntil time.Time
 	// releases returns the inventory's releases. Few rounds need them.
 	releases func() map[releaseID]*pawlv1.Release
+	// dates has the requests for the dates that the order under the limit depends on. awaitsDates is true while one of
+	// them has no answer.
+	dates       []*pawlv1.DigestRequest
+	awaitsDates bool
 }
 
 func newProposer(round *decide.Round, changes *changeBuilder) *proposer {
@@ -52,7 +57,9 @@ func (p *proposer) proposeAll(updates []*pullRequestUpdate) []*pawlv1.Proposal {
 			open[pullRequest.GetKey()] = pullRequest
 		}
 	}
-	groups := groupUpdates(p.round.Gates, updates, open)
+	groups := groupUpdates(p.round, updates, open)
+	groups = p.carryOver(groups)
+	sortByClaim(groups)
 	var proposals []*pawlv1.Proposal
 	openCount := len(open)
 	reviewCount := 0
@@ -66,7 +73,7 @@ func (p *proposer) proposeAll(updates []*pullRequestUpdate) []*pawlv1.Proposal {
 		case i >= 0 && groups[i].route() >= fleet.ByReview:
 			reviewCount++
 		case i < 0 && !p.round.IsPartial && fleet.IsOpen(pullRequest):
-			proposal := p.keepOrWithdraw(pullRequest)
+			proposal := p.replaceOrKeep(pullRequest, groups)
 			proposals = append(proposals, proposal)
 			if proposal.GetWithdrawal() != "" && open[pullRequest.GetKey()] == pullRequest {
 				openCount--
@@ -75,6 +82,7 @@ func (p *proposer) proposeAll(updates []*pullRequestUpdate) []*pawlv1.Proposal {
 			}
 		}
 	}
+	p.requestDates(groups, openCount)
 	for _, group := range groups {
 		counted := openCount
 		if !group.isDraft() {
@@ -90,6 +98,9 @@ func (p *proposer) proposeAll(updates []*pullRequestUpdate) []*pawlv1.Proposal {
 		if group.open == nil {
 			openCount++
 		}
+		if group.open == nil && !group.isDraft() && group.route() >= fleet.ByReview {
+			reviewCount++
+		}
 	}
 	return proposals
 }
@@ -97,10 +108,17 @@ func (p *proposer) proposeAll(updates []*pullRequestUpdate) []*pawlv1.Proposal {
 // mayOpen reports whether a new pull request may be opened for a group, given how many count against the limit.
 // If not, it puts the reason in the group's decisions.
 func (p *proposer) mayOpen(group *updateGroup, counted int) bool {
-	if group.updates[0].update.GetRollback() {
+	for _, replaced := range group.replaces {
+		if pin := p.firstPending(replaced); pin != nil {
+			group.waitForPin(replaced, pin)
+			return false
+		}
+	}
+	if group.isRollback() {
+		keys := append(group.widerKeys(), group.key)
 		for _, closed := range p.listing.GetRequests() {
-			if closed.GetKey() == group.key && fleet.IsDeclined(closed) {
-				group.block(fmt.Sprintf("the rollback is declined: %s was closed", fleet.NamePullRequest(closed)))
+			if slices.Contains(keys, closed.GetKey()) && fleet.IsDeclined(closed) {
+				group.block(fmt.Sprintf("the rollback is declined in #%d (%s)", closed.GetNumber(), closed.GetUrl()))
 				return false
 			}
 		}
@@ -111,6 +129,10 @@ func (p *proposer) mayOpen(group *updateGroup, counted int) bool {
 		group.wait(fmt.Sprintf(format, limit), gate.Timing{})
 		return false
 	}
+	if p.awaitsDates {
+		group.wait("for the dates of the versions, which decide whose pull request is opened first", gate.Timing{})
+		return false
+	}
 	return true
 }
 
@@ -118,9 +140,7 @@ func (p *proposer) mayOpen(group *updateGroup, counted int) bool {
 func (p *proposer) propose(group *updateGroup) *pawlv1.Proposal {
 	name := fleet.NamePullRequest(group.open)
 	if pin := p.firstUndecided(group.open); pin != nil {
-		reason := fmt.Sprintf("for %s, which stays as it is until %s (%s) can be decided",
-			name, pin.Name(), pin.Where())
-		group.wait(reason, gate.Timing{})
+		group.waitForPin(group.open, pin)
 		return p.keep(group.open, nil)
 	}
 	timing := p.round.Gates.NextOpening(restrictionsOf(group.updates))
@@ -132,6 +152,8 @@ func (p *proposer) propose(group *updateGroup) *pawlv1.Proposal {
 	}
 	switch {
 	case group.open == nil:
+		proposal.Replaces = lists.Map(group.replaces, (*pawlv1.PullRequest).GetNumber)
+		proposal.WiderKeys = group.widerKeys()
 		note := "a pull request is opened for it"
 		if caveat := p.listing.GetCaveat(); caveat != "" {
 			note += ", unless one is open or was closed: " + caveat
@@ -181,6 +203,12 @@ func (g *updateGroup) block(reason string) {
 		update.route.Decision.State = pawlv1.State_STATE_BLOCKED
 		update.route.Decision.Reason = reason
 	}
+}
+
+// waitForPin makes the group's decisions wait for a pull request that has a pin which cannot be decided.
+func (g *updateGroup) waitForPin(pullRequest *pawlv1.PullRequest, pin *fleet.Pin) {
+	const format = "for %s, which stays as it is until %s (%s) can be decided"
+	g.wait(fmt.Sprintf(format, fleet.NamePullRequest(pullRequest), pin.Name(), pin.Where()), gate.Timing{})
 }
 
 // wait makes the group's decisions wait for the pull request, and for the windows and freezes of its merge.

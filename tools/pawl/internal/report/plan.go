@@ -88,6 +88,7 @@ var stateOrder = []pawlv1.State{
 	pawlv1.State_STATE_UNMANAGED,
 	pawlv1.State_STATE_EXTERNAL,
 	pawlv1.State_STATE_FLOATING,
+	pawlv1.State_STATE_DECLINED,
 	pawlv1.State_STATE_HELD,
 	pawlv1.State_STATE_WAITING,
 	pawlv1.State_STATE_BLOCKED,

@@ -17,6 +17,7 @@ const maxMarkerSize = 16 << 10
 var markerPattern = regexp.MustCompile(`<!-- pawl:1 ([\w+/=]*) -->\s*`)
 
 // formatMarker encodes a marker as an HTML comment. A marker that is too large loses its pins, and then its clusters.
+// It keeps its applications up to twice that size, because without them a decline is for the whole wave.
 func formatMarker(marker *pawlv1.Marker) string {
 	marker = proto.CloneOf(marker)
 	if proto.Size(marker) > maxMarkerSize {
@@ -27,6 +28,11 @@ func formatMarker(marker *pawlv1.Marker) string {
 	if proto.Size(marker) > maxMarkerSize {
 		for _, version := range marker.GetVersions() {
 			version.Clusters = nil
+		}
+	}
+	if proto.Size(marker) > 2*maxMarkerSize {
+		for _, version := range marker.GetVersions() {
+			version.Applications = nil
 		}
 	}
 	// Encoding cannot fail, because the marker was itself decoded from protobuf.

@@ -33,8 +33,12 @@ type link struct {
 	version string
 	// A render makes pins be decided together.
 	render *Render
-	// commitGroup is the position of a commit group, counted from 1.
-	commitGroup int
+	// A commit group, a unit, or a group setting in one wave, puts pins in one commit.
+	commitGroup *CommitGroup
+	unit        Unit
+	wave        string
+	// A release in one cluster, as NAMESPACE/NAME, has the pins of one commit preflighted together.
+	release string
 }
 
 func (b *builder) addGroups() {
@@ -66,23 +70,6 @@ func newCommitGroup(pins []*Pin) *CommitGroup {
 // GroupPins sorts some of the fleet's pins into the sets that must be decided together.
 func (f *Fleet) GroupPins(pins []*Pin) [][]*Pin {
 	return connectedSets(pins, func(pin *Pin) []link { return append(pin.commitLinks(), f.renderLinks(pin)...) })
-}
-
-// Batches sorts the due pins of an evaluation group into the sets that go in one commit.
-func (f *Fleet) Batches(group, due []*Pin) [][]*Pin {
-	if len(due) < 2 {
-		return connectedSets(due, nil)
-	}
-	// A commit group is one commit even if the pins that connect it have nothing newer.
-	positions := map[*Pin]int{}
-	for i, moving := range connectedSets(group, (*Pin).commitLinks) {
-		for _, pin := range moving {
-			positions[pin] = i + 1
-		}
-	}
-	return connectedSets(due, func(pin *Pin) []link {
-		return append(f.renderLinks(pin), link{commitGroup: positions[pin]})
-	})
 }
 
 // TiedSets sorts the pins into sets that share a version. The pins of a set must take the same version.

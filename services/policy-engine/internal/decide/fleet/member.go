@@ -36,6 +36,9 @@ type Member struct {
 	Pin     *Pin
 	History *ReleaseHistory
 
+	// Application names the owner across the clusters of a wave. It is NAME, or NAMESPACE/NAME if NAME is ambiguous.
+	Application string
+
 	// Image is nil for a chart.
 	Image *pawlv1.Image
 	// Subject is the chart's name or the image's repository.

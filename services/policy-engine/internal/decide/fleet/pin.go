@@ -26,6 +26,8 @@ type Pin struct {
 	// Affected has the pins of other releases whose values change with this pin.
 	Affected    []*Pin
 	CommitGroup *CommitGroup
+	// Unit is that of the pin's updates, unless they go in a bundle.
+	Unit Unit
 
 	// IsManaged is true if any member has a policy.
 	IsManaged bool
@@ -40,7 +42,7 @@ type Pin struct {
 	// lostStore is the suspension that Pawl made itself after it lost its store, if that suspension holds the
 	// primary member.
 	lostStore *pawlv1.Control
-	// Proposed has the versions that known pull requests have for the pin's chart or image in the pin's wave.
+	// Proposed has the versions that known pull requests have for the pin's topic and applications.
 	Proposed []*Proposed
 }
 

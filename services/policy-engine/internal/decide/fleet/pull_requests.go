@@ -42,7 +42,11 @@ func (b *builder) addPullRequests() {
 		return
 	}
 	for _, pin := range b.fleet.Pins {
-		pin.Proposed = byTopic[pin.Topic()]
+		for _, proposed := range byTopic[pin.Topic()] {
+			if proposed.Concerns(pin) {
+				pin.Proposed = append(pin.Proposed, proposed)
+			}
+		}
 	}
 }
 
@@ -74,6 +78,18 @@ func (p *Proposed) IsRollback() bool { return p.PullRequest.GetMarker().GetRollb
 func (p *Proposed) Includes(pin *Pin) bool {
 	ids := p.Version.GetPins()
 	return len(ids) == 0 || slices.Contains(ids, pin.ShortID())
+}
+
+// Concerns reports whether the version is for one of the applications of a pin that has the same topic. Unlike the
+// pin's id, its applications stay the same when the wave gets another cluster.
+func (p *Proposed) Concerns(pin *Pin) bool {
+	names := p.Version.GetApplications()
+	if len(names) == 0 || slices.Contains(p.Version.GetPins(), pin.ShortID()) {
+		return true
+	}
+	return slices.ContainsFunc(pin.Members, func(m *Member) bool {
+		return slices.Contains(names, m.Application) || slices.Contains(names, m.QualifiedName())
+	})
 }
 
 // Gives reports whether a member with that version format would get, or has got, a version from the pull request.

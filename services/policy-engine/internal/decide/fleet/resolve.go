@@ -19,6 +19,7 @@ func Resolve(inputs Inputs, indexes *candidate.Indexes) *Fleet {
 	b.addPins()
 	b.linkAffectedPins()
 	b.addControls()
+	b.addApplications()
 	b.addPullRequests()
 	b.addReleaseHistories()
 	b.addGroups()

@@ -69,6 +69,16 @@ func (e *Evaluator) AgeChecks(update Update) []AgeCheck {
 	return all
 }
 
+// AvailableSince returns the time from which a version counts as published. The versions that have no date and that
+// one first scan has found get the same time, although their sources were read moments apart.
+func AvailableSince(version *pawlv1.Version) time.Time {
+	since, _ := ageCountsFrom(version)
+	if version.GetPredatesFirstScan() && since.Equal(version.GetFirstSeen().AsTime()) {
+		return since.Truncate(time.Hour)
+	}
+	return since
+}
+
 // earliestRealYear separates real dates from missing dates and from the epoch of a reproducible build.
 const earliestRealYear = 2000
 

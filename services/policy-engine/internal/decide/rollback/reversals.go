@@ -38,18 +38,26 @@ func (b *builder) lastRaise(m *fleet.Member) history.Raise {
 }
 
 // addWithCompanions adds a member's pin. It also adds the pins of the same evaluation group that were raised in the
-// same commit, because they were preflighted together. It returns the first error.
+// same commit and preflighted with it. The other applications of a bundle stay as they are. It returns the first error.
 func (b *builder) addWithCompanions(m *fleet.Member, group []*fleet.Pin) error {
 	raise := b.lastRaise(m).Move
-	var errs []error
+	raised := []*fleet.Pin{m.Pin}
 	for _, pin := range group {
 		if pin == m.Pin {
-			errs = append(errs, b.add(m))
 			continue
 		}
 		other := b.lastRaise(pin.Primary()).Move
 		isSameCommit := other.GetCommit() == raise.GetCommit() && proto.Equal(other.GetTime(), raise.GetTime())
 		if other != nil && isSameCommit && pin.IsManaged {
+			raised = append(raised, pin)
+		}
+	}
+	companions := fleet.Inseparable(raised)[0]
+	var errs []error
+	for _, pin := range group {
+		if pin == m.Pin {
+			errs = append(errs, b.add(m))
+		} else if slices.Contains(companions, pin) {
 			errs = append(errs, b.add(pin.Primary()))
 		}
 	}
