@@ -41,7 +41,7 @@ func newPin(decision *pawlv1.Decision, release *pawlv1.ReleaseRef) Pin {
 	return pin
 }
 
-// NeedsAttention reports whether the pin has an update that is due or waiting, or is stuck.
+// NeedsAttention reports whether the pin has an update that is due, waiting or declined, or is stuck.
 func (p Pin) NeedsAttention() bool { return compareUrgency(p.State, Update) <= 0 }
 
 // Cell is one release in one cluster.

@@ -16,8 +16,8 @@ const (
 	Blocked   State = "blocked"
 	Held      State = "held"
 	Waiting   State = "waiting"
-	Update    State = "update"
 	Declined  State = "declined"
+	Update    State = "update"
 	Floating  State = "floating"
 	External  State = "external"
 	Unmanaged State = "unmanaged"
@@ -36,7 +36,7 @@ const (
 
 // States lists every state, the most urgent first.
 var States = []State{
-	Stuck, Error, Unhealthy, Blocked, Held, Waiting, Update, Proposed, Declined,
+	Stuck, Error, Unhealthy, Blocked, Held, Waiting, Declined, Update, Proposed,
 	Floating, External, Unmanaged, Current,
 }
 

@@ -17,7 +17,7 @@ const maxVisibleColumns = 4
 
 // rowStates are the states that are counted under a release's name.
 var rowStates = []matrix.State{
-	matrix.Error, matrix.Unhealthy, matrix.Blocked, matrix.Held, matrix.Waiting, matrix.Update,
+	matrix.Error, matrix.Unhealthy, matrix.Blocked, matrix.Held, matrix.Waiting, matrix.Declined, matrix.Update,
 }
 
 // grid is a matrix laid out as an HTML table, with a column for each cluster or for each wave.

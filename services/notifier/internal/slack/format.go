@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
+	"path"
 	"slices"
 
 	"github.com/pawl-dev/pawl/internal/lists"
@@ -140,6 +141,9 @@ func (f formatter) commitLine(event *pawlv1.Event, commit *pawlv1.Commit) line {
 	if len(commit.GetImages()) > 0 && len(commit.GetCharts()) > 0 {
 		l.text += ", with " + plainList(commit.GetImages(), maxListedItems)
 	}
+	if names := releaseNames(commit); len(names) > 0 && !slices.Equal(names, []string{path.Base(commit.GetName())}) {
+		l.text += ", for " + plainList(names, maxListedItems)
+	}
 	if commit.GetPullRequest() != "" {
 		l.text += ", by " + link(commit.GetPullRequest(), "pull request")
 	}
@@ -159,6 +163,15 @@ func (f formatter) commitLine(event *pawlv1.Event, commit *pawlv1.Commit) line {
 		l.rolloutID = f.rolloutID(commit.GetName(), rolloutVersion)
 	}
 	return l
+}
+
+// releaseNames tells apart the commits of applications that have the same chart or image.
+func releaseNames(commit *pawlv1.Commit) []string {
+	var names []string
+	for _, reach := range commit.GetReaches() {
+		names = append(names, lists.Map(reach.GetReleases(), (*pawlv1.ReleaseRef).GetName)...)
+	}
+	return slices.DeleteFunc(lists.Set(names), func(name string) bool { return name == "" })
 }
 
 func (f formatter) blockedUpdateLine(update *pawlv1.BlockedUpdate) line {

@@ -60,8 +60,8 @@ func batchesOf(round *decide.Round, decisions routeDecisions) []batch {
 	return lists.Map(sets, func(pins []*fleet.Pin) batch { return newBatch(pins, decisions, round.IsAdoption) })
 }
 
-// newBatch returns the batch of some pins. The rollbacks of one application in several clusters are separate batches
-// with the same id, and so share a commit.
+// newBatch returns the batch of some pins. The rollbacks of one application in several clusters and waves are separate
+// batches with the same id, and so share a commit.
 func newBatch(pins []*fleet.Pin, decisions routeDecisions, isAdoption bool) batch {
 	b := batch{
 		pins: pins,
@@ -75,7 +75,11 @@ func newBatch(pins []*fleet.Pin, decisions routeDecisions, isAdoption bool) batc
 		}
 		b.updates = append(b.updates, update)
 	}
-	joinInBatch(pins, b.updates, fmt.Sprintf("%q %q %t", b.unit, b.wave.Name, b.updates[0].GetRollback()))
+	name := fmt.Sprintf("%q %q", b.unit, b.wave.Name)
+	if b.updates[0].GetRollback() {
+		name = fmt.Sprintf("rollback %q %q", b.unit.Name, b.unit.Qualifier)
+	}
+	joinInBatch(pins, b.updates, name)
 	return b
 }
 

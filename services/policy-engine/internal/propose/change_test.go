@@ -37,9 +37,9 @@ func TestUpdatesAreBatchedIntoCommits(t *testing.T) {
 			fixture: decidetest.Shop("chart=~1.4").AddPin("staging", "shop", "1.4.8", "chart=~1.4"),
 			commits: 1,
 		},
-		"different targets get a commit each": {
+		"different targets of one application share a commit": {
 			fixture: decidetest.Shop("chart=~1.4").AddPin("staging", "shop", "1.4.2", "chart=*"),
-			commits: 2,
+			commits: 1,
 		},
 		"a chart and its image share a commit": {
 			fixture: decidetest.Shop("chart=~1.4").AddImage("api", "1.0", "1.0 1.1", "images=minor"),

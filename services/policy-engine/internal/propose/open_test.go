@@ -50,8 +50,8 @@ func TestExistingPullRequests(t *testing.T) {
 		},
 		"declining covers the older patches": {
 			fixture: patches().DeclinePullRequest(),
-			want:    "current",
-			reason:  "1.4.9 is declined: pull request 1",
+			want:    "declined",
+			reason:  "1.4.9 is declined in #1",
 		},
 		"declining does not cover a smaller step": {
 			fixture: decidetest.Shop("chart=*", decidetest.ByPullRequest).WithForge().DeclinePullRequest(),

@@ -39,8 +39,10 @@ type Decision struct {
 	// Failure is set if a cluster reports that the upgrade to the current version has failed.
 	Failure string `json:"failure,omitempty"`
 	// Delivery is "pull-request" if the target is delivered by a pull request, and otherwise empty.
-	Delivery     string            `json:"delivery,omitempty"`
-	PullRequests []OpenPullRequest `json:"pullRequests,omitempty"`
+	Delivery     string           `json:"delivery,omitempty"`
+	PullRequests []PullRequestRef `json:"pullRequests,omitempty"`
+	// Declined is the closed pull request that declines a newer version.
+	Declined PullRequestRef `json:"declined,omitzero"`
 	// DecidedAt is when an input of the decision last changed.
 	DecidedAt time.Time `json:"judgedAt,omitzero"`
 	FixResult
@@ -55,8 +57,8 @@ type Gate struct {
 	Reason string    `json:"reason"`
 }
 
-// OpenPullRequest identifies a pull request that is open for a pin.
-type OpenPullRequest struct {
+// PullRequestRef identifies a pull request, and the version that it has for a pin.
+type PullRequestRef struct {
 	Number  int    `json:"number"`
 	URL     string `json:"url"`
 	Version string `json:"version"`
@@ -106,7 +108,8 @@ func newDecision(decision *pawlv1.Decision, repository string) Decision {
 		Rollback:      decision.GetRollback(),
 		Failure:       decision.GetFailure(),
 		Delivery:      delivery,
-		PullRequests:  lists.Map(decision.GetPullRequests(), newOpenPullRequest),
+		PullRequests:  lists.Map(decision.GetPullRequests(), newPullRequestRef),
+		Declined:      newPullRequestRef(decision.GetDeclined()),
 		DecidedAt:     toTime(decision.GetJudgedAt()),
 		FixResult:     newFixResult(decision.GetFix()),
 		state:         decision.GetState(),
@@ -121,8 +124,8 @@ func newGate(wait *pawlv1.Wait) Gate {
 	}
 }
 
-func newOpenPullRequest(ref *pawlv1.PullRequestRef) OpenPullRequest {
-	return OpenPullRequest{Number: int(ref.GetNumber()), URL: ref.GetUrl(), Version: ref.GetVersion()}
+func newPullRequestRef(ref *pawlv1.PullRequestRef) PullRequestRef {
+	return PullRequestRef{Number: int(ref.GetNumber()), URL: ref.GetUrl(), Version: ref.GetVersion()}
 }
 
 func newPinnedRelease(ref *pawlv1.ReleaseRef) PinnedRelease {

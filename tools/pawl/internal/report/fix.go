@@ -33,11 +33,11 @@ type Fix struct {
 	Reason string    `json:"reason,omitempty"`
 	Edits  []FixEdit `json:"edits"`
 	// Remaining lists the findings that still need a person.
-	Remaining   []Finding        `json:"remaining"`
-	Diff        string           `json:"diff,omitempty"`
-	Notes       []string         `json:"notes,omitempty"`
-	ManualSteps []string         `json:"manualSteps,omitempty"`
-	PullRequest *OpenPullRequest `json:"pullRequest,omitempty"`
+	Remaining   []Finding       `json:"remaining"`
+	Diff        string          `json:"diff,omitempty"`
+	Notes       []string        `json:"notes,omitempty"`
+	ManualSteps []string        `json:"manualSteps,omitempty"`
+	PullRequest *PullRequestRef `json:"pullRequest,omitempty"`
 
 	headline string
 }
@@ -69,7 +69,7 @@ func newFixResult(message *pawlv1.Fix) FixResult {
 		headline:    text.DescribeFix(message),
 	}
 	if ref := message.GetPullRequest(); ref != nil {
-		fix.PullRequest = new(newOpenPullRequest(ref))
+		fix.PullRequest = new(newPullRequestRef(ref))
 	}
 	if message.GetStatus() == pawlv1.FixStatus_FIX_STATUS_PROVED {
 		return FixResult{Fix: fix}
