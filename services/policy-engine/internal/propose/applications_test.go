@@ -26,14 +26,14 @@ const (
 func owning() *decidetest.Fixture {
 	return decidetest.Template().WithForge().
 		AddOwning("prod", "books").AddOwnImage("b", "1.0.0", "1.0.0 1.0.1").
-		AddOwning("prod", "films").AddOwnImage("f", "1.0.0", "1.0.0 1.1.0")
+		AddOwning("prod", "films").AddOwnImage("f", "2.0.0", "2.0.0 2.1.0")
 }
 
 // sharing is owning with one pin for the chart.
 func sharing() *decidetest.Fixture {
 	return decidetest.Template().WithForge().
 		AddSharing("prod", "books").AddOwnImage("b", "1.0.0", "1.0.0 1.0.1").
-		AddSharing("prod", "films").AddOwnImage("f", "1.0.0", "1.0.0 1.1.0")
+		AddSharing("prod", "films").AddOwnImage("f", "2.0.0", "2.0.0 2.1.0")
 }
 
 // pinsOf lists the ids of some updates' pins.
@@ -166,7 +166,8 @@ func TestEachApplicationAndWaveGetsOneCommitOrPullRequest(t *testing.T) {
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			plan := func(rules string) propose.Result {
-				return c.fixture().PolicyFile(fmt.Sprintf("rules: [%s, %s]\nwaves: [%s]", rules, c.rules, c.waves)).Plan()
+				file := fmt.Sprintf("rules: [%s, %s]\nwaves: [%s]", rules, c.rules, c.waves)
+				return c.fixture().PolicyFile(file).Plan()
 			}
 			expectList(t, commitsOf(plan(everything)), c.want...)
 			expectList(t, requestsOf(plan(reviewed)), c.want...)
@@ -241,7 +242,6 @@ func TestWhatIsWrittenSeparatelyIsPreflightedSeparately(t *testing.T) {
 
 func TestClosingDeclinesOnlyItsOwnApplication(t *testing.T) {
 	f := owning().Rules(reviewed).OpenPullRequests().Close(1)
-	f.Cache = decide.NewCache()
 	// The pin's id changes when it comes to feed another cluster.
 	for _, id := range []string{"books/prod", "renamed"} {
 		f.Pin.Id = id
