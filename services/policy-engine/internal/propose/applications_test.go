@@ -277,7 +277,7 @@ func TestAMemberDoesNotHoldBackAnOpenBundle(t *testing.T) {
 		expectList(t, requestsOf(f.Plan()), "books/prod films/prod in 1")
 	})
 	t.Run("a release is frozen", func(t *testing.T) {
-		const freeze = "freezes: [{from: 2027-01-01, to: 2027-01-09, match: {release: films}}]"
+		const freeze = "freezes: [{from: 2027-01-01, until: 2027-01-09, match: {release: films}}]"
 		result := owning().Rules(rules).OpenPullRequests().PolicyFile("rules: [" + rules + "]\n" + freeze).Plan()
 		expectList(t, requestsOf(result), "b books/prod in 1", "films/prod")
 		for _, proposal := range result.Proposals {

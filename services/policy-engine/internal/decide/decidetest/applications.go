@@ -10,7 +10,9 @@ import (
 // Template returns a fixture for applications that all use the chart template, which is at 5.0.0 and has 5.0.1 too.
 // Every chart and image has the policy major. The first pin is the one that AddSharing feeds.
 func Template() *Fixture {
-	return New(HelmIndex, "5.0.0").Publish("template", "5.0.0 5.0.1").Rules("{chart: major, images: major}")
+	f := New(HelmIndex, "5.0.0")
+	f.Pin.Kind = pawlv1.PinKind_PIN_KIND_CHART
+	return f.Publish("template", "5.0.0 5.0.1").Rules("{chart: major, images: major}")
 }
 
 // AddSharing adds a release of the chart template that gets its version from the first pin.
