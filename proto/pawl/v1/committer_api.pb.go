@@ -420,10 +420,12 @@ func (x *GetOutcomeResponse) GetOutcome() *Outcome {
 }
 
 type ListPullRequestsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	RepositoryId  string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
-	PageSize      int32                  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string                 `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
+	PageSize     int32                  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken    string                 `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// First wait a few seconds for the latest round's release notes to be read and put in the bodies.
+	AwaitNotes    bool `protobuf:"varint,4,opt,name=await_notes,json=awaitNotes,proto3" json:"await_notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -477,6 +479,13 @@ func (x *ListPullRequestsRequest) GetPageToken() string {
 		return x.PageToken
 	}
 	return ""
+}
+
+func (x *ListPullRequestsRequest) GetAwaitNotes() bool {
+	if x != nil {
+		return x.AwaitNotes
+	}
+	return false
 }
 
 type ListPullRequestsResponse struct {
@@ -584,12 +593,14 @@ const file_pawl_v1_committer_api_proto_rawDesc = "" +
 	"\x11GetOutcomeRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\"@\n" +
 	"\x12GetOutcomeResponse\x12*\n" +
-	"\aoutcome\x18\x01 \x01(\v2\x10.pawl.v1.OutcomeR\aoutcome\"z\n" +
+	"\aoutcome\x18\x01 \x01(\v2\x10.pawl.v1.OutcomeR\aoutcome\"\x9b\x01\n" +
 	"\x17ListPullRequestsRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\"\xe1\x01\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x1f\n" +
+	"\vawait_notes\x18\x04 \x01(\bR\n" +
+	"awaitNotes\"\xe1\x01\n" +
 	"\x18ListPullRequestsResponse\x12#\n" +
 	"\x05deeds\x18\x01 \x03(\v2\r.pawl.v1.DeedR\x05deeds\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x14\n" +

@@ -1910,7 +1910,9 @@ type ReleaseNotes struct {
 	Version string                 `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
 	Text    string                 `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
 	// Where to read more.
-	Link          string `protobuf:"bytes,4,opt,name=link,proto3" json:"link,omitempty"`
+	Link string `protobuf:"bytes,4,opt,name=link,proto3" json:"link,omitempty"`
+	// In a proposal, asks the scanner for the notes of every version in the update. Unset for a rollback.
+	Request       *NotesRequest `protobuf:"bytes,5,opt,name=request,proto3" json:"request,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1971,6 +1973,13 @@ func (x *ReleaseNotes) GetLink() string {
 		return x.Link
 	}
 	return ""
+}
+
+func (x *ReleaseNotes) GetRequest() *NotesRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
 }
 
 // ResourceDiff is the difference in one resource.
@@ -2248,7 +2257,7 @@ var File_pawl_v1_preflight_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\n" +
-	"\x17pawl/v1/preflight.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/custom.proto\x1a\x16pawl/v1/decision.proto\x1a\x11pawl/v1/fix.proto\x1a\x17pawl/v1/inventory.proto\x1a\x18pawl/v1/value_edit.proto\x1a\x14pawl/v1/values.proto\"\xb7\n" +
+	"\x17pawl/v1/preflight.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/custom.proto\x1a\x16pawl/v1/decision.proto\x1a\x11pawl/v1/fix.proto\x1a\x17pawl/v1/inventory.proto\x1a\x13pawl/v1/notes.proto\x1a\x18pawl/v1/value_edit.proto\x1a\x14pawl/v1/values.proto\"\xb7\n" +
 	"\n" +
 	"\vRenderInput\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
@@ -2409,12 +2418,13 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\n" +
 	"ByKeyEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12&\n" +
-	"\x05value\x18\x02 \x01(\v2\x10.pawl.v1.VerdictR\x05value:\x028\x01\"d\n" +
+	"\x05value\x18\x02 \x01(\v2\x10.pawl.v1.VerdictR\x05value:\x028\x01\"\x95\x01\n" +
 	"\fReleaseNotes\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x12\n" +
 	"\x04text\x18\x03 \x01(\tR\x04text\x12\x12\n" +
-	"\x04link\x18\x04 \x01(\tR\x04link\"\x99\x01\n" +
+	"\x04link\x18\x04 \x01(\tR\x04link\x12/\n" +
+	"\arequest\x18\x05 \x01(\v2\x15.pawl.v1.NotesRequestR\arequest\"\x99\x01\n" +
 	"\fResourceDiff\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -2540,10 +2550,11 @@ var file_pawl_v1_preflight_proto_goTypes = []any{
 	(*FixSearch)(nil),             // 43: pawl.v1.FixSearch
 	(*FixProof)(nil),              // 44: pawl.v1.FixProof
 	(*ValuePath)(nil),             // 45: pawl.v1.ValuePath
-	(*ReleaseRef)(nil),            // 46: pawl.v1.ReleaseRef
-	(*Location)(nil),              // 47: pawl.v1.Location
-	(Preflight)(0),                // 48: pawl.v1.Preflight
-	(*Fix)(nil),                   // 49: pawl.v1.Fix
+	(*NotesRequest)(nil),          // 46: pawl.v1.NotesRequest
+	(*ReleaseRef)(nil),            // 47: pawl.v1.ReleaseRef
+	(*Location)(nil),              // 48: pawl.v1.Location
+	(Preflight)(0),                // 49: pawl.v1.Preflight
+	(*Fix)(nil),                   // 50: pawl.v1.Fix
 }
 var file_pawl_v1_preflight_proto_depIdxs = []int32{
 	0,  // 0: pawl.v1.RenderInput.crd_policy:type_name -> pawl.v1.CRDPolicy
@@ -2591,21 +2602,22 @@ var file_pawl_v1_preflight_proto_depIdxs = []int32{
 	45, // 42: pawl.v1.Verdict.superseded_values:type_name -> pawl.v1.ValuePath
 	41, // 43: pawl.v1.AssumedImage.finding:type_name -> pawl.v1.Finding
 	29, // 44: pawl.v1.Verdicts.by_key:type_name -> pawl.v1.Verdicts.ByKeyEntry
-	5,  // 45: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
-	46, // 46: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
-	47, // 47: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
-	48, // 48: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
-	41, // 49: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
-	23, // 50: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
-	49, // 51: pawl.v1.Comparison.fix:type_name -> pawl.v1.Fix
-	30, // 52: pawl.v1.AnnouncedUpdates.blocked:type_name -> pawl.v1.AnnouncedUpdates.BlockedEntry
-	31, // 53: pawl.v1.AnnouncedUpdates.failed:type_name -> pawl.v1.AnnouncedUpdates.FailedEntry
-	19, // 54: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
-	55, // [55:55] is the sub-list for method output_type
-	55, // [55:55] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	46, // 45: pawl.v1.ReleaseNotes.request:type_name -> pawl.v1.NotesRequest
+	5,  // 46: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
+	47, // 47: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
+	48, // 48: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
+	49, // 49: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
+	41, // 50: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
+	23, // 51: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
+	50, // 52: pawl.v1.Comparison.fix:type_name -> pawl.v1.Fix
+	30, // 53: pawl.v1.AnnouncedUpdates.blocked:type_name -> pawl.v1.AnnouncedUpdates.BlockedEntry
+	31, // 54: pawl.v1.AnnouncedUpdates.failed:type_name -> pawl.v1.AnnouncedUpdates.FailedEntry
+	19, // 55: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
+	56, // [56:56] is the sub-list for method output_type
+	56, // [56:56] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_preflight_proto_init() }
@@ -2617,6 +2629,7 @@ func file_pawl_v1_preflight_proto_init() {
 	file_pawl_v1_decision_proto_init()
 	file_pawl_v1_fix_proto_init()
 	file_pawl_v1_inventory_proto_init()
+	file_pawl_v1_notes_proto_init()
 	file_pawl_v1_value_edit_proto_init()
 	file_pawl_v1_values_proto_init()
 	type x struct{}

@@ -291,7 +291,9 @@ type Marker struct {
 	// The key of the comment that has reported the quarantine of these versions, once that comment is made.
 	QuarantineComment string `protobuf:"bytes,17,opt,name=quarantine_comment,json=quarantineComment,proto3" json:"quarantine_comment,omitempty"`
 	// The name of the bundle of patch updates, if the pull request is one.
-	Bundle        string `protobuf:"bytes,18,opt,name=bundle,proto3" json:"bundle,omitempty"`
+	Bundle string `protobuf:"bytes,18,opt,name=bundle,proto3" json:"bundle,omitempty"`
+	// A hash of the scanner's release notes that were last put in the body. The content hash does not cover those.
+	Notes         string `protobuf:"bytes,19,opt,name=notes,proto3" json:"notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -420,6 +422,13 @@ func (x *Marker) GetQuarantineComment() string {
 func (x *Marker) GetBundle() string {
 	if x != nil {
 		return x.Bundle
+	}
+	return ""
+}
+
+func (x *Marker) GetNotes() string {
+	if x != nil {
+		return x.Notes
 	}
 	return ""
 }
@@ -1145,8 +1154,10 @@ type PullRequestsHead struct {
 	OtherStatuses map[string]string `protobuf:"bytes,20,rep,name=other_statuses,json=otherStatuses,proto3" json:"other_statuses,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The base branch requires Pawl's commit status, so other people's pull requests need it too.
 	StatusRequired bool `protobuf:"varint,21,opt,name=status_required,json=statusRequired,proto3" json:"status_required,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// A hash of the round and the release notes for which the bodies were last brought up to date.
+	NotesPass     string `protobuf:"bytes,22,opt,name=notes_pass,json=notesPass,proto3" json:"notes_pass,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PullRequestsHead) Reset() {
@@ -1261,6 +1272,13 @@ func (x *PullRequestsHead) GetStatusRequired() bool {
 		return x.StatusRequired
 	}
 	return false
+}
+
+func (x *PullRequestsHead) GetNotesPass() string {
+	if x != nil {
+		return x.NotesPass
+	}
+	return ""
 }
 
 // Tending is the result of reconciling the pull requests with a round's proposals.
@@ -1485,7 +1503,7 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\x06marker\x18\b \x01(\v2\x0f.pawl.v1.MarkerR\x06marker\x127\n" +
 	"\tmerged_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\bmergedAt\x12!\n" +
 	"\fmerge_commit\x18\n" +
-	" \x01(\tR\vmergeCommit\"\xa9\x03\n" +
+	" \x01(\tR\vmergeCommit\"\xbf\x03\n" +
 	"\x06Marker\x12-\n" +
 	"\bversions\x18\x01 \x03(\v2\x11.pawl.v1.ProposedR\bversions\x12\x1a\n" +
 	"\brollback\x18\x02 \x01(\bR\brollback\x12\x16\n" +
@@ -1502,7 +1520,8 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"head_check\x18\v \x01(\tR\theadCheck\x12\x18\n" +
 	"\awarning\x18\x10 \x01(\tR\awarning\x12-\n" +
 	"\x12quarantine_comment\x18\x11 \x01(\tR\x11quarantineComment\x12\x16\n" +
-	"\x06bundle\x18\x12 \x01(\tR\x06bundle\"\xe8\x01\n" +
+	"\x06bundle\x18\x12 \x01(\tR\x06bundle\x12\x14\n" +
+	"\x05notes\x18\x13 \x01(\tR\x05notes\"\xe8\x01\n" +
 	"\bProposed\x12$\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1569,7 +1588,7 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\fProposedDiff\x12\x18\n" +
 	"\arelease\x18\x01 \x01(\tR\arelease\x12\x1a\n" +
 	"\bclusters\x18\x02 \x03(\tR\bclusters\x12+\n" +
-	"\x05diffs\x18\x03 \x03(\v2\x15.pawl.v1.ResourceDiffR\x05diffs\"\xab\x05\n" +
+	"\x05diffs\x18\x03 \x03(\v2\x15.pawl.v1.ResourceDiffR\x05diffs\"\xca\x05\n" +
 	"\x10PullRequestsHead\x12\x14\n" +
 	"\x05sweep\x18\x01 \x01(\x04R\x05sweep\x12!\n" +
 	"\flisting_blob\x18\x02 \x01(\tR\vlistingBlob\x12\x1d\n" +
@@ -1584,7 +1603,9 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\x05error\x18\n" +
 	" \x01(\tR\x05error\x12S\n" +
 	"\x0eother_statuses\x18\x14 \x03(\v2,.pawl.v1.PullRequestsHead.OtherStatusesEntryR\rotherStatuses\x12'\n" +
-	"\x0fstatus_required\x18\x15 \x01(\bR\x0estatusRequired\x1a;\n" +
+	"\x0fstatus_required\x18\x15 \x01(\bR\x0estatusRequired\x12\x1d\n" +
+	"\n" +
+	"notes_pass\x18\x16 \x01(\tR\tnotesPass\x1a;\n" +
 	"\rStatusesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a@\n" +

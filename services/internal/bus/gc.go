@@ -188,6 +188,9 @@ func referencedBlobs(view *View) map[string]bool {
 		head := PullRequests.FromView(view, id)
 		add(head.GetListingBlob(), head.GetKnownBlob(), head.GetReconciliation().GetDeedsBlob())
 	}
+	for _, id := range ReleaseNotes.IDs(view) {
+		add(ReleaseNotes.FromView(view, id).GetAnswersBlob())
+	}
 	addHeadCheckBlobs(view, add)
 	for _, id := range Patches.IDs(view) {
 		for _, round := range Patches.FromView(view, id).GetRounds() {

@@ -29,6 +29,7 @@ const (
 	ReconcilePullRequests Queue = "requests"
 	PreviewMerges         Queue = "merges"
 	UpdateIssue           Queue = "issue"
+	ReadReleaseNotes      Queue = "notes"
 	// ReadHistory uses the ids of the FetchRequests table.
 	ReadHistory Queue = "history"
 	// EditFiles uses the ids of FileEditRequest blobs.

@@ -26,6 +26,7 @@ var (
 	RequestedScans = Table[*pawlv1.RequestedScans]{prefix: "demand."}
 	Inventories    = Table[*pawlv1.InventoryHead]{prefix: "inventory."}
 	MergePreviews  = Table[*pawlv1.MergePreviews]{prefix: "merges."}
+	ReleaseNotes   = Table[*pawlv1.NotesHead]{prefix: "notes."}
 	// Sources is keyed by source id.
 	Sources = Table[*pawlv1.SourceHead]{prefix: "source."}
 	// Archives is keyed by archive id.

@@ -33,6 +33,7 @@ type Config struct {
 	Forges        []strictyaml.At[Forge]      `yaml:"forges"`
 	PullRequests  PullRequests                `yaml:"pullRequests"`
 	Issue         Issue                       `yaml:"issue"`
+	ReleaseNotes  ReleaseNotes                `yaml:"releaseNotes"`
 	Webhooks      []strictyaml.At[Webhook]    `yaml:"webhooks"`
 	Slack         strictyaml.At[Slack]        `yaml:"slack"`
 	Dashboard     Dashboard                   `yaml:"dashboard"`
@@ -121,6 +122,7 @@ func Default() *Config {
 		},
 	}
 	config.Preflight.LookUpImages = os.Getenv(LookUpImagesVariable) != "false"
+	config.ReleaseNotes.Enabled = os.Getenv(ReleaseNotesVariable) != "false"
 	if os.Getenv(SlackVariable) != "" {
 		config.Slack.Value.Webhook.Env = SlackVariable
 	}

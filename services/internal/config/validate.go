@@ -67,6 +67,9 @@ func (c *Config) validate() lineErrors {
 	for _, forge := range c.Forges {
 		errs.add(forge.Line, forge.Value.validate())
 	}
+	for _, private := range c.ReleaseNotes.Private {
+		errs.add(private.Line, private.Value.validate())
+	}
 	_, templateErr := commitmsg.NewTemplate(c.Commit.Template.Value)
 	errs.add(c.Commit.Template.Line, templateErr)
 	return errs

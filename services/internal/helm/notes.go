@@ -22,9 +22,7 @@ func (c *Chart) ReleaseNotes(earlier *Chart) (notes, link string) {
 
 // findChangelogLink returns the first of Artifact Hub's links whose name suggests release notes, or "".
 func findChangelogLink(annotation string) string {
-	var links []struct{ Name, URL string }
-	_ = yaml.Unmarshal([]byte(annotation), &links) // If the annotation is malformed, the caller has other links.
-	for _, link := range links {
+	for _, link := range parseLinks(annotation) {
 		name := strings.ToLower(link.Name)
 		isChangelog := strings.Contains(name, "change") || strings.Contains(name, "release")
 		if isChangelog && link.URL != "" {
@@ -32,6 +30,15 @@ func findChangelogLink(annotation string) string {
 		}
 	}
 	return ""
+}
+
+// namedLink is an entry of artifacthub.io/links.
+type namedLink struct{ Name, URL string }
+
+func parseLinks(annotation string) []namedLink {
+	var links []namedLink
+	_ = yaml.Unmarshal([]byte(annotation), &links) // If the annotation is malformed, the caller has other links.
+	return links
 }
 
 // formatChanges turns Artifact Hub's list of changes into a Markdown list. The changes are either objects or strings.
@@ -61,22 +68,23 @@ func (c *Chart) changelogSince(earlier *Chart) string {
 		return ""
 	}
 	lines := strings.Split(string(c.loaded.Files[i].Data), "\n")
-	start := slices.IndexFunc(lines, c.versionHeadingPattern().MatchString)
+	start := slices.IndexFunc(lines, versionHeadingPattern(c.loaded.Metadata.Version).MatchString)
 	if start < 0 {
 		return ""
 	}
 	lines = lines[start:]
 	if earlier != nil {
-		if end := slices.IndexFunc(lines[1:], earlier.versionHeadingPattern().MatchString); end >= 0 {
+		earlierHeading := versionHeadingPattern(earlier.loaded.Metadata.Version)
+		if end := slices.IndexFunc(lines[1:], earlierHeading.MatchString); end >= 0 {
 			lines = lines[:end+1]
 		}
 	}
 	return strings.TrimSpace(strings.Join(lines, "\n"))
 }
 
-// versionHeadingPattern matches a Markdown heading whose first number is the chart's version. It must be the first,
+// versionHeadingPattern matches a Markdown heading whose first number is the given version. It must be the first,
 // because the heading of another version may link to a comparison with this version.
-func (c *Chart) versionHeadingPattern() *regexp.Regexp {
-	version := strings.TrimPrefix(c.loaded.Metadata.Version, "v")
+func versionHeadingPattern(version string) *regexp.Regexp {
+	version = strings.TrimPrefix(version, "v")
 	return regexp.MustCompile(`^#+[^\d]*` + regexp.QuoteMeta(version) + `($|[^\w.+-])`)
 }

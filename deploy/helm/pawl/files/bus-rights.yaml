@@ -10,11 +10,11 @@
 #   publish    other subjects that it publishes to
 #   subscribe  other subjects that it subscribes to
 scanner:
-  keys: [archive.>, demand.>, fileedit.>, history.>, inventory.>, merges.>, observation.>,
+  keys: [archive.>, demand.>, fileedit.>, history.>, inventory.>, merges.>, notes.>, observation.>,
          source.>, store.>, sweep, trouble.>, unread.>]
   leases: [observe.>, schedule, tidy]
-  serves: [archive, fileedit, history, merges, read, scan]
-  queues: [archive, fileedit, history, merges, read, scan]
+  serves: [archive, fileedit, history, merges, notes, read, scan]
+  queues: [archive, fileedit, history, merges, notes, read, requests, scan]
   publish:
     - $KV.pawl_blobs.>
     - $JS.API.STREAM.CREATE.KV_pawl_blobs

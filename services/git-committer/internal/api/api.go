@@ -71,6 +71,11 @@ func (s *Server) ListPullRequests(
 	if err := s.checkRepository(request.GetRepositoryId()); err != nil {
 		return nil, err
 	}
+	if request.GetAwaitNotes() {
+		if err := pullrequest.AwaitNotes(ctx, s.bus, request.GetRepositoryId()); err != nil {
+			return nil, status.Error(codes.Unavailable, err.Error())
+		}
+	}
 	openPulls, lastError, err := pullrequest.ListOpen(ctx, s.bus, request.GetRepositoryId())
 	if err != nil {
 		return nil, status.Error(codes.Unavailable, err.Error())

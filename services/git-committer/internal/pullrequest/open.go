@@ -41,7 +41,7 @@ func (t *task) open(ctx context.Context) error {
 		return err
 	}
 	content, _ := t.renderContent(commit)
-	opened, err := t.remote.forge.Open(ctx, t.remote.base, branch, content)
+	opened, err := t.remote.forge.Open(ctx, t.remote.base, branch, t.withNotes(ctx, content, ""))
 	if err != nil {
 		return err
 	}

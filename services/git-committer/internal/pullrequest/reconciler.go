@@ -10,6 +10,8 @@
 //     withdraw.go), and sets its commit status (status.go). The commits of a merge queue follow that status
 //     (queue.go).
 //
+// Release notes that come later are added to the bodies at the end of a job (notes.go).
+//
 // Pawl never replaces or deletes a branch that has a person's commits (branch.go, edited.go).
 package pullrequest
 
@@ -150,7 +152,10 @@ func (r *Reconciler) HandleJob(ctx context.Context, repositoryID string) error {
 	if err := j.refreshListingIfOutdated(ctx, inventory); err != nil {
 		return err
 	}
-	return j.reconcileLatestRound(ctx)
+	if err := j.reconcileLatestRound(ctx); err != nil {
+		return err
+	}
+	return j.showNotes(ctx)
 }
 
 func (r *Reconciler) loadJob(ctx context.Context, target config.Target) (*job, error) {

@@ -44,6 +44,7 @@ func (t *task) update(ctx context.Context) error {
 		if body.ReadMarker(current.Body).GetDraft() == marker.GetDraft() {
 			content.IsDraft = current.IsDraft
 		}
+		content = t.withNotes(ctx, content, current.Body)
 	}
 	if !isBranchCurrent {
 		if err := t.replaceCommit(ctx, tip, commit); err != nil {

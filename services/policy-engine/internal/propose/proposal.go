@@ -1,7 +1,6 @@
 package propose
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -122,32 +121,6 @@ func (g *updateGroup) diffs() []*pawlv1.ProposedDiff {
 			}
 			diff.Clusters = insertSorted(diff.GetClusters(), render.Cluster)
 		}
-	}
-	return all
-}
-
-// releaseNotes has the publisher's notes for each chart. If there are none, it links to the version's source.
-func (g *updateGroup) releaseNotes() []*pawlv1.ReleaseNotes {
-	var all []*pawlv1.ReleaseNotes
-	for _, u := range g.updates {
-		name := u.update.GetName()
-		label := u.label()
-		isListed := slices.ContainsFunc(all, func(notes *pawlv1.ReleaseNotes) bool {
-			return notes.GetName() == name && notes.GetVersion() == label
-		})
-		if isListed {
-			continue
-		}
-		var published *pawlv1.ReleaseNotes
-		if len(u.route.Renders) > 0 {
-			published = u.pin.Kind.ReleaseNotes(u.route.Renders[0].Verdict)
-		}
-		all = append(all, &pawlv1.ReleaseNotes{
-			Name:    name,
-			Version: label,
-			Text:    published.GetText(),
-			Link:    cmp.Or(published.GetLink(), u.pin.Primary().Source.GetAddress()),
-		})
 	}
 	return all
 }

@@ -22,6 +22,8 @@ type behavior struct {
 	clonesAnyRepository bool
 	// readsChartDefaults downloads the charts whose default values name an image.
 	readsChartDefaults bool
+	// readsReleaseNotes answers the proposals' requests for release notes, which a dry run has no use for.
+	readsReleaseNotes bool
 	// pushesCheckout means that git-committer pushes its commits from a directory to the upstream branch.
 	pushesCheckout bool
 	// adoptsFloatingPins makes the inventory say how each floating pin can be given an exact version.
@@ -42,6 +44,7 @@ func behaviorFor(mode runmode.Mode) behavior {
 		keepsStateOnDisk:    isCommand,
 		clonesAnyRepository: isCommand,
 		readsChartDefaults:  !mode.NoRounds || mode.ReadsDefaults,
+		readsReleaseNotes:   !mode.DryRun,
 		pushesCheckout:      mode.PushesCheckout() && !mode.DryRun,
 		adoptsFloatingPins:  mode.Adopt,
 		showsSecrets:        mode.ShowSecrets,

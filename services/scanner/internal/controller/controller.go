@@ -73,6 +73,9 @@ func (s *service) serve(ctx context.Context) error {
 			return s.env.Bus.Serve(ctx, bus.PreviewMerges, repositoriesAtOnce, s.previews.Run)
 		},
 		func(ctx context.Context) error {
+			return s.env.Bus.Serve(ctx, bus.ReadReleaseNotes, repositoriesAtOnce, s.notes.Run)
+		},
+		func(ctx context.Context) error {
 			s.env.Bus.RunAsLeader(ctx, "schedule", func(ctx context.Context) error { return s.newScheduler().run(ctx) })
 			return nil
 		},

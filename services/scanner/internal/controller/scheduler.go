@@ -14,6 +14,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/catalog"
 	"github.com/pawl-dev/pawl/services/scanner/internal/catalog/archives"
 	"github.com/pawl-dev/pawl/services/scanner/internal/cluster"
+	"github.com/pawl-dev/pawl/services/scanner/internal/notes"
 	"github.com/pawl-dev/pawl/services/scanner/internal/repository"
 	"github.com/pawl-dev/pawl/services/scanner/internal/repository/preview"
 )
@@ -34,6 +35,7 @@ type scheduler struct {
 
 	archiveQueue *archives.Queue
 	previewQueue *preview.Queue
+	notesQueue   *notes.Queue
 	digestQueue  *catalog.DigestQueue
 	historyQueue *repository.HistoryQueue
 	editQueue    *repository.FileEditQueue
@@ -60,6 +62,7 @@ func (s *service) newScheduler() *scheduler {
 		archives:            s.archives,
 		archiveQueue:        archives.NewQueue(s.env.Bus, s.view),
 		previewQueue:        preview.NewQueue(s.env.Bus, s.view),
+		notesQueue:          notes.NewQueue(s.env.Bus, s.view, s.env.Clock),
 		digestQueue:         catalog.NewDigestQueue(s.env.Bus, s.view),
 		historyQueue:        repository.NewHistoryQueue(s.env.Bus, s.view),
 		editQueue:           repository.NewFileEditQueue(s.env.Bus, s.view),
@@ -150,6 +153,11 @@ func (s *scheduler) queueJobs(ctx context.Context) error {
 	for _, target := range s.targets {
 		if err := errors.Join(s.rereadAfterOutcome(ctx, target), s.rereadAfterReconciliation(ctx, target)); err != nil {
 			return err
+		}
+		if s.behavior.readsReleaseNotes {
+			if err := s.notesQueue.Update(ctx, target.Repository.GetId()); err != nil {
+				return err
+			}
 		}
 	}
 	return errors.Join(s.digestQueue.Update(ctx), s.historyQueue.Update(ctx), s.editQueue.Update(ctx))

@@ -20,6 +20,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/catalog/signature"
 	"github.com/pawl-dev/pawl/services/scanner/internal/cluster"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
+	"github.com/pawl-dev/pawl/services/scanner/internal/notes"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 	"github.com/pawl-dev/pawl/services/scanner/internal/repository"
 	"github.com/pawl-dev/pawl/services/scanner/internal/repository/branchlog"
@@ -47,6 +48,7 @@ type service struct {
 	histories     *repository.HistoryJob
 	previews      *preview.Job
 	fileEdits     *repository.FileEditJob
+	notes         *notes.Job
 	branchLogs    *branchlog.Keeper
 	recorder      *cluster.Recorder
 	api           *api.Server
@@ -65,6 +67,7 @@ func newService(
 		generations:  &generations{bus: env.Bus, telemetry: env.Telemetry},
 	}
 	s.addCatalogs(ctx, network)
+	s.addNotes(network)
 	s.addRepositories(network)
 	s.addRepositoryJobs()
 	s.addRecorder()

@@ -25,7 +25,9 @@ type FakeForge struct {
 	pulls    []*pull
 	statuses []*status
 	// tips holds each branch's commit, as of the last syncWithGit.
-	tips         map[string]string
+	tips map[string]string
+	// projects has the source repositories, by path.
+	projects     map[string]*SourceProject
 	protection   Protection
 	queue        []*queueEntry
 	rateLimitEnd time.Time

@@ -66,6 +66,7 @@ func NewGitHub(t T, files Files) *GitHub {
 	api.Handle("GET"+repo+"/installation", g.handler(g.requireAppJWT(g.getInstallation)))
 	accessTokens := "POST /api/v3/app/installations/" + strconv.Itoa(gitHubInstallation) + "/access_tokens"
 	api.Handle(accessTokens, g.handler(g.requireAppJWT(g.createAppToken)))
+	g.routeSourceProjects(api)
 	g.serve(t, files, api, g.authorize)
 	return g
 }

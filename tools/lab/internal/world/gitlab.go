@@ -58,6 +58,7 @@ func NewGitLab(t T, files Files) *GitLab {
 	for pattern, answer := range routes {
 		api.Handle(pattern, g.handler(func(c apiCall) reply { return g.dispatch(c, answer) }))
 	}
+	g.routeSourceProjects(api)
 	g.serve(t, files, api, g.authorize)
 	return g
 }

@@ -81,6 +81,8 @@ func Env(home string) []string {
 		localtoken.DirVariable + "=" + TokenDir(),
 		// Charts name images on other people's registries. A test that has a mirror for those turns this on.
 		"PAWL_LOOK_UP_IMAGES=false",
+		// Charts and images also name repositories on public forges. A test that has its own turns this on.
+		"PAWL_RELEASE_NOTES=false",
 	}
 }
 

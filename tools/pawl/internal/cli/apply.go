@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -69,6 +70,9 @@ func (s *session) applyUpdates(ctx context.Context, sources []string) error {
 	if err != nil {
 		return err
 	}
+	if s.isLocal {
+		s.awaitReleaseNotes(ctx)
+	}
 	// A run that has scanned only some sources does not know all that the issue must list.
 	s.addOptionalCalls(ctx, plan, s.isLocal && len(sources) == 0)
 	printErr := s.print(plan.Applied())
@@ -77,6 +81,20 @@ func (s *session) applyUpdates(ctx context.Context, sources []string) error {
 		notifyErr = s.awaitNotifications(ctx)
 	}
 	return errors.Join(printErr, plan.Failure(), notifyErr)
+}
+
+// awaitReleaseNotes gives local services a few seconds to add release notes to the pull requests before they stop.
+// The updates are written by now, so no failure here fails the command.
+func (s *session) awaitReleaseNotes(ctx context.Context) {
+	repositories, _ := s.selectedRepositories(ctx)
+	var waits sync.WaitGroup
+	for _, repository := range repositories {
+		waits.Go(func() {
+			request := &pawlv1.ListPullRequestsRequest{RepositoryId: repository.GetId(), AwaitNotes: true}
+			_, _ = s.ListPullRequests(ctx, request)
+		})
+	}
+	waits.Wait()
 }
 
 // awaitNotifications waits until local services have sent their notifications, which would be lost when they stop.

@@ -5,7 +5,6 @@
 package body
 
 import (
-	"fmt"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -27,12 +26,10 @@ const (
 
 // A section may fill at most the page's capacity divided by its divisor. The diffs come last, and get what is left.
 const (
-	versionsDivisor  = 6
-	findingsDivisor  = 5
-	wavesDivisor     = 10
-	fixesDivisor     = 8
-	noteLinksDivisor = 8
-	noteTextsDivisor = 5
+	versionsDivisor = 6
+	findingsDivisor = 5
+	wavesDivisor    = 10
+	fixesDivisor    = 8
 )
 
 const footer = "\n---\n\nTo decline these versions, close this pull request. " +
@@ -47,7 +44,7 @@ func Render(proposal *pawlv1.Proposal, subject, store string, limit int) (forge.
 	p := &page{capacity: min(limit, maxBodySize) - reservedSize - len(formatMarker(marker)) - len(footer)}
 	addFirstScreen(p, proposal)
 	addFixes(p, proposal)
-	addReleaseNotes(p, proposal.GetNotes())
+	addReleaseNotes(p, proposal)
 	addDiffs(p, proposal)
 
 	title := renderTitle(subject, marker)
@@ -86,22 +83,3 @@ func renderTitle(subject string, marker *pawlv1.Marker) string {
 
 // codeList formats up to maxItems items as one code span.
 func codeList(items []string, maxItems int) string { return CodeSpan(text.List(items, maxItems), 2000) }
-
-func addReleaseNotes(p *page, allNotes []*pawlv1.ReleaseNotes) {
-	caption := func(notes *pawlv1.ReleaseNotes) string {
-		return CodeSpan(notes.GetName()+" "+notes.GetVersion(), 300)
-	}
-	links := lists.Map(allNotes, func(notes *pawlv1.ReleaseNotes) string {
-		return fmt.Sprintf("- %s: %s\n", caption(notes), link(notes.GetLink()))
-	})
-	p.addRows("\n### Release notes\n\n", links, noteLinksDivisor)
-	for _, notes := range allNotes {
-		section := details{
-			summary:  "What the publisher says",
-			caption:  caption(notes),
-			language: "text",
-			content:  notes.GetText(),
-		}
-		p.addDetails(section, p.capacity/noteTextsDivisor/len(allNotes))
-	}
-}

@@ -63,7 +63,8 @@ func TestUntrustedTextStaysText(t *testing.T) {
 			t.Errorf("%q got through", directive)
 		}
 	}
-	outsideCode := regexp.MustCompile("(?s)\n```\\w+\n.*?\n```\n|`[^`\n]*`").ReplaceAllString(content.Body, "")
+	code := regexp.MustCompile("(?s)\n(> )?```\\w+\n.*?\n(> )?```\n|`[^`\n]*`")
+	outsideCode := code.ReplaceAllString(content.Body, "")
 	hasImage := strings.Contains(content.Title+outsideCode, "<img")
 	if hasImage || strings.Count(outsideCode, "</details>") != 2 || strings.Contains(outsideCode, "`") {
 		t.Errorf("outside code there is:\n%s", outsideCode)
