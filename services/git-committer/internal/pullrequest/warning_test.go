@@ -31,7 +31,7 @@ func TestAQuarantineIsInTheBodyAndInOneComment(t *testing.T) {
 
 	f.runRound(keepShop(quarantineWarning()))
 	ct.Equal(t, "mentions in the body", strings.Count(pull.Body, wentBack), 1)
-	ct.Equal(t, "the body has its verdict", strings.Contains(pull.Body, "**Preflight"), false)
+	ct.Equal(t, "the body has its verdict", strings.Contains(pull.Body, "<!-- pawl:verdict"), false)
 	ct.Equal(t, "comments", len(f.forge.comments), 1)
 	ct.Equal(t, "mentions in the comment", strings.Count(f.forge.comments[0], wentBack), 1)
 

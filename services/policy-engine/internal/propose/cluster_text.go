@@ -67,6 +67,9 @@ func (p *proposer) withholdClusterText(proposals []*pawlv1.Proposal) {
 		if warning := proposal.GetWarning(); warning != nil {
 			warning.Reason = replace(warning.GetReason())
 		}
+		for _, remark := range proposal.GetReview().GetRemarks() {
+			remark.Text = replace(remark.GetText())
+		}
 		for _, update := range proposal.GetChange().GetUpdates() {
 			update.Remarks = lists.Map(update.GetRemarks(), replace)
 			if fix := update.GetFix(); fix != nil {
@@ -82,28 +85,47 @@ func (p *proposer) privateMessages(proposals []*pawlv1.Proposal) []string {
 	if len(proposals) == 0 {
 		return nil
 	}
+	var findings []*pawlv1.Finding
 	var messages []string
-	collect := func(findings []*pawlv1.Finding) {
-		for _, finding := range findings {
-			if finding.GetCheck() != string(preflight.Render) || text.Line(finding.GetMessage()) == "" {
-				continue
-			}
-			if p.releases()[releaseID{cluster: finding.GetCluster(), name: finding.GetRelease()}].GetHasClusterText() {
-				messages = append(messages, finding.GetMessage(), text.Line(finding.GetMessage()))
-			}
-		}
-	}
-	for _, decided := range p.round.Pins {
-		for _, route := range slices.Concat([]decide.RouteDecision{decided.Commit}, decided.PullRequests) {
-			collect(route.Decision.GetFindings())
-		}
-		if decided.FixRoute != nil {
-			collect(decided.FixRoute.Decision.GetFindings())
-		}
-		collect(decided.Fix.GetRemaining())
-	}
 	for _, proposal := range proposals {
-		collect(proposal.GetFindings())
+		findings = append(findings, proposal.GetFindings()...)
 	}
-	return lists.Set(messages)
+	hasClusterText := func(m *fleet.Member) bool { return p.releaseOf(m).GetHasClusterText() }
+	for _, decided := range p.round.Pins {
+		if !slices.ContainsFunc(decided.Pin.Members, hasClusterText) {
+			continue
+		}
+		routes := append([]decide.RouteDecision{decided.Commit}, decided.PullRequests...)
+		if decided.FixRoute != nil {
+			routes = append(routes, *decided.FixRoute)
+		}
+		findings = append(findings, decided.Fix.GetRemaining()...)
+		for _, route := range routes {
+			findings = append(findings, route.Decision.GetFindings()...)
+			messages = append(messages, whyNotCompared(route)...)
+		}
+	}
+	for _, finding := range findings {
+		id := releaseID{cluster: finding.GetCluster(), name: finding.GetRelease()}
+		if finding.GetCheck() == string(preflight.Render) && p.releases()[id].GetHasClusterText() {
+			messages = append(messages, finding.GetMessage())
+		}
+	}
+	messages = append(messages, lists.Map(messages, text.Line)...)
+	return slices.DeleteFunc(lists.Set(messages), func(message string) bool { return text.Line(message) == "" })
+}
+
+// whyNotCompared says why a route's versions were not compared. Such a reason may quote the chart's failure.
+func whyNotCompared(route decide.RouteDecision) []string {
+	unverified := slices.Clone(route.Decision.GetUnverified())
+	for _, rejection := range route.Rejected {
+		unverified = append(unverified, rejection.Unverified...)
+	}
+	var reasons []string
+	for _, entry := range unverified {
+		if reason, isNotCompared := strings.CutPrefix(entry, notCompared); isNotCompared {
+			reasons = append(reasons, reason)
+		}
+	}
+	return reasons
 }

@@ -17,7 +17,7 @@ import (
 )
 
 // notCompared starts the reason of a release whose two versions could not be compared.
-const notCompared = "not compared"
+const notCompared = "not compared: "
 
 // review gathers what a reviewer is told of a group's updates besides the findings, the diffs and the release notes.
 func (p *proposer) review(group *updateGroup) *pawlv1.Review {
@@ -82,11 +82,7 @@ func (p *proposer) addUnverified(remarks *remarkList, u *pullRequestUpdate) {
 			affected = u.pin.Members
 		}
 		for _, m := range affected {
-			shown := reason
-			if strings.HasPrefix(reason, notCompared) && p.releaseOf(m).GetHasClusterText() {
-				shown = notCompared + ": " + withheldMessage
-			}
-			remarks.add(pawlv1.RemarkKind_REMARK_KIND_UNVERIFIED, m, shown)
+			remarks.add(pawlv1.RemarkKind_REMARK_KIND_UNVERIFIED, m, reason)
 		}
 	}
 }
@@ -101,7 +97,7 @@ func (p *proposer) isUnverifiedFor(reason string, m *fleet.Member, renders []dec
 			return false
 		}
 		why := render.Verdict.GetNotCompared()
-		isNotCompared := why != "" && strings.HasPrefix(reason, notCompared+": "+why)
+		isNotCompared := why != "" && strings.HasPrefix(reason, notCompared+why)
 		return isNotCompared || slices.Contains(render.Verdict.GetUnverified(), reason)
 	})
 }

@@ -80,7 +80,10 @@ func TestTheReviewSaysWhatEarlierWavesSaw(t *testing.T) {
 		"not observed, moved on": {afterStaging("1.4.2 1.4.9 1.5.0"), "unobserved staging 2 1"},
 		"not waited for":         {afterStaging("1.4.2").PolicyFile(ignoring), "not-run staging"},
 		"no earlier wave has shop": {
-			afterStaging("1.4.2").With(func(f *decidetest.Fixture) { f.LastRelease().Lineage = "another" }),
+			patches().
+				AddPin("staging", "mail", "1.0.0").
+				With(func(f *decidetest.Fixture) { f.LastRelease().Lineage = "mail" }).
+				PolicyFile(stagingThenProd),
 			"absent",
 		},
 		"healthy": {
@@ -223,23 +226,21 @@ func TestAPullRequestThatFallsBackNamesTheQuarantine(t *testing.T) {
 }
 
 func TestAChartsMessageAboutAClustersTextReachesNoProposal(t *testing.T) {
-	fails := assess.Answer{Verdict: &pawlv1.Verdict{
-		Findings: []*pawlv1.Finding{{Check: "render", Blocking: true, Message: "bad host\n  private.example"}},
-	}}
-	tests := map[string]func() *decidetest.Fixture{
-		"a skipped version": func() *decidetest.Fixture { return patches().Answer(fails, "prod", "1.4.9") },
-		"a kept request": func() *decidetest.Fixture {
-			return patches().OpenPullRequests().Answer(fails, "prod", "*")
-		},
-		"only a warning": func() *decidetest.Fixture { return patches("preflight=warn").Answer(fails, "prod", "*") },
-	}
-	for name, newFixture := range tests {
+	const message = "bad host\n  private.example"
+	fails := &pawlv1.Verdict{Findings: []*pawlv1.Finding{{Check: "render", Blocking: true, Message: message}}}
+	for _, answer := range []assess.Answer{{Verdict: fails}, assess.NotCompared(message)} {
 		for _, hasClusterText := range []bool{false, true} {
-			f := newFixture()
-			f.LastRelease().HasClusterText = hasClusterText
-			proposal := onlyProposal(t, f)
-			if strings.Contains(proposal.String(), "private.example") == hasClusterText {
-				t.Errorf("%s, with text from the cluster %t: got %v", name, hasClusterText, proposal)
+			fixtures := map[string]*decidetest.Fixture{
+				"a skipped version": patches().Answer(answer, "prod", "1.4.9"),
+				"a kept request":    patches().OpenPullRequests().Answer(answer, "prod", "*"),
+				"only a warning":    patches("preflight=warn").Answer(answer, "prod", "*"),
+			}
+			for name, f := range fixtures {
+				f.LastRelease().HasClusterText = hasClusterText
+				proposal := onlyProposal(t, f)
+				if strings.Contains(proposal.String(), "private.example") == hasClusterText {
+					t.Errorf("%s, with text from the cluster %t: got %v", name, hasClusterText, proposal)
+				}
 			}
 		}
 	}

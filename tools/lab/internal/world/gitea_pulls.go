@@ -127,3 +127,6 @@ func (g *Gitea) SetCheck(number int, name string, state CheckState) {
 	})
 	g.mustCall(http.MethodPost, giteaRepo+"/statuses/"+p.Head.SHA, object{"context": name, "state": state})
 }
+
+// MakePublic lets a browser read the repository's pages without a login.
+func (g *Gitea) MakePublic() { g.mustCall(http.MethodPatch, giteaRepo, object{"private": false}) }

@@ -61,8 +61,7 @@ func addFirstScreen(p *page, proposal *pawlv1.Proposal) {
 	p.add(listMoves(proposal).render(p.capacity / versionsDivisor))
 	p.add(notes.render(p.capacity / findingsDivisor))
 	waves := listEarlierWaves(proposal.GetReview().GetEarlierWaves())
-	p.add("\n" + wavesSection.wrap(waves.render(p.capacity/wavesDivisor)))
-	p.add(renderMerging(proposal))
+	p.add("\n" + outlookSection.wrap(waves.render(p.capacity/wavesDivisor)+"\n"+renderMerging(proposal)))
 }
 
 var angleBracketReplacer = strings.NewReplacer("<", "‹", ">", "›")

@@ -23,7 +23,7 @@ type note struct {
 
 var remarkLabels = map[pawlv1.RemarkKind]string{
 	pawlv1.RemarkKind_REMARK_KIND_UNVERIFIED: "**unverified**",
-	pawlv1.RemarkKind_REMARK_KIND_QUARANTINE: "**another version**",
+	pawlv1.RemarkKind_REMARK_KIND_QUARANTINE: "**not taken**",
 }
 
 // listNotes lists each finding and each remark once, with the releases and the clusters that have it.

@@ -63,7 +63,8 @@ func expectInOrder(t *testing.T, rendered string, parts ...string) {
 
 func TestTheFirstScreenOfASoakedPatch(t *testing.T) {
 	expectInOrder(t, renderBody(soakedPatch()),
-		"✅ **Preflight passed, with nothing to note.** It has been healthy in the earlier waves.",
+		"**Safe, as far as Pawl can tell.** Preflight passed, with nothing to note.",
+		"It has been healthy in the earlier waves.",
 		"| `web/shop` | `shop` chart | `1.4.2` → `1.4.9` | patch | `eu, us` |\n",
 		"`web/shop` at `1.4.9` in `staging` has been **healthy** since Mon 2027-01-04 12:00 UTC.",
 		"in the window `nights`",
@@ -94,13 +95,13 @@ func TestTheVerdictIsNoBetterThanItsWorstPart(t *testing.T) {
 		"This is a rollback":         func(p *pawlv1.Proposal) { p.Marker.Rollback = true },
 		"also edits your values":     func(p *pawlv1.Proposal) { p.Marker.Fix = true },
 		"Do not merge yet":           func(p *pawlv1.Proposal) { p.Marker.Draft = true },
-		"with 1 note to read":        func(p *pawlv1.Proposal) { p.Findings = []*pawlv1.Finding{{Check: "rbac"}} },
+		"with 1 note.":               func(p *pawlv1.Proposal) { p.Findings = []*pawlv1.Finding{{Check: "rbac"}} },
 	}
 	for want, change := range tests {
 		proposal := soakedPatch()
 		change(proposal)
-		if got := renderBody(proposal); strings.Contains(got, "✅") || !strings.Contains(got, want) {
-			t.Errorf("want %q and no tick in:\n%s", want, got)
+		if got := renderBody(proposal); strings.Contains(got, "Safe") || !strings.Contains(got, want) {
+			t.Errorf("want %q and no \"Safe\" in:\n%s", want, got)
 		}
 	}
 }
@@ -165,7 +166,7 @@ func TestAWarningTakesThePlaceOfWhatSaysThatItIsSafe(t *testing.T) {
 
 		got = body.WithWarning(save(got), &pawlv1.Marker{}, second)
 		expectInOrder(t, got, "Do not merge", "Held: Audit", "`1.4.9`")
-		for _, gone := range []string{"✅", "passed", "healthy", "quarantined", "all"} {
+		for _, gone := range []string{"Safe", "When to merge", "passed", "healthy", "quarantined", "all"} {
 			if strings.Contains(got, gone) {
 				t.Errorf("%q is left in:\n%s", gone, got)
 			}

@@ -14,7 +14,8 @@ type section struct {
 
 var (
 	verdictSection = newSection("verdict")
-	wavesSection   = newSection("waves")
+	// outlookSection has what earlier waves saw, and when to merge.
+	outlookSection = newSection("outlook")
 	warningSection = newSection("warning")
 )
 

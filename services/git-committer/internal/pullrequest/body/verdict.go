@@ -17,7 +17,11 @@ const (
 	blocked
 )
 
-var concernSigns = map[concern]string{noConcern: "✅", needsReading: "⚠️", blocked: "⛔"}
+var verdictLeads = map[concern]string{
+	noConcern:    "**Safe, as far as Pawl can tell.**",
+	needsReading: "**Read before you merge.**",
+	blocked:      "**Do not merge yet.**",
+}
 
 // statement is a sentence of the verdict.
 type statement struct {
@@ -28,7 +32,6 @@ type statement struct {
 // renderVerdict answers "is it safe to merge?" in one paragraph. noteCount is how many notes the body lists.
 func renderVerdict(proposal *pawlv1.Proposal, noteCount int) string {
 	preflight := judgePreflight(proposal, noteCount)
-	preflight.text = "**" + preflight.text + "**"
 	waves := judgeWaves(proposal.GetReview().GetEarlierWaves())
 	worst := noConcern
 	var sentences []string
@@ -38,17 +41,17 @@ func renderVerdict(proposal *pawlv1.Proposal, noteCount int) string {
 			sentences = append(sentences, s.text)
 		}
 	}
-	return concernSigns[worst] + " " + strings.Join(sentences, " ")
+	return verdictLeads[worst] + " " + strings.Join(sentences, " ")
 }
 
 func judgePreflight(proposal *pawlv1.Proposal, noteCount int) statement {
 	if proposal.GetMarker().GetDraft() {
-		return statement{blocked, "Do not merge yet: preflight blocks this update."}
+		return statement{blocked, "Preflight blocks this update."}
 	}
 	switch proposal.GetMarker().GetPreflight() {
 	case pawlv1.Preflight_PREFLIGHT_PASSED:
 		if noteCount > 0 {
-			return statement{needsReading, "Preflight passed, with " + text.Count(noteCount, "note") + " to read."}
+			return statement{needsReading, "Preflight passed, with " + text.Count(noteCount, "note") + "."}
 		}
 		return statement{noConcern, "Preflight passed, with nothing to note."}
 	case pawlv1.Preflight_PREFLIGHT_UNVERIFIED:
@@ -73,7 +76,7 @@ func judgeChange(proposal *pawlv1.Proposal) statement {
 		sentences = append(sentences, "This is a rollback.")
 	}
 	if slices.ContainsFunc(proposal.GetReview().GetPins(), isMajor) {
-		sentences = append(sentences, "A major version can break things that no manifest shows.")
+		sentences = append(sentences, "A major version can break what no manifest shows, so read its release notes.")
 	}
 	if marker.GetFix() {
 		sentences = append(sentences, "The pull request also edits your values.")

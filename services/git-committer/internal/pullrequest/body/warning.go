@@ -11,22 +11,21 @@ const (
 	// maxWarningSize fits in reservedSize.
 	maxWarningSize       = 2400
 	maxCommentedListSize = 20_000
-	howToLift            = "To take it all the same, name the version in `pawl.dev/accept`, or run `pawl approve`."
+	howToLift            = "To take it all the same, set `pawl.dev/accept`, or run `pawl approve --gate quarantine`."
 )
 
 // RenderWarning returns the section that says why a pull request must not be merged, or "" if nothing stands against
 // the merge.
 func RenderWarning(warning *pawlv1.MergeWarning) string {
 	const outdated = "What follows is from when the update was last due."
-	sign := concernSigns[blocked]
 	switch {
 	case len(warning.GetQuarantines()) > 0:
-		heading := sign + " **Do not merge: this pull request has a quarantined version.**\n\n"
+		heading := "**Do not merge: this pull request has a quarantined version.**\n\n"
 		list := listQuarantines(warning, heading, maxWarningSize-2*len(howToLift+outdated))
 		return warningSection.wrap(list + "\n" + howToLift + " " + outdated)
 	case warning.GetReason() != "":
 		reason := CodeSpan(warning.GetReason(), maxMessageLength)
-		return warningSection.wrap(sign + " **Do not merge for now:** " + reason + "\n\n" + outdated)
+		return warningSection.wrap("**Do not merge for now:** " + reason + "\n\n" + outdated)
 	}
 	return ""
 }
@@ -55,12 +54,12 @@ func listQuarantines(warning *pawlv1.MergeWarning, heading string, limit int) st
 }
 
 // WithWarning returns body with its marker replaced, and with a section from RenderWarning at the top, in place of any
-// earlier warning. A warning also removes the verdict and what earlier waves saw, because those no longer hold.
-// The rest of the body stays as it is, with whatever people have added.
+// earlier warning. A warning also removes the verdict, what earlier waves saw and when to merge, because those no
+// longer hold. The rest of the body stays as it is, with whatever people have added.
 func WithWarning(body string, marker *pawlv1.Marker, warning string) string {
 	body = warningSection.remove(withoutMarker(body))
 	if warning != "" {
-		body = wavesSection.remove(verdictSection.remove(body))
+		body = outlookSection.remove(verdictSection.remove(body))
 	}
 	return formatMarker(marker) + warning + body
 }
