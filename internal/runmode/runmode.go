@@ -29,6 +29,8 @@ type Command struct {
 	Adopt bool
 	// Fix lets the command edit a directory's files through CommitterService.EditCheckout.
 	Fix bool
+	// Comment lets the command write a comment through CommitterService.CommentOnCheck.
+	Comment bool
 	// ShowSecrets makes GetValues reveal the values that come from Secrets.
 	ShowSecrets bool
 	// TakeOver lets a single command write to a branch that a running installation has claimed.

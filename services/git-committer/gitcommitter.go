@@ -7,8 +7,10 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/api"
+	"github.com/pawl-dev/pawl/services/git-committer/internal/checkcomment"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/cluster/writeback"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/controller"
+	"github.com/pawl-dev/pawl/services/git-committer/internal/forge"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/precondition"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/pullrequest"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/tracking"
@@ -66,6 +68,11 @@ func Run(ctx context.Context, env server.Env) error {
 	if env.Mode.Once {
 		apiServer.Issues = issues
 	}
+	forgeOptions := forge.Options{Config: env.Config, Network: network, Clock: env.Clock}
+	comments := checkcomment.NewWriter(env.Bus, targets, forgeOptions)
+	if env.Mode.Comment {
+		apiServer.Comments = comments
+	}
 	grpcServer := env.NewServer()
 	pawlv1.RegisterCommitterServiceServer(grpcServer, apiServer)
 
@@ -78,5 +85,11 @@ func Run(ctx context.Context, env server.Env) error {
 	reconcilePullRequests := func(ctx context.Context) error {
 		return env.Bus.Serve(ctx, bus.ReconcilePullRequests, concurrentRepositories, pullRequests.HandleJob)
 	}
-	return env.Serve(ctx, grpcServer, writeBack, writeChanges, reconcilePullRequests, issues.Run)
+	commentOnChecks := func(ctx context.Context) error {
+		if !env.Config.PullRequests.ChecksOthers(env.Mode) {
+			return nil
+		}
+		return env.Bus.Serve(ctx, bus.CommentOnChecks, concurrentRepositories, comments.HandleJob)
+	}
+	return env.Serve(ctx, grpcServer, writeBack, writeChanges, reconcilePullRequests, issues.Run, commentOnChecks)
 }

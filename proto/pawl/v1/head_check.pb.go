@@ -31,7 +31,9 @@ type Merge struct {
 	BaseRevision      string `protobuf:"bytes,3,opt,name=base_revision,json=baseRevision,proto3" json:"base_revision,omitempty"`
 	BaseInventoryBlob string `protobuf:"bytes,4,opt,name=base_inventory_blob,json=baseInventoryBlob,proto3" json:"base_inventory_blob,omitempty"`
 	// Set for someone else's pull request, whose check ends in a comment and affects no round.
-	CommentOn     int32 `protobuf:"varint,5,opt,name=comment_on,json=commentOn,proto3" json:"comment_on,omitempty"`
+	CommentOn int32 `protobuf:"varint,5,opt,name=comment_on,json=commentOn,proto3" json:"comment_on,omitempty"`
+	// The commit is from a fork.
+	Fork          bool `protobuf:"varint,6,opt,name=fork,proto3" json:"fork,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -99,6 +101,13 @@ func (x *Merge) GetCommentOn() int32 {
 		return x.CommentOn
 	}
 	return 0
+}
+
+func (x *Merge) GetFork() bool {
+	if x != nil {
+		return x.Fork
+	}
+	return false
 }
 
 // HeadChecks is the policy-engine's record of the head checks that one repository needs now.
@@ -435,13 +444,11 @@ func (x *MergePreview) GetConflict() string {
 	return ""
 }
 
-// CheckComments is git-committer's record of the other people's pull requests that get a check's comment.
+// CheckComments is git-committer's record of the comments that it keeps on other people's pull requests.
 type CheckComments struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The scan generation in which the pull requests were last listed.
-	Sweep uint64 `protobuf:"varint,1,opt,name=sweep,proto3" json:"sweep,omitempty"`
-	// Sorted by number.
-	Comments      []*CheckComment `protobuf:"bytes,2,rep,name=comments,proto3" json:"comments,omitempty"`
+	// By pull request number, a hash of the text that was last written.
+	Written       map[int32]string `protobuf:"bytes,1,rep,name=written,proto3" json:"written,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -476,103 +483,26 @@ func (*CheckComments) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_head_check_proto_rawDescGZIP(), []int{6}
 }
 
-func (x *CheckComments) GetSweep() uint64 {
-	if x != nil {
-		return x.Sweep
-	}
-	return 0
-}
-
-func (x *CheckComments) GetComments() []*CheckComment {
-	if x != nil {
-		return x.Comments
-	}
-	return nil
-}
-
-// CheckComment is one pull request that gets a check's comment.
-type CheckComment struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Number int32                  `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
-	// The ref that has the pull request's head in the base's repository, and the commit at that ref.
-	Ref    string `protobuf:"bytes,2,opt,name=ref,proto3" json:"ref,omitempty"`
-	Commit string `protobuf:"bytes,3,opt,name=commit,proto3" json:"commit,omitempty"`
-	// A hash of the comment that was last written. Empty if none has been.
-	Written       string `protobuf:"bytes,4,opt,name=written,proto3" json:"written,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *CheckComment) Reset() {
-	*x = CheckComment{}
-	mi := &file_pawl_v1_head_check_proto_msgTypes[7]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *CheckComment) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*CheckComment) ProtoMessage() {}
-
-func (x *CheckComment) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_head_check_proto_msgTypes[7]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use CheckComment.ProtoReflect.Descriptor instead.
-func (*CheckComment) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_head_check_proto_rawDescGZIP(), []int{7}
-}
-
-func (x *CheckComment) GetNumber() int32 {
-	if x != nil {
-		return x.Number
-	}
-	return 0
-}
-
-func (x *CheckComment) GetRef() string {
-	if x != nil {
-		return x.Ref
-	}
-	return ""
-}
-
-func (x *CheckComment) GetCommit() string {
-	if x != nil {
-		return x.Commit
-	}
-	return ""
-}
-
-func (x *CheckComment) GetWritten() string {
+func (x *CheckComments) GetWritten() map[int32]string {
 	if x != nil {
 		return x.Written
 	}
-	return ""
+	return nil
 }
 
 var File_pawl_v1_head_check_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_head_check_proto_rawDesc = "" +
 	"\n" +
-	"\x18pawl/v1/head_check.proto\x12\apawl.v1\x1a\x17pawl/v1/inventory.proto\x1a\x16pawl/v1/manifest.proto\x1a\x17pawl/v1/preflight.proto\"\xa5\x01\n" +
+	"\x18pawl/v1/head_check.proto\x12\apawl.v1\x1a\x17pawl/v1/inventory.proto\x1a\x16pawl/v1/manifest.proto\x1a\x17pawl/v1/preflight.proto\"\xb9\x01\n" +
 	"\x05Merge\x12\x10\n" +
 	"\x03ref\x18\x01 \x01(\tR\x03ref\x12\x16\n" +
 	"\x06commit\x18\x02 \x01(\tR\x06commit\x12#\n" +
 	"\rbase_revision\x18\x03 \x01(\tR\fbaseRevision\x12.\n" +
 	"\x13base_inventory_blob\x18\x04 \x01(\tR\x11baseInventoryBlob\x12\x1d\n" +
 	"\n" +
-	"comment_on\x18\x05 \x01(\x05R\tcommentOn\"8\n" +
+	"comment_on\x18\x05 \x01(\x05R\tcommentOn\x12\x12\n" +
+	"\x04fork\x18\x06 \x01(\bR\x04fork\"8\n" +
 	"\n" +
 	"HeadChecks\x12*\n" +
 	"\x06checks\x18\x01 \x03(\v2\x12.pawl.v1.HeadCheckR\x06checks\"R\n" +
@@ -598,15 +528,12 @@ const file_pawl_v1_head_check_proto_rawDesc = "" +
 	"\x05error\x18\x05 \x01(\tR\x05error\x12\x1b\n" +
 	"\tfailed_in\x18\x06 \x01(\x04R\bfailedIn\x12%\n" +
 	"\x0emanifests_blob\x18\a \x01(\tR\rmanifestsBlob\x12\x1a\n" +
-	"\bconflict\x18\b \x01(\tR\bconflict\"X\n" +
-	"\rCheckComments\x12\x14\n" +
-	"\x05sweep\x18\x01 \x01(\x04R\x05sweep\x121\n" +
-	"\bcomments\x18\x02 \x03(\v2\x15.pawl.v1.CheckCommentR\bcomments\"j\n" +
-	"\fCheckComment\x12\x16\n" +
-	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x10\n" +
-	"\x03ref\x18\x02 \x01(\tR\x03ref\x12\x16\n" +
-	"\x06commit\x18\x03 \x01(\tR\x06commit\x12\x18\n" +
-	"\awritten\x18\x04 \x01(\tR\awrittenB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\bconflict\x18\b \x01(\tR\bconflict\"\x8a\x01\n" +
+	"\rCheckComments\x12=\n" +
+	"\awritten\x18\x01 \x03(\v2#.pawl.v1.CheckComments.WrittenEntryR\awritten\x1a:\n" +
+	"\fWrittenEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_head_check_proto_rawDescOnce sync.Once
@@ -629,7 +556,7 @@ var file_pawl_v1_head_check_proto_goTypes = []any{
 	(*MergePreviews)(nil),   // 4: pawl.v1.MergePreviews
 	(*MergePreview)(nil),    // 5: pawl.v1.MergePreview
 	(*CheckComments)(nil),   // 6: pawl.v1.CheckComments
-	(*CheckComment)(nil),    // 7: pawl.v1.CheckComment
+	nil,                     // 7: pawl.v1.CheckComments.WrittenEntry
 	(*Comparison)(nil),      // 8: pawl.v1.Comparison
 	(*Problem)(nil),         // 9: pawl.v1.Problem
 	(*ManifestChanges)(nil), // 10: pawl.v1.ManifestChanges
@@ -642,7 +569,7 @@ var file_pawl_v1_head_check_proto_depIdxs = []int32{
 	10, // 4: pawl.v1.HeadCheckResult.manifests:type_name -> pawl.v1.ManifestChanges
 	5,  // 5: pawl.v1.MergePreviews.previews:type_name -> pawl.v1.MergePreview
 	0,  // 6: pawl.v1.MergePreview.merge:type_name -> pawl.v1.Merge
-	7,  // 7: pawl.v1.CheckComments.comments:type_name -> pawl.v1.CheckComment
+	7,  // 7: pawl.v1.CheckComments.written:type_name -> pawl.v1.CheckComments.WrittenEntry
 	8,  // [8:8] is the sub-list for method output_type
 	8,  // [8:8] is the sub-list for method input_type
 	8,  // [8:8] is the sub-list for extension type_name

@@ -28,6 +28,7 @@ func addHeadCheckBlobs(view *View, add func(ids ...string)) {
 	for _, id := range MergePreviews.IDs(view) {
 		for _, preview := range MergePreviews.FromView(view, id).GetPreviews() {
 			add(preview.GetBeforeBlob(), preview.GetAfterBlob(), preview.GetMerge().GetBaseInventoryBlob())
+			add(preview.GetManifestsBlob())
 			add(preview.GetLinkedBlobs()...)
 		}
 	}

@@ -30,6 +30,7 @@ const (
 	PreviewMerges         Queue = "merges"
 	UpdateIssue           Queue = "issue"
 	ReadReleaseNotes      Queue = "notes"
+	CommentOnChecks       Queue = "comments"
 	// ReadHistory uses the ids of the FetchRequests table.
 	ReadHistory Queue = "history"
 	// EditFiles uses the ids of FileEditRequest blobs.
@@ -38,6 +39,8 @@ const (
 	Preflight Queue = "preflight"
 	// FixValues is like Preflight, for the searches for fixes and their proofs. No preflight waits behind those.
 	FixValues Queue = "fix"
+	// CheckOthers is like Preflight, for other people's pull requests. Neither a preflight nor a fix waits behind those.
+	CheckOthers Queue = "others"
 )
 
 // Handler does a job. After an error the job is retried, until it has failed so often that it is parked.

@@ -62,6 +62,7 @@ var (
 	Outcomes       = Table[*pawlv1.Outcome]{prefix: "outcome."}
 	PullRequests   = Table[*pawlv1.PullRequestsHead]{prefix: "requests."}
 	PendingPushes  = Table[*pawlv1.PendingPush]{prefix: "cursor."}
+	CheckComments  = Table[*pawlv1.CheckComments]{prefix: "comments."}
 	Claims         = Table[*pawlv1.ClaimResult]{prefix: "claim."}
 	Issues         = Table[*pawlv1.TrackingIssue]{prefix: "issue."}
 	OptionalWrites = FailureTable{Table[*pawlv1.OptionalFailures]{prefix: "unwritten."}}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/pawl-dev/pawl/internal/runmode"
 )
 
 // PullRequests configures the pull requests that Pawl opens.
@@ -17,11 +19,20 @@ type PullRequests struct {
 	BranchPrefix BranchPrefix `yaml:"branchPrefix"`
 	// AwaitChecks is how long autoMerge waits for a first check to appear on a commit, before it merges without one.
 	AwaitChecks Duration `yaml:"awaitChecks"`
+	// CheckOthers makes an installation check other people's pull requests from the repository's own branches, and keep
+	// a comment on each. CheckForks does the same for pull requests from forks.
+	CheckOthers bool `yaml:"checkOthers"`
+	CheckForks  bool `yaml:"checkForks"`
 }
 
 // Issue configures the issue in the forge that lists the updates that are held back.
 type Issue struct {
 	Enabled bool `yaml:"enabled"`
+}
+
+// ChecksOthers reports whether services that run in a mode check any of other people's pull requests.
+func (p PullRequests) ChecksOthers(mode runmode.Mode) bool {
+	return (p.CheckOthers || p.CheckForks) && !mode.Once && !mode.DryRun
 }
 
 // MergeMethod is the way in which autoMerge merges a pull request.

@@ -1,5 +1,5 @@
 // Package api serves git-committer's gRPC API, which reports outcomes and pull requests as the bus has them. For
-// pawl fix it also edits a checkout.
+// pawl fix it also edits a checkout, and for pawl check it writes a comment.
 package api
 
 import (
@@ -25,11 +25,18 @@ type Server struct {
 
 	// Issues is nil unless the server belongs to a single command.
 	Issues IssueUpdater
+	// Comments is nil unless the server belongs to pawl check --comment.
+	Comments Commenter
 }
 
 // CheckoutEditor writes a change into the files of a directory, and returns their paths.
 type CheckoutEditor interface {
 	EditCheckout(ctx context.Context, repositoryID string, change *pawlv1.Change) ([]string, error)
+}
+
+// Commenter writes the comment of pawl check.
+type Commenter interface {
+	Comment(ctx context.Context, request *pawlv1.CommentOnCheckRequest) error
 }
 
 // New returns a server for the configured repositories. If editor is nil, the server refuses to edit files.
@@ -111,4 +118,20 @@ func (s *Server) EditCheckout(
 		return nil, status.Errorf(codes.FailedPrecondition, "the files could not be edited: %v", err)
 	}
 	return &pawlv1.EditCheckoutResponse{Files: files}, nil
+}
+
+// CommentOnCheck puts the result of a check in a pull request's comment.
+func (s *Server) CommentOnCheck(
+	ctx context.Context, request *pawlv1.CommentOnCheckRequest,
+) (*pawlv1.CommentOnCheckResponse, error) {
+	if s.Comments == nil {
+		return nil, status.Error(codes.FailedPrecondition, "only the command pawl check --comment may write a comment")
+	}
+	if err := s.checkRepository(request.GetRepositoryId()); err != nil {
+		return nil, err
+	}
+	if err := s.Comments.Comment(ctx, request); err != nil {
+		return nil, status.Error(codes.FailedPrecondition, err.Error())
+	}
+	return &pawlv1.CommentOnCheckResponse{}, nil
 }

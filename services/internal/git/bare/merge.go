@@ -14,37 +14,42 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git"
 )
 
-// PreviewMerge returns the files of a merge's base revision, and the files that the merge would give. It writes nothing
-// to the server. The merge base may be any commit of the base branch, so the clone gets the whole history. Do not call
-// Tip on a clone that is used for previews, because Tip fetches only one commit into an empty clone.
+// MergeSides is the files of the three commits of a merge.
+type MergeSides struct{ Ancestor, Base, Head git.Tree }
+
+// FetchMergeSides returns a merge's base revision, its commit and their merge base. It writes nothing to the server.
+// The merge base may be any commit of the base branch, so the clone gets the whole history. Do not call Tip on a clone
+// that is used for merges, because Tip fetches only one commit into an empty clone.
 //
 // A git.UnmergeableError is final for the two commits. Any other error may be transient.
-func (c *Clone) PreviewMerge(ctx context.Context, merge *pawlv1.Merge) (before, after git.Tree, _ error) {
+func (c *Clone) FetchMergeSides(ctx context.Context, merge *pawlv1.Merge) (MergeSides, error) {
 	if err := c.fetch(ctx, wholeHistory); err != nil {
-		return nil, nil, err
+		return MergeSides{}, err
 	}
 	if err := c.fetchRef(ctx, merge.GetRef(), plumbing.NewHash(merge.GetCommit())); err != nil {
-		return nil, nil, err
+		return MergeSides{}, err
 	}
 	base, err := object.GetCommit(c.storage, plumbing.NewHash(merge.GetBaseRevision()))
 	if err != nil {
-		return nil, nil, fmt.Errorf("commit %s is not in the history of %s",
+		return MergeSides{}, fmt.Errorf("commit %s is not in the history of %s",
 			text.ShortHash(merge.GetBaseRevision()), c.ref.Short())
 	}
 	head, err := object.GetCommit(c.storage, plumbing.NewHash(merge.GetCommit()))
 	if err != nil {
-		return nil, nil, c.discardDamaged(err)
+		return MergeSides{}, c.discardDamaged(err)
 	}
 	ancestors, err := head.MergeBase(base)
 	if err != nil {
-		return nil, nil, c.discardDamaged(err)
+		return MergeSides{}, c.discardDamaged(err)
 	}
 	if len(ancestors) != 1 {
-		return nil, nil, &git.UnmergeableError{Reason: "the two branches have no single merge base"}
+		return MergeSides{}, &git.UnmergeableError{Reason: "the two branches have no single merge base"}
 	}
-	before = &commitTree{clone: c, commit: base}
-	after, err = git.Merge(&commitTree{clone: c, commit: ancestors[0]}, before, &commitTree{clone: c, commit: head})
-	return before, after, err
+	return MergeSides{
+		Ancestor: &commitTree{clone: c, commit: ancestors[0]},
+		Base:     &commitTree{clone: c, commit: base},
+		Head:     &commitTree{clone: c, commit: head},
+	}, nil
 }
 
 // fetchRef stores the commit at the tip of a ref in the clone, with its history, unless the clone has the commit.

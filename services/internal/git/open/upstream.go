@@ -27,10 +27,25 @@ func FindUpstream(ctx context.Context, dir string) (Upstream, error) {
 	if err != nil {
 		return Upstream{}, NoUpstreamError("this directory is not on a branch of a git checkout")
 	}
-	remoteName, _ := checkout.Run(ctx, "config", "branch."+branch+".remote") // a branch need not have a remote
-	gitURL, err := checkout.Run(ctx, "remote", "get-url", cmp.Or(remoteName, "origin"))
-	if err != nil {
-		return Upstream{}, NoUpstreamError("this checkout has no remote")
+	return locateRemote(ctx, checkout, branch, "")
+}
+
+// FindRemote is like FindUpstream, for a checkout that need not be on a branch, as in a CI job. If gitURL is not "", it
+// takes the place of the checkout's remote.
+func FindRemote(ctx context.Context, dir, gitURL string) (Upstream, error) {
+	checkout := gitcmd.Git{Dir: dir}
+	branch, _ := checkout.Run(ctx, "symbolic-ref", "--quiet", "--short", "HEAD") // without a branch, origin is used
+	return locateRemote(ctx, checkout, branch, gitURL)
+}
+
+func locateRemote(ctx context.Context, checkout gitcmd.Git, branch, gitURL string) (Upstream, error) {
+	if gitURL == "" {
+		remoteName, _ := checkout.Run(ctx, "config", "branch."+branch+".remote") // a branch need not have a remote
+		var err error
+		gitURL, err = checkout.Run(ctx, "remote", "get-url", cmp.Or(remoteName, "origin"))
+		if err != nil {
+			return Upstream{}, NoUpstreamError("this checkout has no remote")
+		}
 	}
 	folder, err := checkout.Run(ctx, "rev-parse", "--show-prefix")
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/server/paging"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
@@ -34,7 +35,8 @@ func (s *Server) Diff(request *pawlv1.DiffRequest, stream pawlv1.PolicyService_D
 	return nil
 }
 
-// Check sends a comparison for each release that differs from a base inventory, and then the problems that are new.
+// Check sends a comparison for each release that differs from a base inventory, then the problems that are new, and
+// then the changes to the manifests.
 func (s *Server) Check(request *pawlv1.CheckRequest, stream pawlv1.PolicyService_CheckServer) error {
 	ctx := stream.Context()
 	snapshot, current, err := s.awaitInputs(ctx, request)
@@ -45,8 +47,12 @@ func (s *Server) Check(request *pawlv1.CheckRequest, stream pawlv1.PolicyService
 	if err != nil {
 		return paging.BlobError(err)
 	}
+	manifests, err := bus.GetBlob[*pawlv1.ManifestChanges](ctx, s.bus, request.GetManifestsBlob())
+	if err != nil {
+		return paging.BlobError(err)
+	}
 	comparisons, err := s.runComparisons(ctx, snapshot, func(loaded decide.Inputs) explain.Comparisons {
-		return explain.Changes(loaded, base)
+		return explain.Effects(loaded, base, manifests)
 	})
 	if err != nil {
 		return err
@@ -56,15 +62,18 @@ func (s *Server) Check(request *pawlv1.CheckRequest, stream pawlv1.PolicyService
 			return err
 		}
 	}
-	for _, problem := range current.Inventory.GetProblems() {
-		if explain.IsAmong(problem, base.GetProblems()) {
+	for _, found := range current.Inventory.GetProblems() {
+		if problem.IsAmong(found, base.GetProblems()) {
 			continue
 		}
-		if err := stream.Send(&pawlv1.CheckResponse{Problem: problem}); err != nil {
+		if err := stream.Send(&pawlv1.CheckResponse{Problem: found}); err != nil {
 			return err
 		}
 	}
-	return nil
+	if manifests == nil {
+		return nil
+	}
+	return stream.Send(&pawlv1.CheckResponse{Manifests: manifests})
 }
 
 // runComparisons repeats compare until all of its preflights have their verdicts, and each refused upgrade its fix.

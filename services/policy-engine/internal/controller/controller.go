@@ -36,12 +36,18 @@ type Controller struct {
 
 	options      options
 	roundTimeout time.Duration
+	// others says which of other people's pull requests are checked.
+	others headcheck.Others
 	// dir is the service's cache directory.
 	dir string
 }
 
 // New returns a Controller, which does nothing until its methods are called.
 func New(env server.Env, view *bus.View, reader *inputs.Reader, runner *dispatch.Runner) *Controller {
+	var others headcheck.Others
+	if settings := env.Config.PullRequests; settings.ChecksOthers(env.Mode) {
+		others = headcheck.Others{Branches: settings.CheckOthers, Forks: settings.CheckForks}
+	}
 	return &Controller{
 		bus:          env.Bus,
 		view:         view,
@@ -53,6 +59,7 @@ func New(env server.Env, view *bus.View, reader *inputs.Reader, runner *dispatch
 		runner:       runner,
 		options:      optionsFor(env.Mode, env.Config.HasForge()),
 		roundTimeout: env.Config.RoundTimeout.Std(),
+		others:       others,
 		dir:          env.Dir,
 	}
 }
@@ -93,7 +100,7 @@ func (c *Controller) RunDeciders(ctx context.Context) error {
 // leadRepository starts a new decider and a new head checker each time that this replica gets the repository's lease.
 func (c *Controller) leadRepository(ctx context.Context, repositoryID string) {
 	c.bus.RunAsLeader(ctx, "decide."+repositoryID, func(ctx context.Context) error {
-		checker := headcheck.NewChecker(repositoryID, c.bus, c.view, c.inputs, c.runner)
+		checker := headcheck.NewChecker(repositoryID, c.bus, c.view, c.inputs, c.runner, c.others)
 		group, ctx := errgroup.WithContext(ctx)
 		group.Go(func() error { return c.newDecider(repositoryID).run(ctx) })
 		group.Go(func() error { return checker.Run(ctx) })

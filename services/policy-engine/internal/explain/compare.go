@@ -24,6 +24,7 @@ type Comparisons struct {
 	// Incomplete is true if the preflight of some comparison is still to come.
 	Incomplete bool
 	upgrades   []comparedUpgrade
+	removed    []removedRelease
 }
 
 // Diff compares some releases with another version. If to is "", that version is each pin's target, or else the
@@ -116,6 +117,7 @@ func Changes(inputs decide.Inputs, base *pawlv1.Inventory) Comparisons {
 			comparison := all.add(removed, versionOrAny(removed), "")
 			comparison.Location = removed.GetLocation()
 			comparison.Preflight = pawlv1.Preflight_PREFLIGHT_SKIPPED
+			all.removed = append(all.removed, removedRelease{comparison: comparison, release: removed})
 		}
 	}
 	return all

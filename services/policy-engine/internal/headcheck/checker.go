@@ -3,12 +3,14 @@
 //
 // A Checker lists the merges that need a check in the repository's record of bus.HeadChecks. The scanner builds each
 // merge into an inventory. The Checker compares that inventory with the base as pawl check does (compare.go), and puts
-// the result in the record. Only fleet.NeedsHeadCheck says which pull requests are checked.
+// the result in the record. fleet.NeedsHeadCheck says which of Pawl's pull requests are checked, and Others says which
+// of other people's. For those, git-committer puts the result in a comment (others.go).
 package headcheck
 
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 
@@ -29,16 +31,24 @@ type Checker struct {
 	view         *bus.View
 	inputs       *inputs.Reader
 	runner       *dispatch.Runner
+	others       Others
 
-	// checkedIn has the scan generation in which each merge was last checked, by mergeID.
+	// checkedIn has the scan generation in which each merge was last checked, by mergeID. It has noRepeat for a merge
+	// that need not be checked again.
 	checkedIn map[string]uint64
+	// checkedCommits has the commits that have been checked against any state of the base branch.
+	checkedCommits map[string]bool
+	// requestedIn is the scan generation in which requestForgeCalls last asked.
+	requestedIn uint64
 }
+
+const noRepeat = math.MaxUint64
 
 // NewChecker returns a Checker. Only one replica at a time may run a repository's Checker.
 func NewChecker(
-	repositoryID string, b *bus.Bus, view *bus.View, reader *inputs.Reader, runner *dispatch.Runner,
+	repositoryID string, b *bus.Bus, view *bus.View, reader *inputs.Reader, runner *dispatch.Runner, others Others,
 ) *Checker {
-	return &Checker{repositoryID: repositoryID, bus: b, view: view, inputs: reader, runner: runner}
+	return &Checker{repositoryID: repositoryID, bus: b, view: view, inputs: reader, runner: runner, others: others}
 }
 
 // state is the records that the checks depend on. The view replaces a record when the record changes, so two states
@@ -85,6 +95,9 @@ func (c *Checker) Run(ctx context.Context) error {
 
 // step brings the list of checks up to date, and runs the next check that is due. isIdle is true if none was due.
 func (c *Checker) step(ctx context.Context, current state) (isIdle bool, _ error) {
+	if err := c.requestForgeCalls(ctx, current.head); err != nil {
+		return false, err
+	}
 	merges, err := c.wantedMerges(ctx, current)
 	if err != nil {
 		return false, err
@@ -100,17 +113,38 @@ func (c *Checker) step(ctx context.Context, current state) (isIdle bool, _ error
 	if preview == nil {
 		return true, nil
 	}
-	result, err := c.compare(ctx, current.head, preview)
+	return false, c.check(ctx, current.head, preview)
+}
+
+// check runs one check and stores its result, unless the check is given up.
+func (c *Checker) check(ctx context.Context, head *pawlv1.InventoryHead, preview *pawlv1.MergePreview) error {
+	merge := preview.GetMerge()
+	var result *pawlv1.HeadCheckResult
+	var isFinal bool
+	var err error
+	if isForComment(merge) {
+		result, isFinal, err = c.checkForComment(ctx, head, preview)
+	} else {
+		result, err = c.compare(ctx, head, preview, nil)
+	}
 	if errors.Is(err, errUnwanted) {
-		return false, nil
+		return nil
 	}
 	if err != nil {
 		result = &pawlv1.HeadCheckResult{Error: text.Line(err.Error())}
 	}
-	c.checkedIn[mergeID(preview.GetMerge())] = current.head.GetSweep()
-	return false, c.storeResult(ctx, preview.GetMerge(), result)
+	c.checkedCommits[merge.GetCommit()] = true
+	c.checkedIn[mergeID(merge)] = head.GetSweep()
+	if isFinal {
+		c.checkedIn[mergeID(merge)] = noRepeat
+	}
+	if err := c.storeResult(ctx, merge, result); err != nil || !isForComment(merge) {
+		return err
+	}
+	return c.bus.Enqueue(ctx, bus.CommentOnChecks, c.repositoryID)
 }
 
+// wantedMerges returns the merges to check, with those of Pawl's own pull requests first.
 func (c *Checker) wantedMerges(ctx context.Context, current state) ([]*pawlv1.Merge, error) {
 	if current.head.GetRevision() == "" {
 		return nil, nil
@@ -127,7 +161,7 @@ func (c *Checker) wantedMerges(ctx context.Context, current state) ([]*pawlv1.Me
 			})
 		}
 	}
-	return merges, err
+	return append(merges, c.othersMerges(listing, current.head)...), err
 }
 
 func mergeID(merge *pawlv1.Merge) string {
@@ -137,12 +171,15 @@ func mergeID(merge *pawlv1.Merge) string {
 // listChecks makes the record have a check for each merge and no other, and returns the checks.
 func (c *Checker) listChecks(ctx context.Context, merges []*pawlv1.Merge) ([]*pawlv1.HeadCheck, error) {
 	checkedIn := map[string]uint64{}
+	checkedCommits := map[string]bool{}
 	var requesters []string
 	for _, merge := range merges {
 		checkedIn[mergeID(merge)] = c.checkedIn[mergeID(merge)]
+		checkedCommits[merge.GetCommit()] = c.checkedCommits[merge.GetCommit()]
 		requesters = append(requesters, c.requesterID(merge))
 	}
 	c.checkedIn = checkedIn
+	c.checkedCommits = checkedCommits
 	record, err := bus.HeadChecks.Update(ctx, c.bus, c.repositoryID, func(record *pawlv1.HeadChecks) {
 		resultBlobs := map[string]string{}
 		for _, check := range record.GetChecks() {

@@ -3,6 +3,7 @@ package headcheck
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -19,9 +20,9 @@ import (
 // errUnwanted means that a check was given up, because one of its two branches has moved or its pull request has gone.
 var errUnwanted = errors.New("the check is no longer wanted")
 
-// compare preflights the releases that a merge would change, and waits for their verdicts.
+// compare preflights the releases that a merge would change, and waits for their verdicts. manifests may be nil.
 func (c *Checker) compare(
-	ctx context.Context, head *pawlv1.InventoryHead, preview *pawlv1.MergePreview,
+	ctx context.Context, head *pawlv1.InventoryHead, preview *pawlv1.MergePreview, manifests *pawlv1.ManifestChanges,
 ) (*pawlv1.HeadCheckResult, error) {
 	if preview.GetError() != "" {
 		return &pawlv1.HeadCheckResult{Error: preview.GetError()}, nil
@@ -35,15 +36,23 @@ func (c *Checker) compare(
 	}
 	scheduler := c.runner.NewScheduler(id)
 	scheduler.LimitImageLookUps(c.knownSources(loaded.Inventory))
+	if isForComment(preview.GetMerge()) {
+		scheduler.UseOthersQueue()
+	}
 	loaded.Preflights = scheduler
 	loaded.Inventory = after
 	mergedHead := proto.CloneOf(head)
 	mergedHead.InventoryBlob = preview.GetAfterBlob()
 
-	isUnwanted := func() bool { return !c.isWanted(ctx, preview.GetMerge()) }
+	started := c.state()
+	isUnwanted := func() bool { return !c.isWanted(ctx, preview.GetMerge(), started) }
 	for !isUnwanted() {
 		scheduler.Begin(mergedHead)
-		comparisons := explain.Changes(loaded, before)
+		comparisons := explain.Effects(loaded, before, manifests)
+		if count := len(comparisons.Items); isForComment(preview.GetMerge()) && count > maxReleasesPerHead {
+			const format = "it changes %d releases, and Pawl renders at most %d; run pawl check to see them"
+			return &pawlv1.HeadCheckResult{Error: fmt.Sprintf(format, count, maxReleasesPerHead)}, nil
+		}
 		if !comparisons.Incomplete {
 			withholdClusterText(comparisons.Items, before, after)
 			return &pawlv1.HeadCheckResult{Comparisons: comparisons.Items, Problems: newErrors(loaded, before)}, nil
@@ -58,9 +67,14 @@ func (c *Checker) compare(
 	return nil, errUnwanted
 }
 
-// isWanted reports whether a merge still needs a check. If that cannot be known, the check goes on.
-func (c *Checker) isWanted(ctx context.Context, merge *pawlv1.Merge) bool {
-	merges, err := c.wantedMerges(ctx, c.state())
+// isWanted reports whether a merge's check is to go on. If that cannot be known, it goes on. The check of someone
+// else's pull request gives way to one of Pawl's own, and is taken up again afterwards.
+func (c *Checker) isWanted(ctx context.Context, merge *pawlv1.Merge, started state) bool {
+	current := c.state()
+	merges, err := c.wantedMerges(ctx, current)
+	if isForComment(merge) && current != started && c.awaitsOwnCheck(merges) {
+		return false
+	}
 	isSame := func(other *pawlv1.Merge) bool { return proto.Equal(other, merge) }
 	return err != nil || slices.ContainsFunc(merges, isSame)
 }
@@ -88,7 +102,7 @@ func newErrors(merged decide.Inputs, before *pawlv1.Inventory) []*pawlv1.Problem
 	known := problemsOf(base)
 	return slices.DeleteFunc(problemsOf(merged), func(found *pawlv1.Problem) bool {
 		isError := found.GetSeverity() == pawlv1.Severity_SEVERITY_ERROR || found.GetHidesPins()
-		return !isError || explain.IsAmong(found, known)
+		return !isError || problem.IsAmong(found, known)
 	})
 }
 
@@ -96,7 +110,7 @@ func problemsOf(inputs decide.Inputs) []*pawlv1.Problem {
 	inventory := inputs.Inventory
 	resolved := decide.Resolve(inputs)
 	problems := slices.Concat(resolved.Problems, inventory.GetProblems(), inventory.GetAnnotationProblems())
-	if mistake := resolved.Repository.PolicyError; mistake != nil && !explain.IsAmong(mistake, problems) {
+	if mistake := resolved.Repository.PolicyError; mistake != nil && !problem.IsAmong(mistake, problems) {
 		problems = append(problems, mistake)
 	}
 	return problem.Sorted(problems)

@@ -8,13 +8,14 @@ import (
 )
 
 // finishedHeadChecks returns the head checks that have a result for merging into the commit that head was read from.
+// It leaves out those of other people's pull requests, which no round depends on.
 func (r *Reader) finishedHeadChecks(head *pawlv1.InventoryHead) []*pawlv1.HeadCheck {
 	var finished []*pawlv1.HeadCheck
 	for _, check := range bus.HeadChecks.FromView(r.view, head.GetRepository().GetId()).GetChecks() {
 		merge := check.GetMerge()
 		hasSameBase := merge.GetBaseRevision() == head.GetRevision() &&
 			merge.GetBaseInventoryBlob() == head.GetInventoryBlob()
-		if hasSameBase && check.GetResultBlob() != "" {
+		if hasSameBase && merge.GetCommentOn() == 0 && check.GetResultBlob() != "" {
 			finished = append(finished, check)
 		}
 	}

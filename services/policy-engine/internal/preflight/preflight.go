@@ -96,6 +96,8 @@ func Run(input Input) *pawlv1.Verdict {
 	switch {
 	case input.Case.GetSurvey() != nil:
 		return r.survey(input.Case.GetSurvey())
+	case input.Case.GetRemoval():
+		return r.describeRemoval()
 	case input.Case.GetKindsAnswer() != nil:
 		return r.runSecondStage()
 	case input.Case.GetFixWork() == pawlv1.FixWork_FIX_WORK_SEARCH:

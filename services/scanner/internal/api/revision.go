@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"regexp"
 
 	"google.golang.org/grpc/codes"
@@ -9,6 +10,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 	"github.com/pawl-dev/pawl/services/scanner/internal/repository"
@@ -37,7 +40,12 @@ func (s *Server) ReadRevision(
 	separate.Repository = proto.CloneOf(target.Repository)
 	separate.Repository.Id += "-base"
 	tipReader := s.Repositories.Readers[target.Repository.GetId()]
-	reader := &inventory.Reader{Options: tipReader.Options, URL: tipReader.URL, StoreChart: tipReader.StoreChart}
+	reader := &inventory.Reader{
+		Options:    tipReader.Options,
+		URL:        tipReader.URL,
+		Siblings:   tipReader.Siblings,
+		StoreChart: tipReader.StoreChart,
+	}
 
 	ctx, cancel := context.WithTimeout(ctx, repository.ReadTimeout)
 	defer cancel()
@@ -61,5 +69,44 @@ func (s *Server) ReadRevision(
 	if err != nil {
 		return nil, err
 	}
-	return &pawlv1.ReadRevisionResponse{Revision: tree.Revision(), InventoryBlob: blob}, nil
+	response := &pawlv1.ReadRevisionResponse{Revision: tree.Revision(), InventoryBlob: blob}
+	if !request.GetCompareManifests() {
+		return response, nil
+	}
+	manifests, err := s.compareWithTip(ctx, target, reader, branch, tree)
+	if err != nil {
+		return nil, status.Error(codes.FailedPrecondition, err.Error())
+	}
+	response.ManifestsBlob, err = s.Bus.PutBlob(ctx, manifests)
+	return response, err
+}
+
+// compareWithTip compares a tree's manifests with those of a directory, or of the commit that was last scanned.
+func (s *Server) compareWithTip(
+	ctx context.Context, target config.Target, reader *inventory.Reader, baseBranch git.Branch, base git.Tree,
+) (*pawlv1.ManifestChanges, error) {
+	if target.Directory != "" {
+		tip, err := baseBranch.Tip(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return reader.CompareManifests(ctx, base, tip)
+	}
+	head, err := bus.Inventories.Get(ctx, s.Bus, target.Repository.GetId())
+	if err != nil {
+		return nil, err
+	}
+	if head.GetRevision() == "" {
+		return nil, errors.New("the repository has not been read yet")
+	}
+	branch, err := s.Repositories.Opener.Branch(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = branch.Close() }()
+	tip, err := branch.At(ctx, git.Revision{Commit: head.GetRevision(), Name: target.Repository.GetBranch()})
+	if err != nil {
+		return nil, err
+	}
+	return reader.CompareManifests(ctx, base, tip)
 }

@@ -29,6 +29,9 @@ type Reader struct {
 	Siblings []string
 	// PlansAdoption is true if the pins that hold a range are to say how they can be made exact.
 	PlansAdoption bool
+	// IgnoresLiveObjects leaves out the observed clusters' ConfigMaps, Secrets and releases, so that nothing that is
+	// made from the inventory can show them.
+	IgnoresLiveObjects bool
 	// FetchDefaults fetches a packaged chart's default values. It may be nil.
 	FetchDefaults images.FetchDefaultsFunc
 	// StoreChart stores the archive of a chart that is in the repository, and returns its blob's id. It may be nil.
@@ -74,11 +77,19 @@ func (r *Reader) pruneCaches() {
 
 // open reads a tree's pawl.yaml, builds its clusters and resolves their releases.
 func (r *Reader) open(ctx context.Context, tree git.Tree) (*builder, error) {
+	if r.IgnoresLiveObjects {
+		return r.openWith(ctx, tree, nil)
+	}
+	return r.openWith(ctx, tree, r.liveClusters(r.objectsToList))
+}
+
+// openWith is like open, given what the clusters have reported.
+func (r *Reader) openWith(ctx context.Context, tree git.Tree, live map[string]*flux.Live) (*builder, error) {
 	repository, err := r.openRepository(tree)
 	if err != nil {
 		return nil, err
 	}
-	repository.Live = r.liveClusters(r.objectsToList)
+	repository.Live = live
 	file, err := readPolicyFile(repository.Snapshot)
 	if err != nil {
 		return nil, err

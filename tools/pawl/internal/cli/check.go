@@ -6,13 +6,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pawl-dev/pawl/internal/runmode"
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/report"
 )
 
 type checkOptions struct {
-	base   string
-	strict bool
+	base    string
+	strict  bool
+	comment bool
+	// pullRequest is 0 to take the number from the CI job.
+	pullRequest int32
 }
 
 func (a *app) checkCommand() *cobra.Command {
@@ -20,28 +24,43 @@ func (a *app) checkCommand() *cobra.Command {
 	local := newSingleRunOptions()
 	command := &cobra.Command{
 		Use:   "check [REPO] --base REF",
-		Short: "Preflight the versions and values that differ from another commit",
-		Long: `Run a preflight for each release whose version or values differ from the commit REF: render
-the release before and after the change, and report what would break. Use it in CI, to check
-changes that people or other tools have made. The releases need no policy.
+		Short: "Show what a change does to each cluster, and what it would break",
+		Long: `Compare what each cluster gets with what it gets at the commit REF: the manifests as Flux builds
+them, the clusters and releases that come or go, and the rendered charts. Each release whose
+version or values differ gets a preflight. Use it in CI, to check changes that people or other
+tools have made. The releases need no policy.
 
-The command exits 1 if there is a blocking finding. The output of -o markdown is short enough
-for a pull request comment.` + repoHelp,
+The command exits 1 if there is a blocking finding or a new error. With --comment it also keeps
+the result in one comment on the pull request. If that fails, it only prints a warning.` + repoHelp,
 		Example: `  pawl check --base origin/main
-  pawl check --base "$(git merge-base origin/main HEAD)" --strict -o markdown > comment.md`,
+  pawl check --base "$(git merge-base origin/main HEAD)" --strict --comment
+  pawl check --base origin/main --pull-request 12 --config pawl-config.yaml`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeDirectories,
 		RunE: func(command *cobra.Command, args []string) error {
 			if options.base == "" {
 				return usageErrorf("--base is needed: the branch, tag or commit to compare with")
 			}
-			mode := runMode{dryRun: true, command: runmode.Command{NoRounds: true}}
+			if command.Flags().Changed("pull-request") {
+				if options.pullRequest <= 0 {
+					return usageErrorf("--pull-request needs the number of a pull request, such as 12")
+				}
+				options.comment = true
+			}
+			// Those who read a comment may not be allowed to read the clusters.
+			settings := runmode.Command{NoRounds: true, Comment: options.comment, Unobserved: options.comment}
+			mode := runMode{dryRun: true, command: settings}
 			return a.runOnRepository(command.Context(), local, mode, args, options.run)
 		},
 	}
 	flags := command.Flags()
 	flags.StringVar(&options.base, "base", "", "compare with `REF`, which is a branch, tag or commit (required)")
-	flags.BoolVar(&options.strict, "strict", false, "also exit 1 if a release could not be fully verified")
+	flags.BoolVar(&options.strict, "strict", false,
+		"also exit 1 if a release or another change could not be fully verified")
+	local.flags.BoolVar(&options.comment, "comment", false,
+		"keep the result in a comment on the pull request that this CI job is for")
+	local.flags.Int32Var(&options.pullRequest, "pull-request", 0,
+		"keep the result in a comment on the pull request with this `number`")
 	local.addFlagsTo(command)
 	return command
 }
@@ -56,24 +75,54 @@ func (o *checkOptions) run(ctx context.Context, s *session) error {
 	}
 	id := repositories[0].GetId()
 
-	s.progress.Show("Reading " + o.base)
-	base, err := s.ReadRevision(ctx, &pawlv1.ReadRevisionRequest{RepositoryId: id, Ref: o.base})
+	base, found, err := o.compare(ctx, s, id, generation)
 	if err != nil {
-		return err
+		// An earlier comment must not go on saying that the pull request passes.
+		found = &pawlv1.HeadCheckResult{Error: text.Line(stripGRPCStatus(err).Error())}
+	} else {
+		err = s.printAndCheck(report.NewChecked(base, found, o.strict))
+	}
+	if o.comment {
+		s.progress.Clear()
+		o.writeComment(ctx, s, id, found)
+	}
+	return err
+}
+
+// compare returns the commit that o.base names, and how the repository differs from that commit.
+func (o *checkOptions) compare(
+	ctx context.Context, s *session, repositoryID string, generation uint64,
+) (string, *pawlv1.HeadCheckResult, error) {
+	s.progress.Show("Reading " + o.base)
+	base, err := s.ReadRevision(ctx, &pawlv1.ReadRevisionRequest{
+		RepositoryId:     repositoryID,
+		Ref:              o.base,
+		CompareManifests: true,
+	})
+	if err != nil {
+		return "", nil, err
 	}
 
 	s.progress.Show("Rendering what has changed")
 	stream, err := s.Check(ctx, &pawlv1.CheckRequest{
-		RepositoryId: id,
-		Sweep:        generation,
-		BaseBlob:     base.GetInventoryBlob(),
+		RepositoryId:  repositoryID,
+		Sweep:         generation,
+		BaseBlob:      base.GetInventoryBlob(),
+		ManifestsBlob: base.GetManifestsBlob(),
 	})
 	if err != nil {
-		return err
+		return "", nil, err
 	}
-	result := report.NewChecked(base.GetRevision(), o.strict)
-	if err := receiveAll(stream, result.Add); err != nil {
-		return err
-	}
-	return s.printAndCheck(result)
+	found := &pawlv1.HeadCheckResult{}
+	err = receiveAll(stream, func(response *pawlv1.CheckResponse) {
+		switch {
+		case response.GetProblem() != nil:
+			found.Problems = append(found.Problems, response.GetProblem())
+		case response.GetManifests() != nil:
+			found.Manifests = response.GetManifests()
+		default:
+			found.Comparisons = append(found.Comparisons, response.GetComparison())
+		}
+	})
+	return base.GetRevision(), found, err
 }

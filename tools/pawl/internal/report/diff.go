@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
+	"github.com/pawl-dev/pawl/internal/checkresult"
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -48,6 +48,8 @@ type Comparison struct {
 	Error      string    `json:"error,omitempty"`
 	Findings   []Finding `json:"findings"`
 	Unverified []string  `json:"unverified"`
+	// Kept says why a removed release stays in its clusters, or may stay.
+	Kept string `json:"kept,omitempty"`
 	// Resources has the diffs of the first cluster. Those of the other clusters can differ only in context lines.
 	Resources []Resource `json:"resources"`
 	// FixResult has the edits for all the clusters.
@@ -86,30 +88,9 @@ func (d *Diff) Add(comparison *pawlv1.Comparison) {
 	merged.Unverified = nonNil(lists.Set(slices.Concat(merged.Unverified, comparison.GetUnverified())))
 }
 
-// mergeKey returns a key that is equal for comparisons that are shown as one. It leaves out the cluster, the locations
-// of findings, and the context lines of diffs.
+// mergeKey returns a key that is equal for comparisons that are shown as one.
 func mergeKey(comparison *pawlv1.Comparison) string {
-	parts := []string{
-		comparison.GetRelease().GetNamespace(),
-		comparison.GetRelease().GetName(),
-		comparison.GetFrom(),
-		comparison.GetTo(),
-		comparison.GetError(),
-		fmt.Sprint(comparison.GetPreflight(), comparison.GetRefused()),
-		newFixResult(comparison.GetFix()).fixOrSuggestion().mergeKey(),
-	}
-	for _, finding := range comparison.GetFindings() {
-		parts = append(parts, finding.GetCheck(), finding.GetPath(), finding.GetMessage())
-	}
-	for _, diff := range comparison.GetDiffs() {
-		parts = append(parts, diff.GetKind(), diff.GetNamespace(), diff.GetName())
-		for line := range strings.Lines(diff.GetText()) {
-			if line[0] == '+' || line[0] == '-' {
-				parts = append(parts, line)
-			}
-		}
-	}
-	return strings.Join(parts, "\x00")
+	return checkresult.MergeKey(comparison) + newFixResult(comparison.GetFix()).fixOrSuggestion().mergeKey()
 }
 
 // newComparison converts the fields that merged comparisons have in common.
@@ -127,6 +108,7 @@ func newComparison(comparison *pawlv1.Comparison) *Comparison {
 		To:        comparison.GetTo(),
 		Preflight: verdict,
 		Error:     comparison.GetError(),
+		Kept:      comparison.GetKept(),
 		Findings:  []Finding{},
 		Resources: lists.Map(comparison.GetDiffs(), newResource),
 		FixResult: newFixResult(comparison.GetFix()),
@@ -155,9 +137,12 @@ func (d *Diff) Failure() error {
 	return errors.Join(errs...)
 }
 
-// Show implements ui.Result. The most urgent comparison comes first. Markdown has a size limit, so there all the
-// verdicts come before the first diff.
-func (d *Diff) Show(p *ui.Printer) {
+// Show implements ui.Result.
+func (d *Diff) Show(p *ui.Printer) { d.showBefore(p, nil) }
+
+// showBefore prints the comparisons, the most urgent first, and then some further sections. Markdown has a size limit,
+// so there all the verdicts come before the first diff.
+func (d *Diff) showBefore(p *ui.Printer, further []func(*ui.Printer)) {
 	omitted := 0
 	showSection := func(section func(*ui.Printer)) {
 		if !p.ShowIfFits(section) {
@@ -183,6 +168,9 @@ func (d *Diff) Show(p *ui.Printer) {
 			showSection(c.showResources)
 		}
 	}
+	for _, section := range further {
+		showSection(section)
+	}
 	if omitted > 0 {
 		p.Gap()
 		p.Line(ui.Plain, text.Count(omitted, "section")+" did not fit; the table and JSON formats have everything.")
@@ -192,19 +180,8 @@ func (d *Diff) Show(p *ui.Printer) {
 func (c *Comparison) urgency() int { return slices.Index(verdictsByUrgency, c.Preflight) }
 
 func (c *Comparison) title() string {
-	return fmt.Sprintf("%s/%s %s in %s", c.Namespace, c.Name, c.describeVersions(), text.List(c.Clusters, 8))
-}
-
-func (c *Comparison) describeVersions() string {
-	switch {
-	case c.From == "":
-		return "new at " + c.To
-	case c.To == "":
-		return "removed"
-	case c.From == c.To:
-		return "at " + c.To
-	}
-	return c.From + " → " + c.To
+	versions := checkresult.DescribeVersions(c.From, c.To)
+	return fmt.Sprintf("%s/%s %s in %s", c.Namespace, c.Name, versions, text.List(c.Clusters, maxListedClusters))
 }
 
 func (c *Comparison) showVerdict(p *ui.Printer) {
@@ -215,6 +192,9 @@ func (c *Comparison) showVerdict(p *ui.Printer) {
 		return
 	}
 	p.Heading(verdictStyles[c.Preflight], c.title()+": preflight "+c.Preflight)
+	if c.Kept != "" {
+		p.Line(ui.Plain, c.Kept)
+	}
 	showFindings(p, c.Findings)
 	for _, reason := range firstN(c.Unverified, maxReasons) {
 		p.Line(ui.Yellow, "unverified: "+reason)

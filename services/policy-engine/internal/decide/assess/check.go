@@ -28,6 +28,8 @@ type Check struct {
 	// IsLookUp is true if the check asks only whether the source serves the chart in To, with the signature that
 	// After demands. Nothing is rendered.
 	IsLookUp bool
+	// IsRemoval is true if the check asks only what uninstalling the release deletes. Both sides are the same.
+	IsRemoval bool
 	// Moves has the new text of each pin that changes the release's values, by the pin's token.
 	Moves map[string]string
 	// Images must be in the candidate's render.

@@ -44,6 +44,7 @@ func verdictKey(rendererID string, check assess.Check, currentDigest, candidateD
 	chartsHash := text.HashID(rendererID, currentDigest, candidateDigest)
 	inputsHash := text.HashID(
 		strconv.FormatBool(check.WithDiff),
+		strconv.FormatBool(check.IsRemoval),
 		strconv.Itoa(int(check.FixWork)),
 		strconv.FormatBool(check.Before == check.After),
 		check.Before.GetValuesDigest(),
@@ -75,6 +76,7 @@ func newCase(check assess.Check, key string) *pawlv1.PreflightCase {
 		WithDiff: check.WithDiff,
 		Images:   check.Images,
 		FixWork:  check.FixWork,
+		Removal:  check.IsRemoval,
 		Cluster: &pawlv1.Cluster{
 			KubeVersion: check.Cluster.GetKubeVersion(),
 			FluxVersion: check.Cluster.GetFluxVersion(),

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/bus"
 )
 
 // LimitImageLookUps keeps the Scheduler from looking up a render's images anywhere but on the hosts of some sources.
@@ -24,3 +25,6 @@ func hostOf(source *pawlv1.Source) string {
 	host, _, _ := strings.Cut(withoutScheme, "/")
 	return strings.ToLower(host)
 }
+
+// UseOthersQueue makes the Scheduler queue its renders for the worker that serves only other people's pull requests.
+func (s *Scheduler) UseOthersQueue() { s.queue = bus.CheckOthers }

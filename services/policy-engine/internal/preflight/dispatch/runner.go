@@ -45,6 +45,8 @@ type Runner struct {
 	workers int
 	// fixPool has further workers, for the searches for fixes and their proofs.
 	fixPool *sandbox.Pool
+	// othersPool has the worker for other people's pull requests. It is nil unless those are checked.
+	othersPool *sandbox.Pool
 	// rendererID identifies this build of Pawl together with its sandbox limits.
 	rendererID string
 	// updatesStayDue is true in a dry run, where an update is never committed and so is due in every round.
@@ -61,6 +63,10 @@ type Runner struct {
 func NewRunner(env server.Env, view *bus.View) *Runner {
 	settings := env.Config.Preflight
 	limits := sandbox.Limits{CPU: settings.CPU.Std(), Memory: int64(settings.Memory), TotalCPU: settings.TotalCPU.Std()}
+	var othersPool *sandbox.Pool
+	if env.Config.PullRequests.ChecksOthers(env.Mode) {
+		othersPool = &sandbox.Pool{Limits: limits}
+	}
 	return &Runner{
 		bus:            env.Bus,
 		view:           view,
@@ -69,6 +75,7 @@ func NewRunner(env server.Env, view *bus.View) *Runner {
 		telemetry:      env.Telemetry,
 		pool:           &sandbox.Pool{Limits: limits},
 		fixPool:        &sandbox.Pool{Limits: limits.ForFixes()},
+		othersPool:     othersPool,
 		workers:        cmp.Or(settings.Workers, max(runtime.GOMAXPROCS(0), minDefaultWorkers)),
 		rendererID:     fmt.Sprint(buildID(), limits),
 		updatesStayDue: env.Mode.DryRun,
@@ -87,7 +94,7 @@ func (r *Runner) FollowVerdicts(ctx context.Context) error {
 	return nil
 }
 
-// ServeJobs renders the jobs on the preflight queue and on the fix queue until ctx ends.
+// ServeJobs renders the jobs on the queues of preflights, fixes and other people's pull requests until ctx ends.
 func (r *Runner) ServeJobs(ctx context.Context) error {
 	defer r.pool.Close()
 	defer r.fixPool.Close()
@@ -102,6 +109,10 @@ func (r *Runner) ServeJobs(ctx context.Context) error {
 	}
 	group.Go(func() error { return r.bus.Serve(ctx, bus.Preflight, r.workers, handler(r.pool)) })
 	group.Go(func() error { return r.bus.Serve(ctx, bus.FixValues, max(r.workers/2, 1), handler(r.fixPool)) })
+	if r.othersPool != nil {
+		defer r.othersPool.Close()
+		group.Go(func() error { return r.bus.Serve(ctx, bus.CheckOthers, 1, handler(r.othersPool)) })
+	}
 	return group.Wait()
 }
 

@@ -152,7 +152,7 @@ func (s *Scheduler) enqueueJobs(ctx context.Context) error {
 			if charts.isFixWork {
 				err = s.bus.Enqueue(ctx, bus.FixValues, jobID(blob, s.generation))
 			} else {
-				err = s.bus.Enqueue(ctx, bus.Preflight, jobID(blob, s.generation))
+				err = s.bus.Enqueue(ctx, s.queue, jobID(blob, s.generation))
 			}
 			if err != nil {
 				return err

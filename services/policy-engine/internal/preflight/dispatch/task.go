@@ -42,7 +42,7 @@ func (s *Scheduler) answer(t *task) assess.Answer {
 		}
 	}
 	verdict := s.verdicts.get(t.key, s.generation)
-	if !hasPassed(verdict) || t.FixWork == pawlv1.FixWork_FIX_WORK_SEARCH {
+	if !hasPassed(verdict) || t.IsRemoval || t.FixWork == pawlv1.FixWork_FIX_WORK_SEARCH {
 		t.awaitsScanner = false
 		return t.answerWithoutPass(withReferrerLocations(verdict, t.Check))
 	}

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
 	"sigs.k8s.io/yaml"
 
+	"github.com/pawl-dev/pawl/internal/unidiff"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
@@ -42,7 +41,7 @@ func Diff(before, after Set) []*pawlv1.ResourceDiff {
 		if hunks == "" {
 			continue
 		}
-		hunks = truncateLines(hunks, max(min(bytesLeft, maxResourceDiffSize), 0))
+		hunks = unidiff.Truncate(hunks, min(bytesLeft, maxResourceDiffSize))
 		bytesLeft -= len(hunks)
 		diffs = append(diffs, &pawlv1.ResourceDiff{
 			Kind:      id.Kind,
@@ -60,12 +59,7 @@ func (p objectPair) hunks() string {
 	if p.before != nil && p.after != nil && slices.Equal(p.before.sections, p.after.sections) {
 		return "" // Formatting a large definition takes far longer than rendering it.
 	}
-	unified := udiff.Unified("a", "b", formatForDiff(p.before, nil), formatForDiff(p.after, p.before))
-	start := strings.Index(unified, "@@")
-	if start < 0 {
-		return ""
-	}
-	return unified[start:]
+	return unidiff.Hunks(formatForDiff(p.before, nil), formatForDiff(p.after, p.before))
 }
 
 func (p objectPair) change() pawlv1.ResourceChange {
@@ -77,14 +71,6 @@ func (p objectPair) change() pawlv1.ResourceChange {
 	default:
 		return pawlv1.ResourceChange_RESOURCE_CHANGE_CHANGED
 	}
-}
-
-func truncateLines(hunks string, limit int) string {
-	if len(hunks) <= limit {
-		return hunks
-	}
-	end := strings.LastIndex(hunks[:limit], "\n") + 1
-	return hunks[:end] + "@@ the rest is too long to show @@\n"
 }
 
 // formatForDiff returns an object as YAML. earlier, which may be nil, shows which keys of a Secret have changed.

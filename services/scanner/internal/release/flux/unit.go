@@ -74,6 +74,17 @@ func (u *Unit) FirstLoss() *pawlv1.Problem {
 	return nil
 }
 
+// Objects returns what the unit has built. Unlike Cluster.Objects, it includes the objects that another unit has too.
+func (u *Unit) Objects() []*Object { return u.objects }
+
+// BuildProblems returns the problems that may have kept objects out of the unit.
+func (u *Unit) BuildProblems() []*pawlv1.Problem {
+	if u.Built == nil {
+		return u.problems
+	}
+	return u.Built.Problems
+}
+
 // Reads reports whether the unit's build reads a file.
 func (u *Unit) Reads(file *origin.File) bool {
 	return u.Built != nil && slices.Contains(u.Built.FilesRead, file)

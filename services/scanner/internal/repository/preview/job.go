@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 
@@ -28,13 +29,19 @@ type Job struct {
 	log          *slog.Logger
 
 	mutex sync.Mutex
-	// readers has a reader for each repository that has head checks, by repository id.
-	readers map[string]*inventory.Reader
+	// readers has the readers of the repositories that have head checks.
+	readers map[readerID]*inventory.Reader
+}
+
+// readerID tells apart a repository's reader for Pawl's own pull requests and its reader for other people's.
+type readerID struct {
+	repositoryID string
+	isForComment bool
 }
 
 // NewJob returns a Job for some repositories.
 func NewJob(b *bus.Bus, repositories *repository.Set, log *slog.Logger) *Job {
-	return &Job{bus: b, repositories: repositories, log: log, readers: map[string]*inventory.Reader{}}
+	return &Job{bus: b, repositories: repositories, log: log, readers: map[readerID]*inventory.Reader{}}
 }
 
 // Run makes a repository's previews match its head checks. It stores each preview as soon as it is built.
@@ -62,7 +69,7 @@ func (j *Job) Run(ctx context.Context, repositoryID string) error {
 			record.Previews = previews
 		})
 		if len(previews) == 0 {
-			j.dropReader(repositoryID)
+			j.dropReaders(repositoryID)
 		}
 		if err != nil || len(unanswered) <= 1 {
 			return err
@@ -105,7 +112,7 @@ func (j *Job) build(ctx context.Context, target config.Target, merge *pawlv1.Mer
 	ctx, cancel := context.WithTimeout(ctx, repository.ReadTimeout)
 	defer cancel()
 	id := target.Repository.GetId()
-	reader := j.readerFor(id)
+	reader := j.readerFor(readerID{repositoryID: id, isForComment: merge.GetCommentOn() != 0})
 	if _, err := j.repositories.LoadClusters(ctx, target, reader); err != nil {
 		return nil, err
 	}
@@ -118,29 +125,70 @@ func (j *Job) build(ctx context.Context, target config.Target, merge *pawlv1.Mer
 		return nil, err
 	}
 	defer func() { _ = clone.Close() }()
-	baseTree, mergedTree, err := clone.PreviewMerge(ctx, merge)
+	sides, err := clone.FetchMergeSides(ctx, merge)
 	if err != nil {
 		return nil, err
 	}
-	// The base is built again, because its stored inventory also depends on the default values of charts.
-	before, err := reader.Read(ctx, asTargetIsRead(baseTree, target, upstream))
-	if err != nil {
+	preview := &pawlv1.MergePreview{Merge: merge}
+	before := sides.Base
+	after, err := git.Merge(sides.Ancestor, sides.Base, sides.Head)
+	// A comment allows no merge, so it may show the branch's own changes, as the forge's diff does.
+	if conflict, isConflict := errors.AsType[*git.UnmergeableError](err); isConflict && merge.GetCommentOn() != 0 {
+		preview.Conflict = text.Line(conflict.Reason)
+		before = sides.Ancestor
+		after = sides.Head
+	} else if err != nil {
 		return nil, err
 	}
-	after, err := reader.Read(ctx, asTargetIsRead(mergedTree, target, upstream))
-	if err != nil {
-		return nil, err
+	before = asTargetIsRead(before, target, upstream)
+	after = asTargetIsRead(after, target, upstream)
+	if merge.GetCommentOn() != 0 {
+		if err := j.addManifests(ctx, preview, reader, before, after); err != nil {
+			return nil, err
+		}
 	}
-	removeNewSources(after, before)
+	return preview, j.addInventories(ctx, preview, reader, before, after)
+}
 
-	beforeBlob, beforeErr := j.bus.PutBlob(ctx, before)
-	afterBlob, afterErr := j.bus.PutBlob(ctx, after)
-	return &pawlv1.MergePreview{
-		Merge:       merge,
-		BeforeBlob:  beforeBlob,
-		AfterBlob:   afterBlob,
-		LinkedBlobs: lists.Set(slices.Concat(repository.LinkedBlobs(before), repository.LinkedBlobs(after))),
-	}, errors.Join(beforeErr, afterErr)
+func (j *Job) addManifests(
+	ctx context.Context, preview *pawlv1.MergePreview, reader *inventory.Reader, before, after git.Tree,
+) error {
+	manifests, err := reader.CompareManifests(ctx, before, after)
+	if err != nil {
+		return err
+	}
+	preview.ManifestsBlob, err = j.bus.PutBlob(ctx, manifests)
+	return err
+}
+
+func (j *Job) addInventories(
+	ctx context.Context, preview *pawlv1.MergePreview, reader *inventory.Reader, beforeTree, afterTree git.Tree,
+) error {
+	// The base is built again, because its stored inventory also depends on the default values of charts.
+	before, err := reader.Read(ctx, beforeTree)
+	if err != nil {
+		return err
+	}
+	after, err := reader.Read(ctx, afterTree)
+	if err != nil {
+		return err
+	}
+	trusted := before
+	if preview.GetConflict() != "" {
+		// A branch can start from any old commit, whose sources may have changed hands since.
+		trusted, err = bus.GetBlob[*pawlv1.Inventory](ctx, j.bus, preview.GetMerge().GetBaseInventoryBlob())
+		if err != nil {
+			return err
+		}
+		limitContacts(before, trusted, preview.GetMerge())
+	}
+	limitContacts(after, trusted, preview.GetMerge())
+
+	var beforeErr, afterErr error
+	preview.BeforeBlob, beforeErr = j.bus.PutBlob(ctx, before)
+	preview.AfterBlob, afterErr = j.bus.PutBlob(ctx, after)
+	preview.LinkedBlobs = lists.Set(slices.Concat(repository.LinkedBlobs(before), repository.LinkedBlobs(after)))
+	return errors.Join(beforeErr, afterErr)
 }
 
 func upstreamOf(ctx context.Context, target config.Target) (open.Upstream, error) {
@@ -163,26 +211,28 @@ type directoryTree struct{ git.Tree }
 
 func (directoryTree) Branch() string { return "" }
 
-// readerFor returns a reader like that of a repository's tip, except that it downloads no chart.
-func (j *Job) readerFor(repositoryID string) *inventory.Reader {
+// readerFor returns a reader like that of a repository's tip, except that it downloads no chart. For a comment it also
+// ignores the objects in clusters, because a branch could get their text into any name, message or diff.
+func (j *Job) readerFor(id readerID) *inventory.Reader {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
-	if j.readers[repositoryID] == nil {
-		tip := j.repositories.Readers[repositoryID]
-		j.readers[repositoryID] = &inventory.Reader{
-			Options:        tip.Options,
-			URL:            tip.URL,
-			Siblings:       tip.Siblings,
-			StoreChart:     tip.StoreChart,
-			StoreResources: tip.StoreResources,
+	if j.readers[id] == nil {
+		tip := j.repositories.Readers[id.repositoryID]
+		j.readers[id] = &inventory.Reader{
+			Options:            tip.Options,
+			URL:                tip.URL,
+			Siblings:           tip.Siblings,
+			IgnoresLiveObjects: id.isForComment,
+			StoreChart:         tip.StoreChart,
+			StoreResources:     tip.StoreResources,
 		}
 	}
-	return j.readers[repositoryID]
+	return j.readers[id]
 }
 
-// dropReader frees the builds that a repository's reader has cached.
-func (j *Job) dropReader(repositoryID string) {
+// dropReaders frees the builds that a repository's readers have cached.
+func (j *Job) dropReaders(repositoryID string) {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
-	delete(j.readers, repositoryID)
+	maps.DeleteFunc(j.readers, func(id readerID, _ *inventory.Reader) bool { return id.repositoryID == repositoryID })
 }

@@ -1,0 +1,98 @@
+// Package manifests compares the objects that Flux applies at two commits, for pawl check.
+//
+// Compare is the entry point. It finds the objects that differ (compare.go), works out whether Flux deletes those that
+// are gone (prune.go), formats them without anything secret (format.go), and lists the changes whose effect no build
+// shows (unseen.go).
+package manifests
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+)
+
+// Set is the objects that one commit gives each cluster.
+type Set struct {
+	fleet *flux.Fleet
+	// clusters has each definition of each object, by cluster name. Several Kustomizations may apply one object.
+	clusters map[string]map[flux.ID][]*flux.Object
+	units    []*flux.Unit
+	byID     map[unitID][]*flux.Unit
+	// isRead has the path of each file that a build or a chart of the repository reads.
+	isRead map[string]bool
+}
+
+// unitID names a build in any commit. The ID is zero for an entry that has no Kustomization.
+type unitID struct {
+	home          string
+	kustomization flux.ID
+}
+
+func idOf(u *flux.Unit) unitID {
+	id := unitID{home: cmp.Or(u.Parent, u).Cluster.Name}
+	if u.Kustomization != nil {
+		id.kustomization = u.Kustomization.ID
+	}
+	return id
+}
+
+// NewSet indexes a fleet, which must have been built without what clusters have reported. chartFiles are the files of
+// the repository's own charts.
+func NewSet(fleet *flux.Fleet, chartFiles []string) *Set {
+	s := &Set{
+		fleet:    fleet,
+		clusters: map[string]map[flux.ID][]*flux.Object{},
+		byID:     map[unitID][]*flux.Unit{},
+		isRead:   map[string]bool{},
+	}
+	for _, u := range fleet.Units {
+		if fleet.Includes(u) {
+			s.addUnit(u)
+		}
+	}
+	for file := range fleet.FilesRead() {
+		s.isRead[file.Path] = true
+	}
+	for _, name := range chartFiles {
+		s.isRead[name] = true
+	}
+	return s
+}
+
+func (s *Set) addUnit(u *flux.Unit) {
+	s.units = append(s.units, u)
+	s.byID[idOf(u)] = append(s.byID[idOf(u)], u)
+	objects := s.clusters[u.Cluster.Name]
+	if objects == nil {
+		objects = map[flux.ID][]*flux.Object{}
+		s.clusters[u.Cluster.Name] = objects
+	}
+	for _, o := range u.Objects() {
+		objects[o.ID] = append(objects[o.ID], o)
+	}
+}
+
+func (s *Set) snapshot() *origin.Snapshot { return s.fleet.Repository().Snapshot }
+
+func (s *Set) has(cluster string, id flux.ID) bool { return len(s.clusters[cluster][id]) > 0 }
+
+// counterparts returns the builds that take the place of a build of another commit. An entry whose Kustomization has
+// come or gone is still its cluster's entry.
+func (s *Set) counterparts(other *flux.Unit) []*flux.Unit {
+	if same := s.byID[idOf(other)]; len(same) > 0 || other.Parent != nil {
+		return same
+	}
+	return slices.DeleteFunc(slices.Clone(s.units), func(u *flux.Unit) bool {
+		return u.Parent != nil || u.Cluster.Name != other.Cluster.Name
+	})
+}
+
+// clustersNotIn returns the sorted names of the clusters that another set lacks.
+func (s *Set) clustersNotIn(other *Set) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.clusters)), func(name string) bool {
+		return other.clusters[name] != nil
+	})
+}
