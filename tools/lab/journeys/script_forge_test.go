@@ -19,7 +19,8 @@ func startForge(s *scriptEnv, args []string) {
 	s.Setenv("PAWL_CONFIG", s.MkAbs("forge.yaml"))
 }
 
-// actOnPullRequest implements "request N show|close|merge". It prints, closes or merges a pull request, as a person.
+// actOnPullRequest implements "request N show|comments|close|merge". It prints a pull request or its comments, or it
+// closes or merges the pull request as a person.
 func actOnPullRequest(s *scriptEnv, args []string) {
 	number, err := strconv.Atoi(args[0])
 	s.Check(err)
@@ -28,8 +29,13 @@ func actOnPullRequest(s *scriptEnv, args []string) {
 		s.forge.Close(number)
 	case "merge":
 		s.forge.Merge(number, world.BySquash)
+	case "comments":
+		_, _ = fmt.Fprint(s.Stdout(), strings.Join(s.forge.PullRequests()[number-1].Comments, "\n"))
 	default:
 		r := s.forge.PullRequests()[number-1]
 		_, _ = fmt.Fprintf(s.Stdout(), "%s %s %v\n%s\n%s", r.State, r.Head, r.Checks, r.Title, r.Body)
 	}
 }
+
+// openPullRequest implements "propose BRANCH". It opens a pull request from a branch, as a person.
+func openPullRequest(s *scriptEnv, args []string) { s.forge.OpenPullRequest(args[0], "Merge "+args[0]) }

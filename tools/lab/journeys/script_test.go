@@ -42,6 +42,7 @@ func TestScripts(t *testing.T) {
 			"slack":    command(showSlack),
 			"forge":    command(startForge),
 			"request":  command(actOnPullRequest),
+			"propose":  command(openPullRequest),
 			"up":       command(startServer),
 			"down":     command(stopServer),
 			"hook":     command(sendWebhook),

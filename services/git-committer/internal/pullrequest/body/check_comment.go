@@ -121,7 +121,7 @@ func (c *checkComment) verdict() string {
 		return "fails"
 	case len(c.warnings.lines) > 0:
 		return "may lose data"
-	case len(c.unseen.lines) > 0, slices.ContainsFunc(c.releases, isUnverified):
+	case len(c.unseen.lines) > 0, len(c.result.GetProblems()) > 0, slices.ContainsFunc(c.releases, isUnverified):
 		return "not fully checked"
 	case len(c.releases) == 0 && checkresult.DescribeManifests(c.result.GetManifests()) == "":
 		return "no effect on any cluster"
@@ -157,7 +157,7 @@ func (c *checkComment) summary(commit string) string {
 	switch {
 	case len(parts) > 0:
 		return subject + ": " + strings.Join(parts, ", ") + "."
-	case len(c.blocking.lines) > 0:
+	case c.result.GetError() != "", len(c.result.GetProblems()) > 0:
 		return subject + " could not be compared in full."
 	}
 	return subject + " changes no release and no manifest."
