@@ -54,12 +54,13 @@ func (i *installation) addOthersForge(settings string) *othersForge {
 	routes.Handle("GET "+api+"/pulls", answer(f.standInForge, func(*http.Request) []*gitea.PullRequest {
 		return f.pulls
 	}))
-	routes.Handle("GET "+api+"/issues/{number}/comments", answer(f.standInForge, func(r *http.Request) []*gitea.Comment {
+	listComments := func(r *http.Request) []*gitea.Comment {
 		if comment := f.comments[numberIn(r)]; comment != nil {
 			return []*gitea.Comment{comment}
 		}
 		return nil
-	}))
+	}
+	routes.Handle("GET "+api+"/issues/{number}/comments", answer(f.standInForge, listComments))
 	routes.HandleFunc("POST "+api+"/issues/{number}/comments", writeUnlessRefusing)
 	routes.HandleFunc("PATCH "+api+"/issues/comments/{number}", writeUnlessRefusing)
 	f.setHandler(routes.ServeHTTP)

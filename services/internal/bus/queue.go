@@ -39,7 +39,7 @@ const (
 	Preflight Queue = "preflight"
 	// FixValues is like Preflight, for the searches for fixes and their proofs. No preflight waits behind those.
 	FixValues Queue = "fix"
-	// CheckOthers is like Preflight, for other people's pull requests. Neither a preflight nor a fix waits behind those.
+	// CheckOthers is like Preflight, for other people's pull requests. No preflight or fix waits behind those.
 	CheckOthers Queue = "others"
 )
 

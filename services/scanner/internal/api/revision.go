@@ -2,7 +2,7 @@ package api
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"regexp"
 
 	"google.golang.org/grpc/codes"
@@ -92,12 +92,16 @@ func (s *Server) compareWithTip(
 		}
 		return reader.CompareManifests(ctx, base, tip)
 	}
-	head, err := bus.Inventories.Get(ctx, s.Bus, target.Repository.GetId())
+	var head *pawlv1.InventoryHead
+	err := s.View.Await(ctx, func() bool {
+		head = bus.Inventories.FromView(s.View, target.Repository.GetId())
+		return head.GetSweep() > 0
+	})
 	if err != nil {
 		return nil, err
 	}
-	if head.GetRevision() == "" {
-		return nil, errors.New("the repository has not been read yet")
+	if head.GetError() != "" {
+		return nil, fmt.Errorf("%s cannot be read: %s", target.Repository.GetName(), head.GetError())
 	}
 	branch, err := s.Repositories.Opener.Branch(ctx, target)
 	if err != nil {

@@ -63,7 +63,8 @@ func compareManifests(t *testing.T, reader *inventory.Reader, before, edits file
 func describeChanges(changes *pawlv1.ManifestChanges) (lines []string) {
 	for _, change := range changes.GetChanges() {
 		diff := change.GetDiff()
-		line := fmt.Sprintf("%s %s %v", checkresult.ObjectName(diff), checkresult.ChangeWord(diff), change.GetClusters())
+		name := checkresult.ObjectName(diff)
+		line := fmt.Sprintf("%s %s %v", name, checkresult.ChangeWord(diff), change.GetClusters())
 		if change.GetNote() != "" {
 			line += " NOTE " + change.GetNote()
 		}
@@ -110,18 +111,22 @@ func TestManifestChangesFollowPruning(t *testing.T) {
 		"a claim":      {prunes, noClaim, []string{"removed [prod] " + claimLost}},
 		"no pruning":   {prodFleet("prune: false"), noClaim, []string{"flux-system/apps does not prune$"}},
 		"pruning is turned on too": {
-			prodFleet("prune: false"), edited(noClaim, files{prodApps: prunes[prodApps]}),
+			prodFleet("prune: false"), files{"apps/claim.yaml": "", prodApps: prunes[prodApps]},
 			[]string{claimLost, "Kustomization flux-system/apps changed"},
 		},
 		"an annotation": {protected, noClaim, []string{"prune: disabled$"}},
 		"the namespace goes too": {
-			edited(protected, files{"apps/ns.yaml": webSpace}), edited(noClaim, files{"apps/ns.yaml": ""}),
+			edited(protected, files{"apps/ns.yaml": webSpace}), files{"apps/claim.yaml": "", "apps/ns.yaml": ""},
 			[]string{"WARNING Flux would delete Namespace web", "with its namespace " + claimLost},
 		},
-		"suspended":     {prodFleet("prune: true, suspend: true"), noClaim, []string{"is resumed " + claimLost}},
-		"its owner":     {prunes, noApps, []string{claimLost, "apps removed [prod]$", "api removed [prod]$"}},
-		"owner orphans": {prodFleet("prune: true, deletionPolicy: Orphan"), noApps, []string{"apps", "Orphan$", "Orphan$"}},
-		"owner deletes": {prodFleet("prune: false, deletionPolicy: Delete"), noApps, []string{claimLost, "apps", "api"}},
+		"suspended": {prodFleet("prune: true, suspend: true"), noClaim, []string{"is resumed " + claimLost}},
+		"its owner": {prunes, noApps, []string{claimLost, "apps removed [prod]$", "api removed [prod]$"}},
+		"owner orphans": {
+			prodFleet("prune: true, deletionPolicy: Orphan"), noApps, []string{"apps", "Orphan$", "Orphan$"},
+		},
+		"owner deletes": {
+			prodFleet("prune: false, deletionPolicy: Delete"), noApps, []string{claimLost, "apps", "api"},
+		},
 		"owner is renamed": {
 			prunes, files{prodApps: applierOf("web", "./apps", "prune: true")},
 			[]string{"web takes it over, and its volume may go", "apps removed", "takes it over$", "web added"},
@@ -129,6 +134,10 @@ func TestManifestChangesFollowPruning(t *testing.T) {
 		"no Kustomization": {
 			files{"claim.yaml": dataClaim, "ns.yaml": webSpace}, files{"claim.yaml": ""},
 			[]string{"WARNING Flux may delete PersistentVolumeClaim"},
+		},
+		"the last manifest": {
+			files{"shop.yaml": shop, "claim.yaml": dataClaim}, files{"shop.yaml": "", "claim.yaml": ""},
+			[]string{"WARNING Flux may delete PersistentVolumeClaim", "shop removed", "KEPT shop: Flux may delete it"},
 		},
 		"a release": {
 			edited(prunes, files{"apps/shop.yaml": shop}), files{"apps/shop.yaml": ""},
@@ -200,16 +209,17 @@ func TestAManifestChangeThatCannotBeSeenIsReported(t *testing.T) {
 }
 
 func TestManifestChangesHoldNothingSecret(t *testing.T) {
-	const inputs = "prune: true, postBuild: {substituteFrom: [{kind: Secret, name: vars}, {kind: ConfigMap, name: live}]}"
+	const inputs = "postBuild: {substituteFrom: [{kind: Secret, name: vars}, {kind: ConfigMap, name: live}]}"
 	secrets := func(value string) files {
 		secret := "{apiVersion: v1, kind: Secret, metadata: {name: vars, namespace: flux-system}, " +
 			"stringData: {PASSWORD: canary" + value + ", canary_key: x}}"
+		const configMap = "{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, %s}"
+		encrypted := "sops: {mac: canary" + value + "}, data: {canary_key: 'ENC[AES256_GCM,data:canary" + value + "]'}"
 		return files{
 			"clusters/prod/vars.yaml": secret,
-			"apps/nested.yaml":        "{apiVersion: a.example/v1, kind: Box, metadata: {name: a}, items: [" + secret + "]}",
-			"apps/text.yaml":          fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: t}, data: {t: %q}}", secret),
-			"apps/sops.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: s}, sops: {mac: canary" + value + "}, " +
-				"data: {canary_key: 'ENC[AES256_GCM,data:canary" + value + ",type:str]'}}",
+			"apps/nested.yaml":        "{apiVersion: a.example/v1, kind: Box, metadata: {name: a}, a: " + secret + "}",
+			"apps/text.yaml":          fmt.Sprintf(configMap, "t", fmt.Sprintf("data: {t: %q}", secret)),
+			"apps/sops.yaml":          fmt.Sprintf(configMap, "s", encrypted),
 		}
 	}
 	before := edited(prodFleet(inputs), secrets("1"))

@@ -139,7 +139,7 @@ func newBuildProblems(former, current []*flux.Unit) []*pawlv1.Problem {
 // fateInRemovedUnit says what becomes of the objects of a build that the later commit lacks.
 func (c *comparison) fateInRemovedUnit(u *flux.Unit) fate {
 	if u.Parent == nil {
-		return fate{outcome: kept, reason: "this repository no longer has the cluster " + u.Cluster.Name}
+		return c.fateInRemovedEntry(u)
 	}
 	kustomization := u.Kustomization
 	if c.after.has(u.Parent.Cluster.Name, kustomization.ID) {
@@ -161,6 +161,17 @@ func (c *comparison) fateInRemovedUnit(u *flux.Unit) fate {
 		return fate{outcome: kept, reason: u.String() + " does not prune"}
 	}
 	return ofKustomization
+}
+
+// fateInRemovedEntry tells a folder that is gone, at which Flux stops, from a folder that Flux may go on building.
+func (c *comparison) fateInRemovedEntry(u *flux.Unit) fate {
+	if u.View != nil {
+		folder := u.Overlay().Folder
+		if folder != "" && folder != "." && !c.after.fleet.WholeView().IsDir(folder) {
+			return fate{outcome: kept, reason: "the cluster's whole folder is gone"}
+		}
+	}
+	return fate{outcome: uncertain, reason: "Pawl no longer finds the cluster, but its folder is still there"}
 }
 
 // consequenceOfDeleting returns the end of a warning, or "" if deleting the object loses no data. The objects of a

@@ -18,11 +18,11 @@ func TestFindPullRequestInCI(t *testing.T) {
 		env  env
 		want pullRequestInCI
 	}{
-		"no CI":         {env{}, pullRequestInCI{}},
-		"a push":        {env{"GITHUB_REF": "refs/heads/refs/pull/3/x"}, pullRequestInCI{}},
-		"GitHub's ref":  {env{"GITHUB_REF": "refs/pull/3/merge"}, pullRequestInCI{number: 3}},
-		"Gitea's ref":   {env{"GITHUB_REF": "refs/pull/4/head"}, pullRequestInCI{number: 4}},
-		"not a number":  {env{"CI_MERGE_REQUEST_IID": "-1"}, pullRequestInCI{}},
+		"no CI":        {env{}, pullRequestInCI{}},
+		"a push":       {env{"GITHUB_REF": "refs/heads/refs/pull/3/x"}, pullRequestInCI{}},
+		"GitHub's ref": {env{"GITHUB_REF": "refs/pull/3/merge"}, pullRequestInCI{number: 3}},
+		"Gitea's ref":  {env{"GITHUB_REF": "refs/pull/4/head"}, pullRequestInCI{number: 4}},
+		"not a number": {env{"CI_MERGE_REQUEST_IID": "-1"}, pullRequestInCI{}},
 		"a target's job": {
 			env{"GITHUB_REF": "refs/heads/main", "GITHUB_EVENT_PATH": event},
 			pullRequestInCI{number: 7, commit: "abc"},

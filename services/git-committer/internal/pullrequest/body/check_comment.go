@@ -121,6 +121,8 @@ func (c *checkComment) verdict() string {
 		return "fails"
 	case len(c.warnings.lines) > 0:
 		return "may lose data"
+	case len(c.result.GetManifests().GetRemovedClusters()) > 0:
+		return "removes a cluster"
 	case len(c.unseen.lines) > 0, len(c.result.GetProblems()) > 0, slices.ContainsFunc(c.releases, isUnverified):
 		return "not fully checked"
 	case len(c.releases) == 0 && checkresult.DescribeManifests(c.result.GetManifests()) == "":

@@ -2,6 +2,7 @@ package body
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -59,16 +60,13 @@ func TestALongCheckCommentKeepsItsWarningAndQuotesAllText(t *testing.T) {
 	manifests.Changes[299].Warning = "Flux would delete the claim"
 	const limit = 30_000
 	got := RenderCheckComment("abc", &pawlv1.HeadCheckResult{Manifests: manifests}, limit)
-	if len(got) > limit || !strings.Contains(got[:1000], "delete the claim") || !strings.Contains(got, "diffs did not") {
+	hasWarningFirst := strings.Contains(got[:1000], "delete the claim")
+	if len(got) > limit || !hasWarningFirst || !strings.Contains(got, "diffs did not fit") {
 		t.Errorf("the comment has %d bytes:\n%s", len(got), got)
 	}
-	for i, part := range strings.Split(got, "`") {
-		if isOutsideCode := i%2 == 0; isOutsideCode && !strings.Contains(part, "\u200b") && strings.Contains(part, "@team") {
-			t.Fatalf("this is not quoted: %q", part)
-		}
-		if strings.Contains(part, "diff\n@@") {
-			break
-		}
+	outsideCode := regexp.MustCompile("(?s)```diff\n.*?\n```\n|`[^`\n]*`").ReplaceAllString(got, "")
+	if strings.Contains(outsideCode, "@team") || strings.Contains(outsideCode, "<img>") {
+		t.Errorf("some of this is not quoted:\n%s", outsideCode)
 	}
 	if strings.Contains(got, "\n/merge") {
 		t.Error("a line starts with a quick action")
