@@ -6,6 +6,7 @@ import (
 	"iter"
 	"net/http"
 	"slices"
+	"strings"
 
 	"code.gitea.io/sdk/gitea"
 	"github.com/Masterminds/semver/v3"
@@ -37,7 +38,8 @@ func (g *giteaForge) listDeclined(ctx context.Context, query Query) iter.Seq2[Pu
 func (g *giteaForge) searchDeclined(ctx context.Context, query Query) ([]PullRequest, error) {
 	// This call gives only one of the branch's pull requests, however many there are.
 	sample, _, err := g.api(ctx).GetPullRequestByBaseHead(g.owner, g.name, query.Base, query.Head)
-	if hasStatus(err, http.StatusNotFound) && g.findsPullsByBranch(ctx) {
+	// A proxy may unescape a slash in the base, and Gitea then looks for other branches.
+	if hasStatus(err, http.StatusNotFound) && !strings.Contains(query.Base, "/") && g.findsPullsByBranch(ctx) {
 		return nil, nil
 	}
 	if err != nil {
