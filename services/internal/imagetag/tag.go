@@ -18,7 +18,7 @@ var (
 
 // The forms of a version. Each has three groups: the prefix, the numbers and the suffix.
 var (
-	dateForm          = regexp.MustCompile(`^(v?)(\d{4}-\d\d-\d\d)($|[-_.].*)`)    // 2027-01-09
+	dateForm          = regexp.MustCompile(`^(\D*)(\d{4}-\d\d-\d\d)($|[-_.T].*)`)  // RELEASE.2027-01-09
 	leadingNumberForm = regexp.MustCompile(`^(v?)(\d+(?:\.\d+)*)(.*)$`)            // v1.2.3-alpine
 	dottedForm        = regexp.MustCompile(`^(.*?[-_]v?|\D*)(\d+(?:\.\d+)+)(.*)$`) // ubuntu-24.04
 	counterForm       = regexp.MustCompile(`^(\D+)(\d+)(.*)$`)                     // main-17
@@ -28,12 +28,7 @@ var (
 )
 
 var (
-	// preRelease matches a suffix that starts with a pre-release. Groups 1 and 2 are the name and the number of a form
-	// such as -rc.1. Groups 3 and 4 are those of a form such as b1, which must have a number. Group 5 is the rest.
-	preRelease = regexp.MustCompile(
-		`(?i)^(?:[-._]?(alpha|beta|rc|preview|pre)[-.]?(\d*)|(a|b|[-.]dev\.?)(\d+))($|[-_.].*)`)
-	// revision matches the number of a rebuild, such as -4, -r4 or -build.4.
-	revision = regexp.MustCompile(`^[-_](\d+)\b|[-_](?:r|ls|rev|build\.?)(\d+)\b`)
+	architecture = regexp.MustCompile(`(?:^|[-_.])(?:` + architectures + `)`)
 	// hexWord matches a word that may be a commit hash, with the separator before it.
 	hexWord = regexp.MustCompile(`(^|[-_.]g?)[0-9a-f]{7,}\b`)
 	// timestamp matches YYYYMMDD with an optional time of day, or a Unix time in seconds.
@@ -54,8 +49,8 @@ func Outline(tag string) string { return numberOrHash.ReplaceAllString(tag, "#")
 
 // Parse parses a tag as a version. It returns nil if the tag is not a version.
 func Parse(tag string) *Version {
-	prefix, numbersText, suffix, ok := splitAtNumbers(tag)
-	if !ok || IsAttachment(tag) {
+	form, prefix, numbersText, suffixText := splitAtNumbers(tag)
+	if form == nil || IsAttachment(tag) {
 		return nil
 	}
 	numbers, ok := parseNumbers(numbersText)
@@ -65,28 +60,40 @@ func Parse(tag string) *Version {
 	if len(numbers) == 1 && isInsideHash(tag, len(prefix)) {
 		return nil
 	}
-	preReleaseName, suffix := cutPreRelease(suffix)
-	variant, revisions := parseVariant(suffix)
-	var firstThree [3]uint64
-	copy(firstThree[:], numbers)
+	rest := parseSuffix(suffixText)
 	return &Version{
-		Number:    semver.New(firstThree[0], firstThree[1], firstThree[2], preReleaseName, ""),
-		prefix:    prefix,
-		numbers:   numbers,
-		isDate:    dateForm.MatchString(tag),
-		revisions: revisions,
-		variant:   variant,
+		Number:  toSemver(numbers, preReleaseOf(rest)),
+		prefix:  prefix,
+		numbers: numbers,
+		isDate:  form == dateForm,
+		suffix:  rest,
 	}
 }
 
-// splitAtNumbers splits a tag by the first form of version that it matches.
-func splitAtNumbers(tag string) (prefix, numbers, suffix string, ok bool) {
+// splitAtNumbers splits a tag by the first form of version that it matches. The form is nil if there is none.
+func splitAtNumbers(tag string) (form *regexp.Regexp, prefix, numbers, suffix string) {
+	searched := tag
+	if !leadingNumberForm.MatchString(tag) {
+		// The digits in a name such as arm64 are not the version.
+		searched = architecture.ReplaceAllStringFunc(tag, func(name string) string {
+			return digit.ReplaceAllString(name, "x")
+		})
+	}
 	for _, form := range versionForms {
-		if groups := form.FindStringSubmatch(tag); groups != nil {
-			return groups[1], groups[2], groups[3], true
+		if bounds := form.FindStringSubmatchIndex(searched); bounds != nil {
+			start := bounds[4]
+			end := bounds[5]
+			return form, tag[:start], tag[start:end], tag[end:]
 		}
 	}
-	return "", "", "", false
+	return nil, "", "", ""
+}
+
+// toSemver returns a version of the first three numbers. A missing number counts as 0.
+func toSemver(numbers []uint64, preRelease string) *semver.Version {
+	var firstThree [3]uint64
+	copy(firstThree[:], numbers)
+	return semver.New(firstThree[0], firstThree[1], firstThree[2], preRelease, "")
 }
 
 // parseNumbers returns the numbers in text. It reports false if a number is too large.
@@ -111,37 +118,22 @@ func isInsideHash(tag string, offset int) bool {
 	})
 }
 
-// cutPreRelease removes a pre-release from the start of a suffix, and returns it in a form such as "rc.1".
-// The pre-release is "" if the suffix has none.
-func cutPreRelease(suffix string) (name, rest string) {
-	groups := preRelease.FindStringSubmatch(suffix)
-	if groups == nil {
-		return "", suffix
+// preReleaseOf returns the pre-release in a suffix in a form such as "rc.1", or "" if the suffix has none.
+func preReleaseOf(s suffix) string {
+	found := s.partsOf(preReleasePart)
+	if len(found) == 0 {
+		return ""
 	}
-	// Only one of the expression's two alternatives has matched, so the groups of the other are empty.
-	word := strings.ToLower(groups[1] + strings.Trim(groups[3], "-."))
-	number, _ := strconv.ParseUint(groups[2]+groups[4], 10, 63)
-	return word + "." + strconv.FormatUint(number, 10), groups[5]
+	text := found[0].name
+	if len(found[0].numbers) == 0 {
+		return text + ".0"
+	}
+	for _, number := range found[0].numbers {
+		text += "." + strconv.FormatUint(number, 10)
+	}
+	return text
 }
 
-// parseVariant replaces the hashes and the revision numbers in a suffix with placeholders, and returns the revisions.
-func parseVariant(suffix string) (variant string, revisions []uint64) {
-	withoutHashes := hexWord.ReplaceAllStringFunc(suffix, func(word string) string {
-		// A long run of digits may be a timestamp rather than a hash. A timestamp orders rebuilds, like a revision.
-		afterSeparator := word[1:]
-		if number, err := strconv.ParseUint(afterSeparator, 10, 63); err == nil && isTimestamp(afterSeparator) {
-			revisions = append(revisions, number)
-		}
-		return "-HASH"
-	})
-	variant = revision.ReplaceAllStringFunc(withoutHashes, func(word string) string {
-		number, _ := strconv.ParseUint(digits.FindString(word), 10, 63)
-		revisions = append(revisions, number)
-		return maskNumbers(word)
-	})
-	return variant, revisions
-}
-
-func maskNumbers(text string) string { return digits.ReplaceAllString(text, "N") }
+func maskNumbers(text string) string { return digits.ReplaceAllString(text, numberMark) }
 
 func isTimestamp(word string) bool { return timestamp.MatchString(word) }

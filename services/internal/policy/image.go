@@ -167,5 +167,16 @@ func (p Image) Admits(current, candidate string) bool {
 	if to.Parts() != from.Parts() && !p.Range.IsExplicit() {
 		return false
 	}
-	return p.Range.Allows(from.Number, to.Number)
+	second := SizeOfSecondSteps(from, to)
+	return p.Range.Allows(from.Number, to.Number) && (second == Patch || second <= p.Range.largestStep(from.Number))
+}
+
+// SizeOfSecondSteps returns the size of the largest step that a second version makes between two tags, as 0.4.2 does
+// in 16.4-0.4.2. It returns Patch if the tags have no second version.
+func SizeOfSecondSteps(from, to *imagetag.Version) Size {
+	size := Patch
+	for _, step := range from.SecondSteps(to) {
+		size = max(size, SizeOf(step.From, step.To))
+	}
+	return size
 }

@@ -71,6 +71,19 @@ func (r Range) Allows(current, candidate *semver.Version) bool {
 	return candidate.Prerelease() == "" && SizeOf(current, candidate) <= r.maxSize
 }
 
+// largestStep returns the size of the largest update from a version that the range allows.
+func (r Range) largestStep(current *semver.Version) Size {
+	if r.constraints == nil {
+		return r.maxSize
+	}
+	for _, next := range []semver.Version{current.IncMajor(), current.IncMinor()} {
+		if r.constraints.Check(&next) {
+			return SizeOf(current, &next)
+		}
+	}
+	return Patch
+}
+
 // IsExplicit reports whether the range is explicit, such as ~1.4, rather than a size of update, such as minor.
 func (r Range) IsExplicit() bool { return r.constraints != nil }
 

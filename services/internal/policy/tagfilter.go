@@ -50,17 +50,16 @@ func (o *TagOrder) keepsShape() bool {
 	return !o.policy.HasKey() && o.Current.keyParts() > 1 && o.policy.Matches(o.Current.Tag())
 }
 
-// mayBeLaterVersion reports whether a tag is a version above the current tag. Under a pattern an equal version counts
-// too, because the pattern's order may still rank it higher.
+// mayBeLaterVersion reports whether a tag may be a version above the current tag. Under a pattern an equal version
+// counts too, because the pattern's order may still rank it higher.
 func (o *TagOrder) mayBeLaterVersion(tag RankedTag) bool {
 	if tag.keyVersion == nil {
 		return false
 	}
-	comparison := tag.keyVersion.Compare(o.Current.keyVersion)
 	if o.order == rangeOrder {
-		return comparison > 0
+		return tag.keyVersion.MayBeNewerThan(o.Current.keyVersion)
 	}
-	return comparison >= 0
+	return tag.keyVersion.Compare(o.Current.keyVersion) >= 0
 }
 
 // whyNotSuccessor says why a tag must not replace the current tag even if it was built later, or returns "".
@@ -99,19 +98,29 @@ func (o *TagOrder) shapeDifference(version *imagetag.Version) string {
 			name, current.Major())
 	case isPattern && !o.policy.HasKey() && version.IsPreRelease() && !current.IsPreRelease():
 		return "a pre-release, which " + name + " is not"
+	case !o.isSelectivePattern() && slices.ContainsFunc(current.SecondSteps(version), isStepDown):
+		return "a lower second version than " + name
+	case !isPattern && version.Compare(current) == 0:
+		return "the version of " + name + " with another commit hash, and hashes have no order"
 	}
 	return ""
 }
 
+func isStepDown(step imagetag.Step) bool { return step.To.LessThan(step.From) }
+
+// isSelectivePattern reports whether the policy is a pattern that narrows the tags down.
+func (o *TagOrder) isSelectivePattern() bool {
+	return o.order != rangeOrder && o.policy.text != everyTag
+}
+
 // allowsVariant reports whether a version has the current tag's variant. Under a pattern that narrows the tags down,
-// a similar variant will do: -alpine3.18 may become -alpine3.19.
+// a similar variant will do: -jdk17 may become -jdk21.
 func (o *TagOrder) allowsVariant(version *imagetag.Version) bool {
 	current := o.Current.keyVersion
-	if version.SameVariant(current) {
-		return true
+	if o.isSelectivePattern() {
+		return version.SimilarVariant(current)
 	}
-	isSelectivePattern := o.order != rangeOrder && o.policy.text != everyTag
-	return isSelectivePattern && version.SimilarVariant(current)
+	return version.SameVariant(current) && !version.AddsHotfix(current)
 }
 
 // rejectLeaps rejects the candidates beyond a large gap in the first number, such as 20270109 after 17 and 18.

@@ -61,7 +61,7 @@ func concludePassed(
 	c.remarks = slices.Concat(c.remarks, found.result.Remarks(), describeApprovals(pin, target.version))
 
 	deferred := newestDeferred(allowed.versions, queue[found.position:])
-	notes := slices.Clone(c.remarks)
+	notes := slices.Concat(c.remarks, pin.Kind.PassedOver(target.version))
 	if deferred != nil {
 		why := whyLater(pin, allowed.step, *deferred, target)
 		notes = append(notes, pin.Kind.Label(deferred.version)+" "+why)

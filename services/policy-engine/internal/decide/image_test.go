@@ -42,7 +42,7 @@ func TestAnUnlistedCurrentTagGetsAWarning(t *testing.T) {
 	}
 }
 
-func TestOnlyTheManifestOfTheTargetIsRequested(t *testing.T) {
+func TestOnlyTheManifestsOfTheTargetAndTheCurrentTagAreRequested(t *testing.T) {
 	// The image of a workload is not rendered, so no check may be asked.
 	noChecks := decidetest.Preflights(nil)
 
@@ -53,9 +53,11 @@ func TestOnlyTheManifestOfTheTargetIsRequested(t *testing.T) {
 			tag.Digest = ""
 		}
 		requests := f.Expect(t, "waiting 1.0.2", "").Digests
-		if len(requests) != 1 || requests[0].GetTag() != "1.0.2" {
-			t.Errorf("digest requests = %v, want only 1.0.2", requests)
+		tags := lists.Set(lists.Map(requests, (*pawlv1.DigestRequest).GetTag))
+		if !slices.Equal(tags, []string{"1.0.0", "1.0.2"}) {
+			t.Errorf("digest requests = %v, want only 1.0.2 and the current tag", requests)
 		}
+		f.Tags()[0].Digest = "sha256:0"
 
 		target := f.Tags()[2]
 		target.DigestError = "503"

@@ -143,7 +143,7 @@ type Needs struct {
 func NeedsOf(dependencies []Dependencies, isIncomplete bool) Needs {
 	type digestKey struct {
 		sourceID, tag, imagePolicy string
-		created                    bool
+		created, contents          bool
 	}
 	needs := Needs{Incomplete: isIncomplete}
 	isRequested := map[digestKey]bool{}
@@ -152,7 +152,13 @@ func NeedsOf(dependencies []Dependencies, isIncomplete bool) Needs {
 		queries = append(queries, depends.History...)
 		needs.PullRequests = needs.PullRequests || depends.ReadsPullRequests
 		for _, request := range depends.Digests {
-			key := digestKey{request.GetSourceId(), request.GetTag(), request.GetImagePolicy(), request.GetCreated()}
+			key := digestKey{
+				sourceID:    request.GetSourceId(),
+				tag:         request.GetTag(),
+				imagePolicy: request.GetImagePolicy(),
+				created:     request.GetCreated(),
+				contents:    request.GetContents(),
+			}
 			if !isRequested[key] {
 				isRequested[key] = true
 				needs.Digests = append(needs.Digests, request)

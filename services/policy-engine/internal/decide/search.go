@@ -65,7 +65,8 @@ func prefetch(in pinInput, queue []timedVersion, from int) []*pawlv1.DigestReque
 	for i := from; i < min(from+prefetched, len(queue), triedInTurn); i++ {
 		digests = append(digests, preflightWithPeers(in, queue[i]).Digests...)
 	}
-	return digests
+	// Reading a manifest counts against a registry's quota of pulls, so it waits until the tag is about to be taken.
+	return slices.DeleteFunc(digests, (*pawlv1.DigestRequest).GetContents)
 }
 
 // preflightWithPeers keeps only the pin's own findings, because each peer has a decision of its own.

@@ -84,6 +84,10 @@ func (w *world) scan(id, catalogName string) fleet.Scan {
 			PredatesFirstScan: w.has("predates "+key, 20),
 			Inspected:         !w.has("uninspected "+key, 5),
 		}
+		if id == "api" && !w.has("unreadContents "+key, 5) {
+			platform := pick(w, "platform "+key, 5, "linux/amd64", "linux/arm64")
+			version.Contents = &pawlv1.ManifestContents{Platforms: []string{platform}}
+		}
 		if lookup := pick(w, "unreadDigest "+key, 8, "read", "pending", "gone", "failed"); lookup != "read" {
 			version.Digest = ""
 			version.Gone = lookup == "gone"

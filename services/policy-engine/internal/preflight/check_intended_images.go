@@ -55,6 +55,16 @@ func (r *run) verifyIntendedImage(image *pawlv1.IntendedImage) string {
 		return ""
 	}
 
+	// A template may add or drop a "v". The registry must then have the tag as it is rendered.
+	respelled := intended
+	respelled.tag = withOtherV(intended.tag)
+	if slices.ContainsFunc(unintended, func(other string) bool { return parseImage(other) == respelled }) {
+		message := fmt.Sprintf("the chart writes the new tag as %s, which %s does not have",
+			respelled.tag, respelled.repository)
+		r.requestImageLookup(respelled, r.imageFinding(image.GetKeys(), image.GetPinId(), message))
+		return ""
+	}
+
 	withTag := slices.DeleteFunc(unintended, func(other string) bool { return !strings.Contains(other, intended.tag) })
 	if len(withTag) > 0 {
 		return describeWrongImage(withTag, wanted)
@@ -63,6 +73,14 @@ func (r *run) verifyIntendedImage(image *pawlv1.IntendedImage) string {
 		return ""
 	}
 	return describeMissingImage(rendered, wanted)
+}
+
+// withOtherV drops the "v" in front of a tag, or adds one if there is none.
+func withOtherV(tag string) string {
+	if rest, hasV := strings.CutPrefix(tag, "v"); hasV {
+		return rest
+	}
+	return "v" + tag
 }
 
 // unintendedNewImages returns those of the rendered images that the current render lacks and that no update intends.

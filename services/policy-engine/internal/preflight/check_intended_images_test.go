@@ -30,6 +30,12 @@ func TestTheRenderHasTheIntendedImage(t *testing.T) {
 			"app:1.1.0",
 			changed,
 		),
+		"with a v that the template adds": moving(
+			deploymentChart("app:v{{ .Values.tag }}"),
+			"app:1.1.0",
+			changed,
+			"looks up docker.io/library/app:v1.1.0",
+		),
 		"with its digest": moving(
 			deploymentChart("app:{{ .Values.tag }}"),
 			"app:1.1.0@"+digest,

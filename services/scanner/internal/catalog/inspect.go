@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -18,22 +19,26 @@ import (
 
 const manifestsAtOnce = 8
 
-// tagRequests says which details are requested for a registry's tags. Both maps are keyed by tag.
+// tagRequests says which details are requested for a registry's tags. The maps are keyed by tag.
 type tagRequests struct {
 	digests    map[string]bool
 	buildTimes map[string]bool
+	contents   map[string]bool
 }
 
 // newTagRequests resolves digest requests against the listed tags. A request with a pattern policy asks for the build
 // time of its tag, and of every tag that could follow that tag.
 func newTagRequests(listed []*pawlv1.Version, requests []*pawlv1.DigestRequest) tagRequests {
-	tags := tagRequests{digests: map[string]bool{}, buildTimes: map[string]bool{}}
+	tags := tagRequests{digests: map[string]bool{}, buildTimes: map[string]bool{}, contents: map[string]bool{}}
 	for _, request := range requests {
 		imagePolicy, err := policy.ParseImage(request.GetImagePolicy())
 		if err != nil || !imagePolicy.IsPattern() {
 			tags.digests[request.GetTag()] = true
 			if request.GetCreated() {
 				tags.buildTimes[request.GetTag()] = true
+			}
+			if request.GetContents() {
+				tags.contents[request.GetTag()] = true
 			}
 			continue
 		}
@@ -53,16 +58,20 @@ func (r tagRequests) lacksBuildTime(version *pawlv1.Version) bool {
 	return r.buildTimes[version.GetVersion()] && !version.GetInspected()
 }
 
+func (r tagRequests) lacksContents(version *pawlv1.Version) bool {
+	return r.contents[version.GetVersion()] && version.GetContents() == nil
+}
+
 // needsInspection reports whether a tag lacks a requested detail. A tag that has failed waits for the next listing.
 func (r tagRequests) needsInspection(version *pawlv1.Version) bool {
 	if version.GetDigestError() != "" {
 		return false
 	}
-	return r.lacksDigest(version) || r.lacksBuildTime(version)
+	return r.lacksDigest(version) || r.lacksBuildTime(version) || r.lacksContents(version)
 }
 
-// inspectTags returns a copy of a registry's catalogs with the requested digests and build times. If the catalogs have
-// all of those already, it returns the same pointer.
+// inspectTags returns a copy of a registry's catalogs with the requested details. If the catalogs have all of those
+// already, it returns the same pointer.
 func (s *Scanner) inspectTags(
 	ctx context.Context, catalogs *pawlv1.Catalogs, requests []*pawlv1.DigestRequest,
 ) *pawlv1.Catalogs {
@@ -100,15 +109,20 @@ func (s *Scanner) inspectTag(
 		}
 		setDigest(version, digest, s.Clock.Now())
 	}
-	if requested.lacksBuildTime(version) {
-		buildTime, err := s.Fetcher.BuildTime(ctx, from, version.GetVersion())
-		if err != nil {
-			return err
-		}
-		version.Inspected = true
-		if !buildTime.IsZero() {
-			version.Created = timestamppb.New(buildTime)
-		}
+	if !requested.lacksBuildTime(version) && !requested.lacksContents(version) {
+		return nil
+	}
+	image, err := s.Fetcher.Inspect(ctx, from, cmp.Or(version.GetDigest(), version.GetVersion()))
+	if err != nil {
+		return err
+	}
+	version.Inspected = true
+	if !image.Built.IsZero() {
+		version.Created = timestamppb.New(image.Built)
+	}
+	// Without the digest, nothing would show that the contents have changed.
+	if version.GetDigest() != "" {
+		version.Contents = image.Contents
 	}
 	return nil
 }
@@ -120,6 +134,7 @@ func setDigest(version *pawlv1.Version, digest string, now time.Time) {
 		version.PredatesFirstScan = false
 		version.Inspected = false
 		version.Created = nil
+		version.Contents = nil
 	}
 	version.Digest = digest
 	version.LastDigest = digest

@@ -50,6 +50,7 @@ func mergeCatalog(name string, fresh, previous *pawlv1.Catalog, now time.Time) *
 		version.FirstSeen = old.GetFirstSeen()
 		version.PredatesFirstScan = old.GetPredatesFirstScan()
 		version.Inspected = old.GetInspected()
+		version.Contents = old.GetContents()
 		version.LastDigest = old.GetLastDigest()
 		// Publishers rewrite the dates when they index again, so the first date that was seen stays.
 		if old.GetCreated() != nil {

@@ -75,7 +75,7 @@ func (i imageInput) addMove(check *Check, render *fleet.Render, pinText, digest 
 		if m.Pin == i.pin {
 			check.Images = append(check.Images, &pawlv1.IntendedImage{
 				PinId:     spec.GetId(),
-				Reference: m.Subject + ":" + m.Format.Apply(pinText) + digestSuffix,
+				Reference: m.Subject + ":" + m.Index.Published(m.Format.Apply(pinText)) + digestSuffix,
 				Keys:      m.Image.GetKeys(),
 			})
 		}
@@ -84,7 +84,8 @@ func (i imageInput) addMove(check *Check, render *fleet.Render, pinText, digest 
 
 // lookUp goes by the digest if git has one, because that is what the cluster would pull.
 func (imageInput) lookUp(m *fleet.Member, version *candidate.Version) Check {
-	return Check{To: source.ImageRequestIn(m.Source, cmp.Or(version.Digest(), m.TextFor(version)))}
+	tag := m.Index.Published(m.TextFor(version))
+	return Check{To: source.ImageRequestIn(m.Source, cmp.Or(version.Digest(), tag))}
 }
 
 func (imageInput) isFetchedByRender() bool { return false }

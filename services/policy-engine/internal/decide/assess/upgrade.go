@@ -54,7 +54,7 @@ func (a Assessor) Upgrade(upgrade Upgrade) Result {
 		if !result.isClear() {
 			break
 		}
-		result = Join(result, a.lookUpDigest(m, m.Index.Find(m.TextFor(upgrade.Version))))
+		result = Join(result, a.inspect(m, upgrade.Version, mode))
 	}
 	return result
 }
@@ -92,7 +92,29 @@ func (a Assessor) ReadAges(update gate.Update) Result {
 
 // lookUpDigest returns a result with one digest request.
 func (a Assessor) lookUpDigest(m *fleet.Member, version *candidate.Version) Result {
-	lookup := m.Pin.Kind.LookUpDigest(m.Source, version)
+	return resultOfLookup(m, version, m.Pin.Kind.LookUpDigest(m.Source, version))
+}
+
+// inspect checks that a member's registry has an image for a candidate, and that the image can replace the current one.
+func (a Assessor) inspect(m *fleet.Member, version *candidate.Version, mode Mode) Result {
+	listed := m.Index.Find(m.TextFor(version))
+	result := a.lookUpDigest(m, listed)
+	if result.Objection != "" || m.Pin.Kind.FollowsDigest() {
+		return result
+	}
+	inspection := candidate.Inspect(m.Source, m.Index.Find(m.Version), listed)
+	for _, lookup := range inspection.Lookups {
+		result = Join(result, resultOfLookup(m, listed, lookup))
+	}
+	if inspection.LostPlatforms == nil || !result.isClear() {
+		return result
+	}
+	// No node may need those platforms, so accept and the mode warn can overrule this finding.
+	verdict := &pawlv1.Verdict{Findings: []*pawlv1.Finding{inspection.LostPlatforms}}
+	return Join(result, a.RulesFor(m, version, mode).Apply(Answer{Verdict: verdict}))
+}
+
+func resultOfLookup(m *fleet.Member, version *candidate.Version, lookup candidate.DigestLookup) Result {
 	result := Result{
 		Digests:   []*pawlv1.DigestRequest{lookup.Request},
 		IsPending: lookup.IsPending,

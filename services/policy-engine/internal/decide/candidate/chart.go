@@ -10,6 +10,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/imagetag"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 )
 
@@ -91,7 +92,29 @@ func (c *chart) Newer() []*Version {
 
 func (c *chart) Prerequisites() ([]*pawlv1.DigestRequest, *Obstacle) { return nil, nil }
 
-func (c *chart) WhyNothingNewer() string { return nothingNewer }
+// WhyNothingNewer names a version that looks newer and is no candidate, if there is one.
+func (c *chart) WhyNothingNewer() string {
+	if c.index == nil || c.current == nil {
+		return nothingNewer
+	}
+	for _, version := range c.index.versions {
+		order := version.Number.Compare(c.current)
+		if order < 0 {
+			break
+		}
+		if order > 0 && !c.index.canReplace(version, c.currentParts()) {
+			return fmt.Sprintf("no newer version has as many numbers as %s; skipped %s, "+
+				"which may be an alias or a build", c.currentText(), version.Text)
+		}
+		if order == 0 && imagetag.CompareBuilds(version.Number.Metadata(), c.current.Metadata()) > 0 {
+			return fmt.Sprintf("no higher version is published; skipped %s, which is another build of this version",
+				version.Text)
+		}
+	}
+	return nothingNewer
+}
+
+func (c *chart) PassedOver(*Version) []string { return nil }
 
 func (c *chart) Excluded() map[string][]string { return nil }
 

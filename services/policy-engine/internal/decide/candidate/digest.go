@@ -91,7 +91,8 @@ type DigestLookup struct {
 }
 
 func digestRequest(source *pawlv1.Source, version *Version) *pawlv1.DigestRequest {
-	return &pawlv1.DigestRequest{SourceId: source.GetId(), Tag: version.Listed.GetVersion()}
+	tag := version.spelling.publish(version.Listed.GetVersion())
+	return &pawlv1.DigestRequest{SourceId: source.GetId(), Tag: tag}
 }
 
 func lookUpDigest(source *pawlv1.Source, version *Version) DigestLookup {
@@ -104,16 +105,16 @@ func lookUpDigest(source *pawlv1.Source, version *Version) DigestLookup {
 	return lookup
 }
 
-func missingImage(source *pawlv1.Source, version *Version) DigestLookup {
-	tag := version.Listed.GetVersion()
-	finding := &pawlv1.Finding{
-		Check:    string(preflight.Image),
-		Blocking: true,
-		Message:  fmt.Sprintf("%s lists the tag %s, and has no image for it", source.GetAddress(), tag),
-	}
+// withoutImage returns the lookup of a tag that has no image to run, for the reason in a message.
+func withoutImage(source *pawlv1.Source, version *Version, message string) DigestLookup {
+	finding := imageFinding(message)
 	return DigestLookup{
 		Request:   digestRequest(source, version),
 		Finding:   finding,
-		Objection: fmt.Sprintf("%s fails preflight: %s: %s", tag, finding.GetCheck(), finding.GetMessage()),
+		Objection: fmt.Sprintf("%s fails preflight: %s: %s", version.Text, finding.GetCheck(), message),
 	}
+}
+
+func imageFinding(message string) *pawlv1.Finding {
+	return &pawlv1.Finding{Check: string(preflight.Image), Blocking: true, Message: message}
 }

@@ -3,9 +3,7 @@ package candidate
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"path"
-	"slices"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/imagetag"
@@ -24,6 +22,8 @@ type image struct {
 	// setting is the image's policy, and order is how the policy ranks the tags that fit a pattern.
 	setting policy.Setting
 	order   policy.Order
+	// currentTag is nil unless the tag in git is a version.
+	currentTag *imagetag.Version `fingerprint:"derived"`
 	// tags is nil unless the registry's tags are known and a policy ranks them.
 	tags *tagOrder `fingerprint:"derived"`
 }
@@ -37,8 +37,9 @@ func NewImage(pin *pawlv1.Pin, primary *pawlv1.Image, index *Index, settings pol
 		setting: settings[policy.KeyImages],
 		order:   policy.OrderOf(settings),
 	}
-	if version := imagetag.Parse(primary.GetTag()); version != nil {
-		i.current = version.Number
+	i.currentTag = imagetag.Parse(primary.GetTag())
+	if i.currentTag != nil {
+		i.current = i.currentTag.Number
 	}
 	if i.setting.Image.FollowsDigest {
 		return &followedDigest{i}
@@ -98,7 +99,7 @@ func (i *image) Prerequisites() ([]*pawlv1.DigestRequest, *Obstacle) {
 	case i.tags.UnrankedReason != "":
 		return nil, Blocked(i.tags.UnrankedReason)
 	case i.order != policy.Newest, len(i.tags.Candidates) == 0:
-		return nil, nil
+		return i.watchPassedOver(), nil
 	case i.index.Find(i.primary.GetTag()) == nil:
 		return nil, Blocked(fmt.Sprintf("the registry no longer has %s, so Pawl cannot tell which builds are newer; "+
 			"write a tag that it has, or %s", i.tags.Current.Tag(), i.adviseOtherOrder()))
@@ -106,12 +107,25 @@ func (i *image) Prerequisites() ([]*pawlv1.DigestRequest, *Obstacle) {
 		return nil, Failed(fmt.Sprintf("%d tags fit %s, and Pawl reads the build times of at most %d; "+
 			"narrow the pattern, or %s", len(i.tags.Candidates), i.setting.Text, maxInspected, i.adviseOtherOrder()))
 	}
-	request := &pawlv1.DigestRequest{
-		SourceId:    i.primary.GetSource().GetId(),
-		Tag:         i.tags.Current.Tag(),
-		ImagePolicy: i.setting.Text,
+	return append(i.requestBuildTimes(), i.watchPassedOver()...), i.checkBuildTimes()
+}
+
+// requestBuildTimes asks for the build times of the current tag and its rivals.
+func (i *image) requestBuildTimes() []*pawlv1.DigestRequest {
+	source := i.primary.GetSource()
+	if i.index.spelling == asWritten {
+		return []*pawlv1.DigestRequest{
+			{SourceId: source.GetId(), Tag: i.tags.Current.Tag(), ImagePolicy: i.setting.Text},
+		}
 	}
-	return []*pawlv1.DigestRequest{request}, i.checkBuildTimes()
+	// The pattern is for the spelling in git, so the scanner cannot apply it.
+	var requests []*pawlv1.DigestRequest
+	for _, tag := range append([]policy.RankedTag{i.tags.Current}, i.tags.Candidates...) {
+		request := digestRequest(source, i.index.versionOfTag(tag))
+		request.Created = true
+		requests = append(requests, request)
+	}
+	return requests
 }
 
 func (i *image) adviseOtherOrder() string {
@@ -143,17 +157,42 @@ func (i *image) checkBuildTimes() *Obstacle {
 
 // WhyNothingNewer also mentions a tag that a person might have expected to be taken.
 func (i *image) WhyNothingNewer() string {
-	reason := nothingNewer
-	if i.order == policy.Newest {
-		reason = fmt.Sprintf("no tag that fits %s was built later", i.setting.Text)
-	} else if i.order != "" {
-		reason = fmt.Sprintf("no tag that fits %s comes later in %s order", i.setting.Text, i.order)
+	var miss skippedTag
+	hasMiss := false
+	if i.tags != nil {
+		miss, hasMiss = i.tags.nearestMiss()
 	}
-	if excluded := i.Excluded(); len(excluded) > 0 {
-		why := slices.Min(slices.Collect(maps.Keys(excluded)))
-		reason += fmt.Sprintf("; skipped %s, which has %s", slices.Max(excluded[why]), why)
+	var reason string
+	switch {
+	case hasMiss && len(i.tags.passedOver) > 0:
+		reason = "no higher tag is a newer image"
+	case i.order == policy.Newest:
+		reason = fmt.Sprintf("no tag that fits %s was built later", i.setting.Text)
+	case i.order != "":
+		reason = fmt.Sprintf("no tag that fits %s comes later in %s order", i.setting.Text, i.order)
+	case hasMiss:
+		reason = "Pawl cannot rank the tags that may be newer"
+	default:
+		reason = nothingNewer
+	}
+	if hasMiss {
+		reason += "; " + miss.String()
 	}
 	return reason
+}
+
+// SizeOf counts the step of a second version too.
+func (i *image) SizeOf(version *Version) policy.Size {
+	return max(i.field.SizeOf(version), sizeOfSecondSteps(i.currentTag, version.tag))
+}
+
+// IsNamed tells apart two tags that semver takes for builds of one version, such as 17.0.9_7 and 17.0.9_9.
+func (i *image) IsNamed(written, memberText string, _ *Version) bool {
+	if !IsSameVersion(written, memberText) {
+		return false
+	}
+	sign, _ := ByText(&pawlv1.Pinned{Version: written}, &pawlv1.Pinned{Version: memberText})
+	return sign == 0
 }
 
 func (i *image) Excluded() map[string][]string {
@@ -165,7 +204,8 @@ func (i *image) Excluded() map[string][]string {
 
 func (i *image) LookUpDigest(source *pawlv1.Source, version *Version) DigestLookup {
 	if version.Listed.GetGone() {
-		return missingImage(source, version)
+		message := fmt.Sprintf("%s lists the tag %s, and has no image for it", source.GetAddress(), version.Text)
+		return withoutImage(source, version, message)
 	}
 	return lookUpDigest(source, version)
 }

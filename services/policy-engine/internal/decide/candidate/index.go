@@ -8,6 +8,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/imagetag"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/source"
 )
@@ -17,6 +18,8 @@ type Index struct {
 	Catalog *pawlv1.Catalog
 	// IsRegistry is true if the versions are a registry's tags.
 	IsRegistry bool
+	// spelling is how the registry's tags differ from those in Catalog. See AsValuesSpell.
+	spelling spelling
 
 	// versions has a chart's versions, newest first. It is empty for an image, whose tags only a policy can rank.
 	versions []*Version          `fingerprint:"derived"`
@@ -25,6 +28,8 @@ type Index struct {
 	newer map[string][]*Version `fingerprint:"derived"`
 	// tagOrders remembers the results of rankTags.
 	tagOrders map[tagOrderKey]*tagOrder `fingerprint:"derived"`
+	// respelled remembers the results of respell.
+	respelled map[spelling]*Index `fingerprint:"derived"`
 }
 
 func newChartIndex(catalog *pawlv1.Catalog, isRegistry bool) *Index {
@@ -42,9 +47,12 @@ func newChartIndex(catalog *pawlv1.Catalog, isRegistry bool) *Index {
 		}
 	}
 	slices.SortFunc(index.versions, func(a, b *Version) int {
+		if order := b.Number.Compare(a.Number); order != 0 {
+			return order
+		}
 		return cmp.Or(
-			b.Number.Compare(a.Number),
 			cmp.Compare(countParts(b.Text), countParts(a.Text)),
+			imagetag.CompareBuilds(b.Number.Metadata(), a.Number.Metadata()),
 			cmp.Compare(b.Text, a.Text),
 		)
 	})

@@ -57,6 +57,8 @@ type Finder interface {
 	Prerequisites() ([]*pawlv1.DigestRequest, *Obstacle)
 	// WhyNothingNewer is the reason of a decision for which Newer is empty.
 	WhyNothingNewer() string
+	// PassedOver has a note if a tag above a target was inspected and found to be no update.
+	PassedOver(target *Version) []string
 	// Excluded returns the tags that could be mistaken for newer ones and are not candidates, by the reason.
 	Excluded() map[string][]string
 	// LookUpDigest returns what is known of a version's digest in a source.

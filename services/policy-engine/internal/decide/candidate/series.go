@@ -32,9 +32,5 @@ func (i *image) PublishedIn(index *Index) []*Version {
 	if index == nil || i.tags == nil {
 		return nil
 	}
-	var published []*Version
-	for _, tag := range index.rankTags(i.setting, i.order, i.primary.GetTag()).Candidates {
-		published = append(published, versionOfTag(tag))
-	}
-	return published
+	return index.rankTags(i.setting, i.order, i.primary.GetTag()).candidates(index)
 }

@@ -1,6 +1,8 @@
 package candidate
 
 import (
+	"cmp"
+	"fmt"
 	"time"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -13,7 +15,14 @@ type tagOrder struct {
 	*policy.TagOrder
 	// newer has the tags that outrank the current tag, highest first.
 	newer []*Version
+	// passedOver has the higher tags that inspection has shown to be no update, highest first.
+	passedOver []skippedTag
 }
+
+// skippedTag is a tag that is no candidate. The reason completes "the tag has ...".
+type skippedTag struct{ tag, reason string }
+
+func (s skippedTag) String() string { return fmt.Sprintf("skipped %s, which has %s", s.tag, s.reason) }
 
 type tagOrderKey struct {
 	imagePolicy, currentTag string
@@ -27,14 +36,73 @@ func (x *Index) rankTags(setting policy.Setting, order policy.Order, currentTag 
 	}
 	tags := &tagOrder{TagOrder: policy.NewTagOrder(setting.Image, order, currentTag, x.Catalog.GetVersions())}
 	for _, tag := range tags.Newer() {
-		tags.newer = append(tags.newer, versionOfTag(tag))
+		if reason := whyNoUpdate(tags.Current.Listed, tag.Listed); reason != "" {
+			tags.passedOver = append(tags.passedOver, skippedTag{tag: tag.Tag(), reason: reason})
+			tags.Rejected[reason] = append(tags.Rejected[reason], tag.Tag())
+		} else {
+			tags.newer = append(tags.newer, x.versionOfTag(tag))
+		}
 	}
 	x.tagOrders[key] = tags
 	return tags
 }
 
-func versionOfTag(tag policy.RankedTag) *Version {
-	version := &Version{Listed: tag.Listed, Text: tag.Tag()}
+// candidates returns the tags that could replace the current tag, whether or not they outrank it.
+func (t *tagOrder) candidates(index *Index) []*Version {
+	var versions []*Version
+	for _, tag := range t.Candidates {
+		if whyNoUpdate(t.Current.Listed, tag.Listed) == "" {
+			versions = append(versions, index.versionOfTag(tag))
+		}
+	}
+	return versions
+}
+
+// nearestMiss returns the rejected tag that a person would most expect to be taken. It reports false if there is none.
+func (t *tagOrder) nearestMiss() (skippedTag, bool) {
+	if len(t.passedOver) > 0 {
+		return t.passedOver[0], true
+	}
+	var nearest skippedTag
+	var nearestVersion *imagetag.Version
+	for reason, tags := range t.Rejected {
+		for _, tag := range tags {
+			version := imagetag.Parse(tag)
+			order := cmp.Or(t.compareMisses(version, nearestVersion), cmp.Compare(tag, nearest.tag))
+			if order > 0 {
+				nearest = skippedTag{tag: tag, reason: reason}
+				nearestVersion = version
+			}
+		}
+	}
+	return nearest, nearest.tag != ""
+}
+
+// compareMisses ranks rejected tags by how much they are like the current tag, and then by their versions. A tag that
+// is not a version is nil.
+func (t *tagOrder) compareMisses(a, b *imagetag.Version) int {
+	if order := cmp.Compare(t.likeness(a), t.likeness(b)); order != 0 || a == nil {
+		return order
+	}
+	return a.Compare(b)
+}
+
+// likeness counts what a tag has in common with the current tag. It is 0 only for nil.
+func (t *tagOrder) likeness(version *imagetag.Version) int {
+	current := t.Current.Parsed
+	switch {
+	case version == nil:
+		return 0
+	case current == nil || !version.Resembles(current):
+		return 1
+	case version.IsPreRelease() || version.Parts() != current.Parts():
+		return 2
+	}
+	return 3
+}
+
+func (x *Index) versionOfTag(tag policy.RankedTag) *Version {
+	version := &Version{Listed: tag.Listed, Text: tag.Tag(), tag: tag.Parsed, spelling: x.spelling}
 	if tag.Parsed != nil {
 		version.Number = tag.Parsed.Number
 	}
@@ -118,7 +186,24 @@ func compareTagNumbers(a, b *pawlv1.Pinned) (sign int, isOrdered bool) {
 	if first == nil || second == nil || first.Parts() < 2 || second.Parts() < 2 {
 		return 0, false
 	}
-	return first.Compare(second), (first.Major() < firstYear) == (second.Major() < firstYear)
+	hasSameScheme := (first.Major() < firstYear) == (second.Major() < firstYear)
+	if !first.SimilarVariant(second) {
+		return first.CompareReleases(second), hasSameScheme
+	}
+	return first.Compare(second), hasSameScheme
+}
+
+// ByText compares two versions of which it is not known whether they are a chart's or an image's. Tags of one variant
+// are compared as tags, and all else by semver.
+func ByText(a, b *pawlv1.Pinned) (sign int, isOrdered bool) {
+	first := imagetag.Parse(a.GetVersion())
+	second := imagetag.Parse(b.GetVersion())
+	if first == nil || second == nil || !first.SameVariant(second) {
+		return BySemver(a, b)
+	}
+	sign = first.Compare(second)
+	// A hash that has no letter has no order.
+	return sign, sign == 0 || first.IsBelow(second) || second.IsBelow(first)
 }
 
 // ByBuildTime works even if the registry has lost either end of the rollback. The bad tag was built before it came to

@@ -7,6 +7,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/imagetag"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 )
 
@@ -20,6 +21,10 @@ type Version struct {
 	Text string
 	// inRange remembers whether a written range allows the version, by the range's text.
 	inRange map[string]bool
+	// tag is the parsed form of a ranked tag that is a version, and is otherwise nil.
+	tag *imagetag.Version `fingerprint:"derived"`
+	// spelling is how the registry's tag differs from Text.
+	spelling spelling
 }
 
 // Digest returns the version's digest, or "" if the digest has not been read.
@@ -58,7 +63,20 @@ func SizeBetween(from, to string) policy.Size {
 	if firstErr != nil || secondErr != nil {
 		return policy.Major
 	}
-	return policy.SizeOf(first, second)
+	size := policy.SizeOf(first, second)
+	// To semver, a tag's second version is a pre-release.
+	if first.Prerelease() != "" && second.Prerelease() != "" {
+		size = max(size, sizeOfSecondSteps(imagetag.Parse(from), imagetag.Parse(to)))
+	}
+	return size
+}
+
+// sizeOfSecondSteps takes two tags, of which either may be nil.
+func sizeOfSecondSteps(from, to *imagetag.Version) policy.Size {
+	if from == nil || to == nil {
+		return policy.Patch
+	}
+	return policy.SizeOfSecondSteps(from, to)
 }
 
 // BareDigest returns a digest without the name of its algorithm.

@@ -200,6 +200,7 @@ func (f *Fixture) AddImage(name, current, tags string, annotations ...string) *F
 			Digest:    "sha256:" + tag,
 			Created:   timestamppb.New(time.Date(2026, 1, 1+i, 0, 0, 0, 0, time.UTC)),
 			Inspected: true,
+			Contents:  &pawlv1.ManifestContents{Platforms: []string{"linux/amd64"}},
 		})
 	}
 	f.Scans[name] = fleet.Scan{Catalogs: &pawlv1.Catalogs{Catalogs: []*pawlv1.Catalog{catalog}}}

@@ -78,7 +78,18 @@ func (b *builder) imageMember(image *pawlv1.Image) *Member {
 	}
 	b.observe(m)
 	b.applyPolicy(m, image.GetPin(), policy.ReadImageAnnotations(image.GetAnnotations()))
+	if m.IsRendered {
+		m.Index = m.Index.AsValuesSpell(m.Version, m.isBlockedByPreflight())
+	}
 	return m
+}
+
+// isBlockedByPreflight reports whether a blocking finding stops an update of any size.
+func (m *Member) isBlockedByPreflight() bool {
+	return !slices.ContainsFunc(m.sizePolicy[:], func(sizePolicy *SizePolicy) bool {
+		mode := sizePolicy.Settings[policy.KeyPreflight].Text
+		return mode == "off" || mode == "warn"
+	})
 }
 
 func isFluxV1ImageAnnotation(annotation *pawlv1.Annotation) bool {

@@ -220,8 +220,8 @@ func (q *Quarantine) describeCause(order candidate.Order, bad string) string {
 
 // Bars reports whether a rollback's own reversals quarantine a version, as far as the version's number tells.
 func Bars(rollback *pawlv1.Control, version string) bool {
-	bySemver := candidate.Comparison(candidate.BySemver)
+	byText := candidate.Comparison(candidate.ByText)
 	return slices.ContainsFunc(rollback.GetReversals(), func(reversal *pawlv1.Reversal) bool {
-		return bySemver.IsBetween(&pawlv1.Pinned{Version: version}, reversal.GetTo(), reversal.GetFrom())
+		return byText.IsBetween(&pawlv1.Pinned{Version: version}, reversal.GetTo(), reversal.GetFrom())
 	})
 }
