@@ -128,6 +128,10 @@ func TestAnOldTagLeavesThePinCurrentAndIsWatched(t *testing.T) {
 	if got := inspectedTags(result.Digests); !slices.Equal(got, []string{"20.04.1", "5.1.0"}) {
 		t.Errorf("the tags %v are watched", got)
 	}
+
+	// A new listing has no digests, and the tag may have been replaced.
+	f.Tags()[1].Digest = ""
+	f.Expect(t, "waiting", "the digest of 20.04.1 has not been read yet")
 }
 
 func TestNoManifestIsReadAhead(t *testing.T) {

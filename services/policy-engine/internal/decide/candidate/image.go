@@ -99,7 +99,7 @@ func (i *image) Prerequisites() ([]*pawlv1.DigestRequest, *Obstacle) {
 	case i.tags.UnrankedReason != "":
 		return nil, Blocked(i.tags.UnrankedReason)
 	case i.order != policy.Newest, len(i.tags.Candidates) == 0:
-		return i.watchPassedOver(), nil
+		return i.watchPassedOver()
 	case i.index.Find(i.primary.GetTag()) == nil:
 		return nil, Blocked(fmt.Sprintf("the registry no longer has %s, so Pawl cannot tell which builds are newer; "+
 			"write a tag that it has, or %s", i.tags.Current.Tag(), i.adviseOtherOrder()))
@@ -107,7 +107,8 @@ func (i *image) Prerequisites() ([]*pawlv1.DigestRequest, *Obstacle) {
 		return nil, Failed(fmt.Sprintf("%d tags fit %s, and Pawl reads the build times of at most %d; "+
 			"narrow the pattern, or %s", len(i.tags.Candidates), i.setting.Text, maxInspected, i.adviseOtherOrder()))
 	}
-	return append(i.requestBuildTimes(), i.watchPassedOver()...), i.checkBuildTimes()
+	watched, obstacle := i.watchPassedOver()
+	return append(i.requestBuildTimes(), watched...), cmp.Or(i.checkBuildTimes(), obstacle)
 }
 
 // requestBuildTimes asks for the build times of the current tag and its rivals.

@@ -106,22 +106,29 @@ func runsOn(builtFor, platform string) bool {
 	return builtArchitecture == architecture && builtVariant <= variant
 }
 
-// watchPassedOver keeps the scanner looking at the highest tags that were passed over, and at the tag that they were
-// compared with. The scanner reads a manifest again only if its digest has changed.
-func (i *image) watchPassedOver() []*pawlv1.DigestRequest {
+// watchPassedOver requests the digests of the highest tags that were passed over, and of the tag that they were
+// compared with, since any of them may have been replaced. The scanner reads a manifest again only if its digest has
+// changed. If a digest cannot be read, what is known of the tag still counts.
+func (i *image) watchPassedOver() (requests []*pawlv1.DigestRequest, obstacle *Obstacle) {
 	passedOver := i.tags.passedOver
 	if len(passedOver) == 0 {
-		return nil
+		return nil, nil
 	}
-	source := i.primary.GetSource()
-	var requests []*pawlv1.DigestRequest
+	var watched []*Version
 	for _, skipped := range passedOver[:min(len(passedOver), maxWatched)] {
-		requests = append(requests, lookUpContents(source, i.index.Find(skipped.tag)).Request)
+		watched = append(watched, i.index.Find(skipped.tag))
 	}
 	if current := i.index.Find(i.primary.GetTag()); current != nil {
-		requests = append(requests, lookUpContents(source, current).Request)
+		watched = append(watched, current)
 	}
-	return requests
+	for _, version := range watched {
+		lookup := lookUpContents(i.primary.GetSource(), version)
+		requests = append(requests, lookup.Request)
+		if lookup.IsPending {
+			obstacle = Pending("the digest of " + version.Text + " has not been read yet")
+		}
+	}
+	return requests, obstacle
 }
 
 func (i *image) PassedOver(target *Version) []string {
