@@ -79,7 +79,7 @@ func (u *pullRequestUpdate) notesRequest() *pawlv1.NotesRequest {
 // locate returns what the scanner needs to find a version. A registry's digest is left out, because the catalog has it
 // only at times.
 func locate(from *pawlv1.Source, version *candidate.Version) *pawlv1.Version {
-	located := &pawlv1.Version{Version: version.Listed.GetVersion()}
+	located := &pawlv1.Version{Version: version.Published()}
 	if from.GetKind() == pawlv1.SourceKind_SOURCE_KIND_HELM_INDEX {
 		located.Digest = version.Digest()
 		located.Url = version.Listed.GetUrl()

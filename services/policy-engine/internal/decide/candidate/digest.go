@@ -91,8 +91,7 @@ type DigestLookup struct {
 }
 
 func digestRequest(source *pawlv1.Source, version *Version) *pawlv1.DigestRequest {
-	tag := version.spelling.publish(version.Listed.GetVersion())
-	return &pawlv1.DigestRequest{SourceId: source.GetId(), Tag: tag}
+	return &pawlv1.DigestRequest{SourceId: source.GetId(), Tag: version.Published()}
 }
 
 func lookUpDigest(source *pawlv1.Source, version *Version) DigestLookup {

@@ -52,6 +52,9 @@ func (x *Index) Published(tag string) string {
 	return x.spelling.publish(tag)
 }
 
+// Published returns the version exactly as its source lists it.
+func (v *Version) Published() string { return v.spelling.publish(v.Listed.GetVersion()) }
+
 // AsValuesSpell returns an image's index with the tags as a release's values write them. The index may be nil.
 //
 // If the values hold 1.0.0, and the registry has v1.0.0 instead, the chart's template must be adding the "v". The
