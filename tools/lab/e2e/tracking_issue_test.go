@@ -164,7 +164,7 @@ func TestATokenThatMayOnlyPushStillCommits(t *testing.T) {
 			f.apply(0)
 
 			// So does an installation.
-			f.CommitTo("main", "Drop the waves", world.Files{"pawl.yaml": commitEverything})
+			f.CommitTo("main", "Have no waves", world.Files{"pawl.yaml": commitEverything + "# no waves\n"})
 			f.publishReading("1.6.0", "class", "")
 			f.up()
 			f.await("staging has 1.6.0", func() bool {

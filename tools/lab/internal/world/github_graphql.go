@@ -41,6 +41,8 @@ func (c graphQLCall) argument(name string) string {
 func (g *GitHub) runGraphQL(c apiCall) reply {
 	call := decodeBody[graphQLCall](c)
 	switch {
+	case viewerQuery.MatchString(call.Query):
+		return g.getViewer(c)
 	case strings.Contains(call.Query, "mergeQueue(branch:"):
 		return g.queryQueue(call)
 	case strings.Contains(call.Query, "isInMergeQueue"):
