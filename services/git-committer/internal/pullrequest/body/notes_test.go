@@ -2,6 +2,7 @@ package body
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"regexp"
 	"strings"
 	"testing"
@@ -38,19 +39,35 @@ func TestQuoteMarkdown(t *testing.T) {
 
 var (
 	quotedFence = regexp.MustCompile("(?s)> ```text\n.*?> ```\n")
-	keptMarkup  = regexp.MustCompile("`[^`\n]*`|<https?://[^<>]*>|\\\\.")
+	keptMarkup  = regexp.MustCompile("`[^`\n]*`|<(?i:https?):[^<>]*>|]\\((?i:https?):[^()]*\\)|\\\\.")
 )
 
 func FuzzQuoteMarkdown(f *testing.F) {
 	f.Add("# a\n```\n<img>\n```\n![a](b) [c](https://d.example) `e` <!-- f")
-	f.Fuzz(func(t *testing.T, written string) {
-		quote := quoteMarkdown(written)
-		outside := keptMarkup.ReplaceAllString(quotedFence.ReplaceAllString(quote, ""), "")
-		isQuoted := strings.Count("\n"+quote, "\n>") == strings.Count(quote, "\n")
-		if !isQuoted || strings.Contains(quote, "<!--") || strings.ContainsAny(outside, "<!`") {
-			t.Errorf("%q became %q", written, quote)
+	f.Fuzz(expectHarmlessQuote)
+}
+
+func TestMixedMarkupStaysHarmless(t *testing.T) {
+	pieces := strings.Split("`|```|\n|\r|> |- |# |!|[|]|(|)|<|>|<b>|<img src=x>|<!--|-->|\\|&lt;|&#33;|@|a|1| |~~~|"+
+		"https://x.example/|](https://x.example)|![a](b)", "|")
+	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // the test must be repeatable
+	for range 3000 {
+		var written strings.Builder
+		for range 12 {
+			written.WriteString(pieces[random.IntN(len(pieces))])
 		}
-	})
+		expectHarmlessQuote(t, written.String())
+	}
+}
+
+func expectHarmlessQuote(t *testing.T, written string) {
+	t.Helper()
+	quote := quoteMarkdown(written)
+	outside := keptMarkup.ReplaceAllString(quotedFence.ReplaceAllString(quote, ""), "")
+	isQuoted := strings.Count("\n"+quote, "\n>") == strings.Count(quote, "\n")
+	if !isQuoted || strings.Contains(quote, "<!--") || strings.ContainsAny(outside, "<!`") {
+		t.Fatalf("%q became %q", written, quote)
+	}
 }
 
 const notesTestLimit = 58_000
