@@ -50,8 +50,9 @@ func (f *forgeFixture) publishWithNotes(version, args, changes string, templates
 	f.charts.PublishArchive("shop", version, world.Archive(f.t, "shop", version, files))
 }
 
-// awaitBody rescans until a pull request's body has all of some parts, and returns the pull request.
-func (f *forgeFixture) awaitBody(number int, parts ...string) world.PullRequest {
+// awaitBody rescans until the nth pull request's body has all of some parts, and returns that pull request. Its number
+// may be higher than n, because issues take numbers too.
+func (f *forgeFixture) awaitBody(n int, parts ...string) world.PullRequest {
 	f.t.Helper()
 	var pull world.PullRequest
 	defer func() {
@@ -59,9 +60,9 @@ func (f *forgeFixture) awaitBody(number int, parts ...string) world.PullRequest 
 			f.t.Logf("the body is:\n%s", pull.Body)
 		}
 	}()
-	f.await(fmt.Sprintf("pull request %d says %q", number, parts), func() bool {
-		if pulls := f.PullRequests(); len(pulls) >= number {
-			pull = pulls[number-1]
+	f.await(fmt.Sprintf("pull request %d says %q", n, parts), func() bool {
+		if pulls := f.PullRequests(); len(pulls) >= n {
+			pull = pulls[n-1]
 		}
 		return containsAll(pull.Body, parts...)
 	})
@@ -98,12 +99,14 @@ func TestTheBodyFollowsAVersionThroughTheWaves(t *testing.T) {
 	f.publishWithNotes("1.4.2", "--timeout=5s", "    - The first version\n", nil)
 
 	f.publishWithNotes("1.4.3", "--timeout=30s", "    - {kind: fixed, description: Wait for slow payments}\n", nil)
-	f.awaitBody(1, "**Safe, as far as", "| `web/shop` | `shop` chart | `1.4.2` → `1.4.3` | patch | `staging` |")
-	photograph("patch", 1)
+	patch := f.awaitBody(1, "**Safe, as far as",
+		"| `web/shop` | `shop` chart | `1.4.2` → `1.4.3` | patch | `staging` |")
+	photograph("patch", patch.Number)
 
-	f.Merge(1, world.BySquash)
-	f.awaitBody(2, "`web/shop` at `1.4.3` in `staging` has been in git since", "**not observed**", "in the window")
-	photograph("production", 2)
+	f.Merge(patch.Number, world.BySquash)
+	prod := f.awaitBody(2,
+		"`web/shop` at `1.4.3` in `staging` has been in git since", "**not observed**", "in the window")
+	photograph("production", prod.Number)
 
 	f.CommitTo("main", "Go back, as checkout is slow", world.Files{staging: release})
 	quarantined := f.awaitBody(2, "Do not merge", "1.4.3 is quarantined: staging went back")
@@ -113,7 +116,7 @@ func TestTheBodyFollowsAVersionThroughTheWaves(t *testing.T) {
 	if len(again.Comments) != 1 || again.Body != quarantined.Body || strings.Contains(again.Body, "Preflight passed") {
 		t.Errorf("the comments are %q, and the body is:\n%s", again.Comments, again.Body)
 	}
-	photograph("quarantined", 2)
+	photograph("quarantined", prod.Number)
 
 	accepted := policy + "  - {match: {cluster: prod}, accept: 1.4.3, waves: false}\n"
 	f.CommitTo("main", "Take 1.4.3 in prod", world.Files{"pawl.yaml": accepted})
@@ -126,8 +129,8 @@ func TestTheBodyFollowsAVersionThroughTheWaves(t *testing.T) {
 	changes := "    - {kind: removed, description: The v1 checkout API}\n" +
 		"    - {kind: added, description: A Service for metrics}\n"
 	f.publishWithNotes("2.0.0", "--timeout=30s, --metrics=:9090", changes, world.Files{"service.yaml": shopService})
-	f.awaitBody(3, "| major |", "- `web/shop` in `staging`: **resource-added**", "The v1 checkout API")
-	photograph("major", 3)
+	major := f.awaitBody(3, "| major |", "- `web/shop` in `staging`: **resource-added**", "The v1 checkout API")
+	photograph("major", major.Number)
 }
 
 func TestNoPullRequestShowsWhatASecretHas(t *testing.T) {
@@ -162,11 +165,11 @@ func TestNoPullRequestShowsWhatASecretHas(t *testing.T) {
 	f.Merge(fix.Number, world.BySquash)
 	f.publishReading("3.0.0", "className", printsAll+`{{- $_ := required "set licence" .Values.licence }}`+"\n")
 	draft := f.awaitOpen("3.0.0")
-	f.awaitBody(draft.Number, "Do not merge yet")
+	f.awaitBody(2, "Do not merge yet")
 	expectNoSecret("a draft")
 
 	f.CommitTo(draft.Head, "Add a note", world.Files{"NOTES": "Ask for the licence.\n"})
-	f.awaitBody(draft.Number, "does not pass preflight")
+	f.awaitBody(2, "does not pass preflight")
 	expectNoSecret("a person's commit")
 
 	_, pawl := f.up()
