@@ -141,7 +141,7 @@ func (p storedPlan) expectWhatGitAndTheForgeHold(t *testing.T) {
 	t.Helper()
 	p.expect(t, "staging/cart", "blocked", "1.0.1 is quarantined")
 	p.expect(t, "staging/billing", "waiting", "pull request 1")
-	p.expect(t, "staging/mail", "current", "1.0.1 is declined")
+	p.expect(t, "staging/mail", "declined", "1.0.1 is declined in #2")
 }
 
 type storedHistory struct{ Events []storedEvent }

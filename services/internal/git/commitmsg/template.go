@@ -18,9 +18,9 @@ import (
 const defaultTemplate = "{{.Subject}}\n\n" + pinsTemplate + valuesTemplate + "\n" + detailsTemplate
 
 // pinsTemplate gives a line for each pin. The line names its chart or image only if the commit moves several, and
-// its applications only if the commit is for several.
+// its applications only if the commit is for several and the names differ.
 const pinsTemplate = `{{range .Pins}}- ` +
-	`{{if gt (len $.Applications) 1}}{{join .Applications ", "}}: {{end}}` +
+	`{{if and (gt (len $.Applications) 1) (ne (join .Applications "") .Name)}}{{join .Applications ", "}}: {{end}}` +
 	`{{if or (gt (len $.Charts) 1) (gt (len $.Images) 1) (and $.Charts $.Images)}}` +
 	`{{.Name}}{{range .OtherCharts}}, {{.}}{{end}}{{range .OtherImages}}, {{.}}{{end}} {{end}}` +
 	`{{.From}} -> {{.Target}} in {{join .Clusters ", "}} ({{.File}}:{{.Line}}), policy {{.Policy}}` + "\n" +

@@ -3,6 +3,7 @@ package slack
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/url"
 	"path"
 	"slices"
@@ -138,6 +139,7 @@ func (f formatter) commitLine(event *pawlv1.Event, commit *pawlv1.Commit) line {
 		}
 		l.text += " (" + hash + ")"
 	}
+	l.text += describeTargets(commit)
 	if len(commit.GetImages()) > 0 && len(commit.GetCharts()) > 0 {
 		l.text += ", with " + plainList(commit.GetImages(), maxListedItems)
 	}
@@ -163,6 +165,25 @@ func (f formatter) commitLine(event *pawlv1.Event, commit *pawlv1.Commit) line {
 		l.rolloutID = f.rolloutID(commit.GetName(), rolloutVersion)
 	}
 	return l
+}
+
+// describeTargets says which clusters get which version, if a commit takes its chart or image to several versions.
+func describeTargets(commit *pawlv1.Commit) markup {
+	clustersByTarget := map[string][]string{}
+	for _, reach := range commit.GetReaches() {
+		if reach.GetName() == commit.GetName() && reach.GetKind() == commit.GetKind() {
+			clusters := lists.Map(reach.GetReleases(), (*pawlv1.ReleaseRef).GetCluster)
+			clustersByTarget[reach.GetTo()] = union(clustersByTarget[reach.GetTo()], clusters)
+		}
+	}
+	if len(clustersByTarget) < 2 || len(clustersByTarget) > maxListedItems {
+		return ""
+	}
+	var description markup
+	for _, target := range slices.Sorted(maps.Keys(clustersByTarget)) {
+		description += ", " + plainText(target, maxName) + " in " + plainList(clustersByTarget[target], maxListedItems)
+	}
+	return description
 }
 
 // releaseNames tells apart the commits of applications that have the same chart or image.

@@ -21,7 +21,7 @@ type Applied struct {
 	PullRequests []PullRequest `json:"pullRequests"`
 }
 
-// Commit describes an update of one chart or image, of a chart together with its images, or of one group.
+// Commit describes the updates of one application, shared pin, group or bundle.
 type Commit struct {
 	Hash       string    `json:"hash,omitempty"`
 	Subject    string    `json:"subject"`
