@@ -138,11 +138,7 @@ func TestAnInstallationWithNoPolicyCommentsOnOtherPullRequests(t *testing.T) {
 	unknown := newMockServer(t, serveOK)
 	i := newInstallation(t, startTime, unmanagedShop(source, "1.0.0", "color: red"), "")
 	forge := i.addOthersForge("pullRequests: {checkOthers: true, checkForks: true}\n")
-	defer func() {
-		for number := range int64(4) {
-			t.Log(forge.commentOn(number + 1))
-		}
-	}()
+	i.git("config", "http.receivepack", "false") // trying Pawl needs no right to push
 	forge.propose(1, false, unmanagedShop(source, "1.1.0", "color: red"))
 	forge.propose(2, false, map[string]string{"shop.yaml": ""})
 	forge.propose(3, true, unmanagedShop(unknown, "1.0.0", "color: red"))
@@ -175,9 +171,6 @@ func TestAnInstallationWithNoPolicyCommentsOnOtherPullRequests(t *testing.T) {
 	forge.awaitComment(1, "both branches have changed shop.yaml", "+  color: blue")
 
 	i.expectCommits("Add a note", "Change the color")
-	if refs := i.git("for-each-ref", "--format=%(refname)"); strings.Contains(refs, "pawl") {
-		t.Errorf("Pawl has pushed one of these refs:\n%s", refs)
-	}
 	if unknown.requests.Load() > 0 {
 		t.Error("Pawl has contacted a source that only a fork names")
 	}
