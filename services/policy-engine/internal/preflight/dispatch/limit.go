@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/bus"
 )
 
 // LimitImageLookUps keeps the Scheduler from looking up a render's images anywhere but on the hosts of some sources.
@@ -27,4 +26,4 @@ func hostOf(source *pawlv1.Source) string {
 }
 
 // UseOthersQueue makes the Scheduler queue its renders for the worker that serves only other people's pull requests.
-func (s *Scheduler) UseOthersQueue() { s.queue = bus.CheckOthers }
+func (s *Scheduler) UseOthersQueue() { s.usesOthersQueue = true }

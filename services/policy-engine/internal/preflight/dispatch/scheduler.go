@@ -35,8 +35,8 @@ type Scheduler struct {
 	rendererID     string
 	updatesStayDue bool
 	looksUpImages  bool
-	// queue takes the jobs that are not for a fix.
-	queue bus.Queue
+	// usesOthersQueue is true if the renders are for someone else's pull request.
+	usesOthersQueue bool
 	// imageHosts has the only hosts on which images may be looked up. It is nil if there is no limit.
 	imageHosts map[string]bool
 
@@ -81,7 +81,6 @@ func (r *Runner) NewScheduler(id string) *Scheduler {
 		rendererID:     r.rendererID,
 		updatesStayDue: r.updatesStayDue,
 		looksUpImages:  r.looksUpImages,
-		queue:          bus.Preflight,
 		confirmations:  map[string]*confirmation{},
 		unsentCases:    map[chartPair][]*pawlv1.PreflightCase{},
 		queuedAt:       map[string]time.Time{},

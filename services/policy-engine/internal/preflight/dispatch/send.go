@@ -149,10 +149,13 @@ func (s *Scheduler) enqueueJobs(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if charts.isFixWork {
-				err = s.bus.Enqueue(ctx, bus.FixValues, jobID(blob, s.generation))
-			} else {
-				err = s.bus.Enqueue(ctx, s.queue, jobID(blob, s.generation))
+			switch id := jobID(blob, s.generation); {
+			case charts.isFixWork:
+				err = s.bus.Enqueue(ctx, bus.FixValues, id)
+			case s.usesOthersQueue:
+				err = s.bus.Enqueue(ctx, bus.CheckOthers, id)
+			default:
+				err = s.bus.Enqueue(ctx, bus.Preflight, id)
 			}
 			if err != nil {
 				return err
