@@ -26,6 +26,7 @@ type Fetcher struct {
 	clouds  *cloudlogin.Keychain
 
 	authorizations *authorizationCache
+	pageSizes      *pageSizes
 }
 
 // New returns a Fetcher that uses the credentials, mirrors and limits in settings.
@@ -37,6 +38,7 @@ func New(settings *config.Config, network *httpclient.Network, clock clockwork.C
 		hosts:          newHostLimiter(settings.Network.RequestsPerSecond, clock),
 		clouds:         cloudlogin.New(cloudClient, network.Proxy, clock),
 		authorizations: &authorizationCache{clock: clock, byRepository: map[string]authorization{}},
+		pageSizes:      &pageSizes{clock: clock, byNamespace: map[string]largestPage{}},
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math/bits"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -24,8 +23,6 @@ const (
 	maxIdlePages = 100
 	// pageSize is the largest page of tags that ECR accepts.
 	pageSize = 1000
-	// minPageLimit is the lowest limit on a page's size that a registry is expected to have.
-	minPageLimit = 10
 
 	tagListPath = "/tags/list"
 )
@@ -65,7 +62,7 @@ func (r *registryClient) readAllTags(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if first.next == "" && mayBeCutOff(len(first.tags)) {
+	if first.next == "" && r.fetcher.pageSizes.mayBeCutOff(r.repository, len(first.tags)) {
 		err = reader.readAfter(ctx, first)
 	} else {
 		err = reader.followLinks(ctx, first)
@@ -74,13 +71,6 @@ func (r *registryClient) readAllTags(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	return slices.Sorted(maps.Keys(reader.tags)), nil
-}
-
-// mayBeCutOff reports whether a page without a Link may have ended at a limit: the one that Pawl asked for, or a lower
-// one of the registry's. Limits are round numbers, so most lists need no second request.
-func mayBeCutOff(count int) bool {
-	isPowerOfTwo := bits.OnesCount(uint(count)) == 1 //nolint:gosec // a count is not negative
-	return count >= minPageLimit && (count%10 == 0 || count%25 == 0 || isPowerOfTwo)
 }
 
 // pageURL returns the URL of up to n tags that follow the tag last. It leaves out a parameter that is 0 or "".
