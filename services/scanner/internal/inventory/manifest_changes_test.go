@@ -219,7 +219,9 @@ func TestManifestChangesHoldNothingSecret(t *testing.T) {
 			"clusters/prod/vars.yaml": secret,
 			"apps/nested.yaml":        "{apiVersion: a.example/v1, kind: Box, metadata: {name: a}, a: " + secret + "}",
 			"apps/text.yaml":          fmt.Sprintf(configMap, "t", fmt.Sprintf("data: {t: %q}", secret)),
-			"apps/sops.yaml":          fmt.Sprintf(configMap, "s", encrypted),
+			"apps/exported.yaml": "{apiVersion: v1, kind: Secret, metadata: {name: e, annotations: {" +
+				`kubectl.kubernetes.io/last-applied-configuration: '{"data":{"a":"canary` + value + `"}}'}}}`,
+			"apps/sops.yaml": fmt.Sprintf(configMap, "s", encrypted),
 		}
 	}
 	before := edited(prodFleet(inputs), secrets("1"))
@@ -248,7 +250,7 @@ func TestManifestChangesHoldNothingSecret(t *testing.T) {
 
 	changes := compareManifests(t, reader, before, edits)
 	all := changes.String()
-	if strings.Contains(all, "canary") || strings.Contains(all, "pawl-secret") || len(changes.GetChanges()) != 5 {
+	if strings.Contains(all, "canary") || strings.Contains(all, "pawl-secret") || len(changes.GetChanges()) != 6 {
 		t.Errorf("the changes are %s", all)
 	}
 	for _, want := range []string{"db://(hidden, changed)@a", "zone: ${ZONE}", "cannot decrypt ConfigMap s"} {

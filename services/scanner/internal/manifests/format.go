@@ -109,6 +109,9 @@ func isSecretField(parent *yamltree.Node, key string) bool {
 		return parent.Text("kind") == "SealedSecret"
 	case "sops":
 		return isEncrypted(parent)
+	case "kubectl.kubernetes.io/last-applied-configuration":
+		// kubectl copies the whole object into this annotation, and the copy need not name its kind.
+		return secretData.MatchString(parent.Text(key))
 	case "patch":
 		return parent.Text("target", "kind") == string(flux.Secret)
 	}

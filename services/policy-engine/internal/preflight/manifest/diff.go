@@ -81,15 +81,36 @@ func formatForDiff(object, earlier *Object) string {
 	shown := object.Copy()
 	dropVolatileMetadata(shown, "", object.ID.Group == "")
 	dropVolatileMetadata(shown.Get("metadata"), "metadata", true)
-	if object.ID.Kind == "Secret" {
-		hideSecretData(shown, cmp.Or(earlier, object).Value)
-	}
+	hideSecrets(shown, cmp.Or(earlier, object).Value)
 	formatted, _ := yaml.Marshal(shown.Raw) // It was decoded from YAML.
 	return string(formatted)
 }
 
+// hideSecrets hides the data of each Secret in a value, in place. A Secret may be inside another object.
+func hideSecrets(v, earlier Value) {
+	if v.Get("kind").AsString() == "Secret" {
+		hideSecretData(v, earlier)
+	}
+	for key, raw := range v.Map() {
+		hideSecrets(Value{raw}, earlier.Get(key))
+	}
+	earlierItems := earlier.Items()
+	for i, item := range v.Items() {
+		var earlierItem Value
+		if i < len(earlierItems) {
+			earlierItem = earlierItems[i]
+		}
+		hideSecrets(item, earlierItem)
+	}
+}
+
 // hideSecretData replaces each value of a Secret, in place, by a text that says only whether the value has changed.
 func hideSecretData(secret, earlier Value) {
+	// kubectl copies the whole Secret into this annotation, which stays in a manifest that is exported from a cluster.
+	const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+	if annotations := secret.Get("metadata", "annotations"); annotations.Get(lastApplied).Raw != nil {
+		annotations.Map()[lastApplied] = "(hidden)"
+	}
 	for _, field := range []string{"data", "stringData"} {
 		data := secret.Get(field)
 		if data.Raw != nil && data.Map() == nil {
