@@ -1299,8 +1299,10 @@ type RoundDecisions struct {
 	// The inventory's problems, and those that were found while deciding.
 	Problems []*Problem `protobuf:"bytes,2,rep,name=problems,proto3" json:"problems,omitempty"`
 	// The catalogs that the round used: blob ids by source id.
-	Scans         map[string]string `protobuf:"bytes,3,rep,name=scans,proto3" json:"scans,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Layout        *Layout           `protobuf:"bytes,4,opt,name=layout,proto3" json:"layout,omitempty"`
+	Scans  map[string]string `protobuf:"bytes,3,rep,name=scans,proto3" json:"scans,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Layout *Layout           `protobuf:"bytes,4,opt,name=layout,proto3" json:"layout,omitempty"`
+	// What the decisions quote that no forge may be given. If it is unset, that is not known.
+	PrivateText   *PrivateText `protobuf:"bytes,5,opt,name=private_text,json=privateText,proto3" json:"private_text,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1363,6 +1365,59 @@ func (x *RoundDecisions) GetLayout() *Layout {
 	return nil
 }
 
+func (x *RoundDecisions) GetPrivateText() *PrivateText {
+	if x != nil {
+		return x.PrivateText
+	}
+	return nil
+}
+
+// PrivateText is text that only those may see who may read the clusters.
+type PrivateText struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The failure messages of charts whose values have text from a cluster. Such a message can quote any value.
+	Messages      []string `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PrivateText) Reset() {
+	*x = PrivateText{}
+	mi := &file_pawl_v1_decision_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PrivateText) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PrivateText) ProtoMessage() {}
+
+func (x *PrivateText) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_decision_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PrivateText.ProtoReflect.Descriptor instead.
+func (*PrivateText) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *PrivateText) GetMessages() []string {
+	if x != nil {
+		return x.Messages
+	}
+	return nil
+}
+
 // Explanation is a decision with all its reasons, in sentences.
 type Explanation struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1381,7 +1436,7 @@ type Explanation struct {
 
 func (x *Explanation) Reset() {
 	*x = Explanation{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[9]
+	mi := &file_pawl_v1_decision_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1393,7 +1448,7 @@ func (x *Explanation) String() string {
 func (*Explanation) ProtoMessage() {}
 
 func (x *Explanation) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[9]
+	mi := &file_pawl_v1_decision_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1406,7 +1461,7 @@ func (x *Explanation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Explanation.ProtoReflect.Descriptor instead.
 func (*Explanation) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Explanation) GetDecision() *Decision {
@@ -1459,7 +1514,7 @@ type Candidates struct {
 
 func (x *Candidates) Reset() {
 	*x = Candidates{}
-	mi := &file_pawl_v1_decision_proto_msgTypes[10]
+	mi := &file_pawl_v1_decision_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1471,7 +1526,7 @@ func (x *Candidates) String() string {
 func (*Candidates) ProtoMessage() {}
 
 func (x *Candidates) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_decision_proto_msgTypes[10]
+	mi := &file_pawl_v1_decision_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1484,7 +1539,7 @@ func (x *Candidates) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidates.ProtoReflect.Descriptor instead.
 func (*Candidates) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_decision_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Candidates) GetVersions() []string {
@@ -1618,16 +1673,19 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\x04keys\x18\t \x03(\tR\x04keys\x12\x15\n" +
 	"\x06pin_id\x18\n" +
 	" \x01(\tR\x05pinId\x12\x1a\n" +
-	"\breferrer\x18\v \x01(\tR\breferrer\"\x8c\x02\n" +
+	"\breferrer\x18\v \x01(\tR\breferrer\"\xc5\x02\n" +
 	"\x0eRoundDecisions\x12/\n" +
 	"\tdecisions\x18\x01 \x03(\v2\x11.pawl.v1.DecisionR\tdecisions\x12,\n" +
 	"\bproblems\x18\x02 \x03(\v2\x10.pawl.v1.ProblemR\bproblems\x128\n" +
 	"\x05scans\x18\x03 \x03(\v2\".pawl.v1.RoundDecisions.ScansEntryR\x05scans\x12'\n" +
-	"\x06layout\x18\x04 \x01(\v2\x0f.pawl.v1.LayoutR\x06layout\x1a8\n" +
+	"\x06layout\x18\x04 \x01(\v2\x0f.pawl.v1.LayoutR\x06layout\x127\n" +
+	"\fprivate_text\x18\x05 \x01(\v2\x14.pawl.v1.PrivateTextR\vprivateText\x1a8\n" +
 	"\n" +
 	"ScansEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbb\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\")\n" +
+	"\vPrivateText\x12\x1a\n" +
+	"\bmessages\x18\x01 \x03(\tR\bmessages\"\xbb\x01\n" +
 	"\vExplanation\x12-\n" +
 	"\bdecision\x18\x01 \x01(\v2\x11.pawl.v1.DecisionR\bdecision\x12\x16\n" +
 	"\x06origin\x18\x02 \x03(\tR\x06origin\x12\x16\n" +
@@ -1693,7 +1751,7 @@ func file_pawl_v1_decision_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_decision_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_pawl_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_pawl_v1_decision_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_pawl_v1_decision_proto_goTypes = []any{
 	(State)(0),                    // 0: pawl.v1.State
 	(Preflight)(0),                // 1: pawl.v1.Preflight
@@ -1708,29 +1766,30 @@ var file_pawl_v1_decision_proto_goTypes = []any{
 	(*ReleaseRef)(nil),            // 10: pawl.v1.ReleaseRef
 	(*Finding)(nil),               // 11: pawl.v1.Finding
 	(*RoundDecisions)(nil),        // 12: pawl.v1.RoundDecisions
-	(*Explanation)(nil),           // 13: pawl.v1.Explanation
-	(*Candidates)(nil),            // 14: pawl.v1.Candidates
-	nil,                           // 15: pawl.v1.RoundDecisions.ScansEntry
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
-	(PinKind)(0),                  // 17: pawl.v1.PinKind
-	(*Location)(nil),              // 18: pawl.v1.Location
-	(ValueAction)(0),              // 19: pawl.v1.ValueAction
-	(Conversion)(0),               // 20: pawl.v1.Conversion
-	(Health)(0),                   // 21: pawl.v1.Health
-	(*Problem)(nil),               // 22: pawl.v1.Problem
-	(*Layout)(nil),                // 23: pawl.v1.Layout
+	(*PrivateText)(nil),           // 13: pawl.v1.PrivateText
+	(*Explanation)(nil),           // 14: pawl.v1.Explanation
+	(*Candidates)(nil),            // 15: pawl.v1.Candidates
+	nil,                           // 16: pawl.v1.RoundDecisions.ScansEntry
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
+	(PinKind)(0),                  // 18: pawl.v1.PinKind
+	(*Location)(nil),              // 19: pawl.v1.Location
+	(ValueAction)(0),              // 20: pawl.v1.ValueAction
+	(Conversion)(0),               // 21: pawl.v1.Conversion
+	(Health)(0),                   // 22: pawl.v1.Health
+	(*Problem)(nil),               // 23: pawl.v1.Problem
+	(*Layout)(nil),                // 24: pawl.v1.Layout
 }
 var file_pawl_v1_decision_proto_depIdxs = []int32{
 	2,  // 0: pawl.v1.Wait.gate:type_name -> pawl.v1.Gate
-	16, // 1: pawl.v1.Wait.until:type_name -> google.protobuf.Timestamp
-	17, // 2: pawl.v1.Decision.kind:type_name -> pawl.v1.PinKind
-	18, // 3: pawl.v1.Decision.location:type_name -> pawl.v1.Location
+	17, // 1: pawl.v1.Wait.until:type_name -> google.protobuf.Timestamp
+	18, // 2: pawl.v1.Decision.kind:type_name -> pawl.v1.PinKind
+	19, // 3: pawl.v1.Decision.location:type_name -> pawl.v1.Location
 	0,  // 4: pawl.v1.Decision.state:type_name -> pawl.v1.State
-	16, // 5: pawl.v1.Decision.not_before:type_name -> google.protobuf.Timestamp
+	17, // 5: pawl.v1.Decision.not_before:type_name -> google.protobuf.Timestamp
 	1,  // 6: pawl.v1.Decision.preflight:type_name -> pawl.v1.Preflight
 	10, // 7: pawl.v1.Decision.releases:type_name -> pawl.v1.ReleaseRef
 	11, // 8: pawl.v1.Decision.findings:type_name -> pawl.v1.Finding
-	16, // 9: pawl.v1.Decision.judged_at:type_name -> google.protobuf.Timestamp
+	17, // 9: pawl.v1.Decision.judged_at:type_name -> google.protobuf.Timestamp
 	4,  // 10: pawl.v1.Decision.waits:type_name -> pawl.v1.Wait
 	9,  // 11: pawl.v1.Decision.pull_requests:type_name -> pawl.v1.PullRequestRef
 	7,  // 12: pawl.v1.Decision.fix:type_name -> pawl.v1.Fix
@@ -1740,22 +1799,23 @@ var file_pawl_v1_decision_proto_depIdxs = []int32{
 	8,  // 16: pawl.v1.Fix.edits:type_name -> pawl.v1.FixEdit
 	11, // 17: pawl.v1.Fix.remaining:type_name -> pawl.v1.Finding
 	9,  // 18: pawl.v1.Fix.pull_request:type_name -> pawl.v1.PullRequestRef
-	18, // 19: pawl.v1.FixEdit.location:type_name -> pawl.v1.Location
-	19, // 20: pawl.v1.FixEdit.action:type_name -> pawl.v1.ValueAction
-	20, // 21: pawl.v1.FixEdit.conversion:type_name -> pawl.v1.Conversion
-	21, // 22: pawl.v1.ReleaseRef.health:type_name -> pawl.v1.Health
-	18, // 23: pawl.v1.Finding.location:type_name -> pawl.v1.Location
+	19, // 19: pawl.v1.FixEdit.location:type_name -> pawl.v1.Location
+	20, // 20: pawl.v1.FixEdit.action:type_name -> pawl.v1.ValueAction
+	21, // 21: pawl.v1.FixEdit.conversion:type_name -> pawl.v1.Conversion
+	22, // 22: pawl.v1.ReleaseRef.health:type_name -> pawl.v1.Health
+	19, // 23: pawl.v1.Finding.location:type_name -> pawl.v1.Location
 	5,  // 24: pawl.v1.RoundDecisions.decisions:type_name -> pawl.v1.Decision
-	22, // 25: pawl.v1.RoundDecisions.problems:type_name -> pawl.v1.Problem
-	15, // 26: pawl.v1.RoundDecisions.scans:type_name -> pawl.v1.RoundDecisions.ScansEntry
-	23, // 27: pawl.v1.RoundDecisions.layout:type_name -> pawl.v1.Layout
-	5,  // 28: pawl.v1.Explanation.decision:type_name -> pawl.v1.Decision
-	14, // 29: pawl.v1.Explanation.candidates:type_name -> pawl.v1.Candidates
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	23, // 25: pawl.v1.RoundDecisions.problems:type_name -> pawl.v1.Problem
+	16, // 26: pawl.v1.RoundDecisions.scans:type_name -> pawl.v1.RoundDecisions.ScansEntry
+	24, // 27: pawl.v1.RoundDecisions.layout:type_name -> pawl.v1.Layout
+	13, // 28: pawl.v1.RoundDecisions.private_text:type_name -> pawl.v1.PrivateText
+	5,  // 29: pawl.v1.Explanation.decision:type_name -> pawl.v1.Decision
+	15, // 30: pawl.v1.Explanation.candidates:type_name -> pawl.v1.Candidates
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_decision_proto_init() }
@@ -1773,7 +1833,7 @@ func file_pawl_v1_decision_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_decision_proto_rawDesc), len(file_pawl_v1_decision_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -117,3 +117,20 @@ func TestALargeFleetFitsAndKeepsEverySection(t *testing.T) {
 		}
 	}
 }
+
+func TestAChartsMessageAboutAClustersTextIsNotShown(t *testing.T) {
+	const message = "bad host private.example"
+	failed := blocked("shop", message)
+	failed.Fix = &pawlv1.Fix{Version: "2.0.0", Reason: "it still fails: " + message}
+	failed.Quarantined = &pawlv1.BarredVersion{Version: "2.1.0", Reason: message}
+	notCompared := decision("cart", pawlv1.State_STATE_BLOCKED)
+	notCompared.Reason = "it was not compared: " + message
+	page := show(publicDecisions(&pawlv1.RoundDecisions{
+		Decisions:   []*pawlv1.Decision{failed, notCompared, waiting("mail", message), blocked("web", "from git")},
+		PrivateText: &pawlv1.PrivateText{Messages: []string{message}},
+	})...)
+	expectParts(t, page, "it was not compared: the chart's message is not shown", "`from git`")
+	if strings.Contains(page, "private.example") {
+		t.Errorf("the issue has a cluster's text:\n%s", page)
+	}
+}

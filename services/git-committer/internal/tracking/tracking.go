@@ -89,7 +89,7 @@ func (k *Keeper) Update(ctx context.Context, repositoryID string) error {
 		return nil
 	}
 	listed, err := k.loadListing(ctx, round)
-	if err != nil {
+	if err != nil || listed == nil {
 		return err
 	}
 	record, revision, err := bus.Issues.GetRevision(ctx, k.bus, repositoryID)
@@ -195,9 +195,10 @@ func (k *Keeper) clientFor(key string, project config.Project) (forge.Issues, er
 	return issues, err
 }
 
+// loadListing returns nil for a round that does not say which of its text is private.
 func (k *Keeper) loadListing(ctx context.Context, round *pawlv1.Round) (*listing, error) {
 	decisions, err := bus.GetBlob[*pawlv1.RoundDecisions](ctx, k.bus, round.GetJudgementBlob())
-	if err != nil {
+	if err != nil || decisions.GetPrivateText() == nil {
 		return nil, err
 	}
 	head, err := bus.PullRequests.Get(ctx, k.bus, round.GetRepository().GetId())
@@ -208,7 +209,7 @@ func (k *Keeper) loadListing(ctx context.Context, round *pawlv1.Round) (*listing
 	if err != nil {
 		return nil, err
 	}
-	return newListing(decisions.GetDecisions(), known.GetRequests(), k.mode.Once), nil
+	return newListing(publicDecisions(decisions), known.GetRequests(), k.mode.Once), nil
 }
 
 // isDue reports whether the forge is to be asked now. A scan that a person has asked for ends a back-off.

@@ -124,10 +124,11 @@ func (d *decider) storeDecisions(ctx context.Context, snapshot inputs.Snapshot, 
 		catalogBlobs[id] = head.GetCatalogsBlob()
 	}
 	return d.bus.PutBlob(ctx, &pawlv1.RoundDecisions{
-		Decisions: result.Decisions,
-		Problems:  result.Problems,
-		Layout:    result.Layout,
-		Scans:     catalogBlobs,
+		Decisions:   result.Decisions,
+		Problems:    result.Problems,
+		Layout:      result.Layout,
+		PrivateText: result.PrivateText,
+		Scans:       catalogBlobs,
 	})
 }
 

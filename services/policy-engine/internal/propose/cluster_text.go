@@ -1,7 +1,6 @@
 package propose
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/sanitize"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight"
@@ -17,8 +17,7 @@ import (
 
 // A chart's failure message can quote any value. Those who read a pull request may not be allowed to read the cluster,
 // so this file keeps such a message out of the proposals if the release's values have text from a cluster.
-
-const withheldMessage = "the chart's message is not shown, as it may have text from the cluster"
+// git-committer keeps the same messages out of the tracking issue.
 
 // releaseID identifies a release. Its name is NAMESPACE/NAME.
 type releaseID struct{ cluster, name string }
@@ -42,17 +41,14 @@ func (p *proposer) releaseOf(m *fleet.Member) *pawlv1.Release {
 
 // withholdClusterText replaces the messages that may have a cluster's text, wherever the proposals quote them.
 func (p *proposer) withholdClusterText(proposals []*pawlv1.Proposal) {
-	messages := p.privateMessages(proposals)
+	if len(proposals) == 0 {
+		return
+	}
+	messages := privateMessages(p.round, proposals)
 	if len(messages) == 0 {
 		return
 	}
-	// A replacer tries its pairs in order, and one message may be the start of another.
-	slices.SortFunc(messages, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	var pairs []string
-	for _, message := range messages {
-		pairs = append(pairs, message, withheldMessage)
-	}
-	replace := strings.NewReplacer(pairs...).Replace
+	replace := sanitize.Withhold(messages)
 	replaceInFinding := func(finding *pawlv1.Finding) *pawlv1.Finding {
 		finding = proto.CloneOf(finding)
 		finding.Message = replace(finding.GetMessage())
@@ -81,18 +77,23 @@ func (p *proposer) withholdClusterText(proposals []*pawlv1.Proposal) {
 }
 
 // privateMessages returns the failure messages of the releases with text from a cluster, as reasons may spell them.
-func (p *proposer) privateMessages(proposals []*pawlv1.Proposal) []string {
-	if len(proposals) == 0 {
+func privateMessages(round *decide.Round, proposals []*pawlv1.Proposal) []string {
+	inventory := round.Fleet.Inputs.Inventory
+	if !slices.ContainsFunc(inventory.GetReleases(), (*pawlv1.Release).GetHasClusterText) {
 		return nil
 	}
+	releases := indexReleases(inventory)
 	var findings []*pawlv1.Finding
 	var messages []string
 	for _, proposal := range proposals {
 		findings = append(findings, proposal.GetFindings()...)
 	}
-	hasClusterText := func(m *fleet.Member) bool { return p.releaseOf(m).GetHasClusterText() }
-	for _, decided := range p.round.Pins {
-		if !slices.ContainsFunc(decided.Pin.Members, hasClusterText) {
+	hasClusterText := func(m *fleet.Member) bool {
+		return m.IsRendered && releases[releaseID{cluster: m.Cluster, name: m.QualifiedName()}].GetHasClusterText()
+	}
+	feedsClusterText := func(pin *fleet.Pin) bool { return slices.ContainsFunc(pin.Members, hasClusterText) }
+	for _, decided := range round.Pins {
+		if !feedsClusterText(decided.Pin) && !slices.ContainsFunc(decided.Pin.Affected, feedsClusterText) {
 			continue
 		}
 		routes := append([]decide.RouteDecision{decided.Commit}, decided.PullRequests...)
@@ -107,7 +108,7 @@ func (p *proposer) privateMessages(proposals []*pawlv1.Proposal) []string {
 	}
 	for _, finding := range findings {
 		id := releaseID{cluster: finding.GetCluster(), name: finding.GetRelease()}
-		if finding.GetCheck() == string(preflight.Render) && p.releases()[id].GetHasClusterText() {
+		if finding.GetCheck() == string(preflight.Render) && releases[id].GetHasClusterText() {
 			messages = append(messages, finding.GetMessage())
 		}
 	}

@@ -22,6 +22,8 @@ type Result struct {
 	Decisions []*pawlv1.Decision
 	Problems  []*pawlv1.Problem
 	Layout    *pawlv1.Layout
+	// PrivateText is what the decisions quote that no forge may be given.
+	PrivateText *pawlv1.PrivateText
 	// Change is nil if nothing is due.
 	Change *pawlv1.Change
 	// Proposals is empty if no pull request is open or due.
@@ -46,6 +48,7 @@ func Plan(inputs decide.Inputs) Result {
 	result := Result{
 		Problems:          round.Problems(),
 		Layout:            layoutOf(round),
+		PrivateText:       &pawlv1.PrivateText{Messages: privateMessages(round, nil)},
 		Change:            changes.build(commitUpdates(round), commitFixes(round)),
 		Proposals:         final.proposals,
 		UsesPullRequests:  round.Fleet.UsesPullRequests,

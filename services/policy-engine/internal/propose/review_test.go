@@ -11,6 +11,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/sanitize"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/decidetest"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
@@ -240,6 +241,23 @@ func TestAChartsMessageAboutAClustersTextReachesNoProposal(t *testing.T) {
 				proposal := onlyProposal(t, f)
 				if strings.Contains(proposal.String(), "private.example") == hasClusterText {
 					t.Errorf("%s, with text from the cluster %t: got %v", name, hasClusterText, proposal)
+				}
+			}
+		}
+	}
+}
+
+func TestARoundListsTheMessagesThatMayHaveAClustersText(t *testing.T) {
+	const message = "bad host\n  private.example"
+	fails := &pawlv1.Verdict{Findings: []*pawlv1.Finding{{Check: "render", Blocking: true, Message: message}}}
+	for _, answer := range []assess.Answer{{Verdict: fails}, assess.NotCompared(message)} {
+		for _, hasClusterText := range []bool{false, true} {
+			for _, f := range []*decidetest.Fixture{decidetest.Shop("chart=~1.4"), patches()} {
+				f.Answer(answer, "prod", "*").LastRelease().HasClusterText = hasClusterText
+				result := f.Plan()
+				shown := sanitize.Withhold(result.PrivateText.GetMessages())(result.Decisions[0].GetReason())
+				if strings.Contains(shown, "private.example") == hasClusterText {
+					t.Errorf("with text from the cluster %t: got %q", hasClusterText, shown)
 				}
 			}
 		}

@@ -1,0 +1,20 @@
+package sanitize
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+const withheldMessage = "the chart's message is not shown, as it may have text from the cluster"
+
+// Withhold returns a function that replaces each of some charts' messages, wherever a text quotes it.
+func Withhold(messages []string) func(string) string {
+	// A replacer tries its pairs in order, and one message may be the start of another.
+	longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
+	var pairs []string
+	for _, message := range slices.SortedFunc(slices.Values(messages), longestFirst) {
+		pairs = append(pairs, message, withheldMessage)
+	}
+	return strings.NewReplacer(pairs...).Replace
+}
