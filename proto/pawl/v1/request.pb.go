@@ -1292,9 +1292,11 @@ type Tending struct {
 	Unfinished bool `protobuf:"varint,4,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
 	// How many rounds in a row have been unfinished or have changed a pull request. The scanner reads the repository
 	// again unless this is 0.
-	Streak        int32 `protobuf:"varint,5,opt,name=streak,proto3" json:"streak,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Streak int32 `protobuf:"varint,5,opt,name=streak,proto3" json:"streak,omitempty"`
+	// Each open pull request that must not be merged has a status that does not pass, despite any error.
+	MergesForbidden bool `protobuf:"varint,6,opt,name=merges_forbidden,json=mergesForbidden,proto3" json:"merges_forbidden,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Tending) Reset() {
@@ -1360,6 +1362,13 @@ func (x *Tending) GetStreak() int32 {
 		return x.Streak
 	}
 	return 0
+}
+
+func (x *Tending) GetMergesForbidden() bool {
+	if x != nil {
+		return x.MergesForbidden
+	}
+	return false
 }
 
 // Deeds lists the pull request events of one round.
@@ -1611,7 +1620,7 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a@\n" +
 	"\x12OtherStatusesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9c\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc7\x01\n" +
 	"\aTending\x12$\n" +
 	"\x05round\x18\x01 \x01(\v2\x0e.pawl.v1.RoundR\x05round\x12\x1d\n" +
 	"\n" +
@@ -1620,7 +1629,8 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\n" +
 	"unfinished\x18\x04 \x01(\bR\n" +
 	"unfinished\x12\x16\n" +
-	"\x06streak\x18\x05 \x01(\x05R\x06streak\",\n" +
+	"\x06streak\x18\x05 \x01(\x05R\x06streak\x12)\n" +
+	"\x10merges_forbidden\x18\x06 \x01(\bR\x0fmergesForbidden\",\n" +
 	"\x05Deeds\x12#\n" +
 	"\x05deeds\x18\x01 \x03(\v2\r.pawl.v1.DeedR\x05deeds\"\xc2\x01\n" +
 	"\x04Deed\x12%\n" +

@@ -156,3 +156,19 @@ func TestALostStatusIsPendingWhileNothingIsDecided(t *testing.T) {
 	f.runRound(undecided)
 	f.expectStatus(forge.Pending, awaitsDecision.Description)
 }
+
+func TestARoundSaysWhetherItsErrorLeavesAStatusPassing(t *testing.T) {
+	for _, statusErr := range []error{nil, errors.New("refused")} {
+		f := newFixture(t)
+		f.openShop()
+		f.forge.openErr = errors.New("another pull request cannot be opened")
+		f.forge.statusErr = statusErr
+		proposals := []*pawlv1.Proposal{f.propose("cart", "1.4.9", 0), f.frozenShop()}
+		for _, when := range []string{"at first", "during the back-off"} {
+			f.runRound(proposals...)
+			reconciliation := f.head().GetReconciliation()
+			ct.Equal(t, "has an error "+when, reconciliation.GetError() != "", true)
+			ct.Equal(t, "merges are forbidden "+when, reconciliation.GetMergesForbidden(), statusErr == nil)
+		}
+	}
+}

@@ -41,16 +41,30 @@ func (j *job) reconcileLatestRound(ctx context.Context) error {
 	isForced := round.GetForced() > lastRound.GetForced()
 	hasSameProposals := round.GetProposalsBlob() == lastRound.GetProposalsBlob()
 	if j.isBackingOff() && hasSameProposals && !isForced {
-		// The failure may be another pull request's, and GitLab may have started a pipeline that lacks the status.
-		if slices.ContainsFunc(proposals.GetProposals(), forbidsMerge) {
-			_ = j.connectForgeAndClone(ctx) // the failure that has started the back-off stays on record
-			j.forbidMerges(ctx, round, proposals)
-		}
-		j.head.Reconciliation = &pawlv1.Tending{Round: round, Error: j.head.GetError()}
-		return j.save(ctx)
+		return j.onlyForbidMerges(ctx, round, proposals)
 	}
 	if err := j.reconcileRound(ctx, round, proposals); err != nil {
 		return err
+	}
+	return j.save(ctx)
+}
+
+// onlyForbidMerges stands in for a round during a back-off. The failure may be another pull request's, and GitLab may
+// have started a pipeline that lacks the status. The failure that has started the back-off stays on record.
+func (j *job) onlyForbidMerges(ctx context.Context, round *pawlv1.Round, proposals *pawlv1.Proposals) error {
+	listing, err := bus.GetBlob[*pawlv1.PullRequests](ctx, j.bus, proposals.GetListingBlob())
+	if err != nil {
+		return err
+	}
+	var failures error
+	if slices.ContainsFunc(proposals.GetProposals(), forbidsMerge) {
+		failures = j.connectForgeAndClone(ctx)
+		failures = errors.Join(failures, j.forbidMerges(ctx, round, proposals))
+	}
+	j.head.Reconciliation = &pawlv1.Tending{
+		Round:           round,
+		Error:           j.head.GetError(),
+		MergesForbidden: failures == nil && listing.GetError() == "" && j.areMergesForbidden(proposals),
 	}
 	return j.save(ctx)
 }
@@ -73,6 +87,8 @@ type roundResult struct {
 	lastStale error
 	// failures joins all other errors of git and of the forge.
 	failures error
+	// isQueueGuarded is true if the merge queue is known to follow the statuses that do not pass.
+	isQueueGuarded bool
 }
 
 // reconcileRound carries out a round's proposals, and records the result in the head.
@@ -101,6 +117,8 @@ func (j *job) reconcileRound(ctx context.Context, round *pawlv1.Round, proposals
 		}
 	}
 	reconciliation.Error = j.head.GetError()
+	isForgeKnown := result.isQueueGuarded && listing.GetError() == ""
+	reconciliation.MergesForbidden = isForgeKnown && j.areMergesForbidden(proposals)
 	j.head.Reconciliation = reconciliation
 	reconciliation.DeedsBlob, err = j.bus.PutBlob(ctx, &pawlv1.Deeds{Deeds: result.events})
 	return err
@@ -110,7 +128,7 @@ func (j *job) reconcileRound(ctx context.Context, round *pawlv1.Round, proposals
 // unless it has hit a rate limit. runTasks itself fails only if an announcement fails.
 func (j *job) runTasks(ctx context.Context, round *pawlv1.Round, proposals *pawlv1.Proposals) (roundResult, error) {
 	result := roundResult{failures: j.connectForgeAndClone(ctx)}
-	j.forbidMerges(ctx, round, proposals)
+	_ = j.forbidMerges(ctx, round, proposals) // the queue is guarded again below
 	if result.failures != nil {
 		return result, nil
 	}
@@ -139,7 +157,9 @@ func (j *job) runTasks(ctx context.Context, round *pawlv1.Round, proposals *pawl
 		}
 	}
 	mayPass := result.lastStale == nil && j.checker.CheckControlsAndExpiry(ctx, round, roundExpiry(round)) == nil
-	result.failures = errors.Join(result.failures, j.guardQueue(ctx, mayPass))
+	queueErr := j.guardQueue(ctx, mayPass)
+	result.isQueueGuarded = queueErr == nil
+	result.failures = errors.Join(result.failures, queueErr)
 	j.commentOnQuarantines(ctx, comments)
 	return result, nil
 }

@@ -71,7 +71,7 @@ func (t *task) setStatus(ctx context.Context, mergeStatus *pawlv1.MergeStatus) e
 
 func (t *task) setCheck(ctx context.Context, wanted forge.Check) error {
 	number := t.pull.GetNumber()
-	statusHash := text.HashID(t.pull.GetCommit(), fmt.Sprint(wanted))
+	statusHash := hashStatus(t.pull.GetCommit(), wanted)
 	_, isSetInThisJob := t.statuses[number]
 	mayBeLost := t.remote.forge.LosesStatuses() && !isSetInThisJob
 	if t.head.GetStatuses()[number] == statusHash && !mayBeLost {
@@ -116,10 +116,10 @@ func forbidsMerge(proposal *pawlv1.Proposal) bool {
 
 // forbidMerges sets the statuses that do not pass, and takes their pull requests out of the merge queue. It comes
 // before all other work of a round, so that a freeze does not wait for a push or fall to a rate limit. It needs no
-// clone. Its errors are left to the round's tasks, which set the same statuses.
-func (j *job) forbidMerges(ctx context.Context, round *pawlv1.Round, proposals *pawlv1.Proposals) {
+// clone. It returns only the queue's error, because the round's tasks set the same statuses.
+func (j *job) forbidMerges(ctx context.Context, round *pawlv1.Round, proposals *pawlv1.Proposals) error {
 	if j.remote == nil || !slices.ContainsFunc(proposals.GetProposals(), forbidsMerge) {
-		return
+		return nil
 	}
 	for _, proposal := range proposals.GetProposals() {
 		t := j.newTask(round, proposal, nil)
@@ -127,7 +127,31 @@ func (j *job) forbidMerges(ctx context.Context, round *pawlv1.Round, proposals *
 			_ = t.setProposedStatus(ctx)
 		}
 	}
-	_ = j.guardQueue(ctx, false)
+	return j.guardQueue(ctx, false)
+}
+
+// areMergesForbidden reports whether each open pull request is either cleared by its proposal, or known to have a
+// status that does not pass.
+func (j *job) areMergesForbidden(proposals *pawlv1.Proposals) bool {
+	isCleared := map[int32]bool{}
+	for _, proposal := range proposals.GetProposals() {
+		isCleared[j.findOpenPull(proposal).GetNumber()] = proposal.GetMergeStatus().GetClear()
+	}
+	for number, pull := range j.known {
+		if !isOpen(pull) || isCleared[number] {
+			continue
+		}
+		wanted, isDecided := j.statuses[number]
+		isSet := isDecided && j.head.GetStatuses()[number] == hashStatus(pull.GetCommit(), wanted)
+		if !isSet || wanted.Result == forge.Passed {
+			return false
+		}
+	}
+	return true
+}
+
+func hashStatus(commit string, status forge.Check) string {
+	return text.HashID(commit, fmt.Sprint(status))
 }
 
 // isDecidedOnTip points t.pull at the tip of its branch. It returns false if the tip is a person's commit that the

@@ -115,7 +115,7 @@ func (s *session) addWrites(
 	for {
 		pullRequestSync := result.GetTending()
 		plan.AddOutcome(result.GetOutcome(), result.GetCommits())
-		plan.AddPullRequestEvents(result.GetDeeds(), pullRequestSync.GetError())
+		plan.AddPullRequestEvents(result.GetDeeds(), pullRequestSync)
 		if !pullRequestSync.GetUnfinished() {
 			return result.GetRound(), nil
 		}

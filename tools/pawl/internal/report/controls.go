@@ -124,7 +124,7 @@ func (c ControlResult) Failure() error {
 func (c ControlResult) statusFailure() error {
 	var errs []error
 	for _, repository := range c.Repositories {
-		if repository.PullRequestError != "" {
+		if repository.PullRequestError != "" && !repository.areMergesForbidden {
 			errs = append(errs, fmt.Errorf(
 				"the suspension is in force, but the pull requests of %s may still have a passing status: %s",
 				repository.URL, repository.PullRequestError))

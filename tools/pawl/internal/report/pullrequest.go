@@ -71,8 +71,9 @@ func newProposedVersion(proposed *pawlv1.Proposed) ProposedVersion {
 // AddPullRequestEvents records what a round did to the current repository's pull requests, and the forge's error if
 // there was one. A later round's event replaces an earlier event for the same pull request, but "unchanged" does not
 // replace the earlier action.
-func (p *Plan) AddPullRequestEvents(events []*pawlv1.Deed, forgeError string) {
-	p.current().PullRequestError = forgeError
+func (p *Plan) AddPullRequestEvents(events []*pawlv1.Deed, reconciliation *pawlv1.Tending) {
+	p.current().PullRequestError = reconciliation.GetError()
+	p.current().areMergesForbidden = reconciliation.GetMergesForbidden()
 	for _, latest := range newPullRequests(events, p.current().Name) {
 		i := slices.IndexFunc(p.pullRequests, func(earlier PullRequest) bool { return earlier.URL == latest.URL })
 		if i < 0 {

@@ -40,6 +40,8 @@ type Repository struct {
 	hasCommits bool
 	// isRefused is true if the repository was read, and Error says why nothing may be written to it.
 	isRefused bool
+	// areMergesForbidden is true if PullRequestError has left no status passing that should fail.
+	areMergesForbidden bool
 	// layout and decisions are the inputs of the matrix that pawl status shows.
 	layout    *pawlv1.Layout
 	decisions []*pawlv1.Decision
