@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-const withheldMessage = "the chart's message is not shown, as it may have text from the cluster"
+// WithheldMessage takes the place of a chart's message that may quote a value from a cluster.
+const WithheldMessage = "the chart's message is not shown, as it may have text from the cluster"
 
 // Withhold returns a function that replaces each of some charts' messages, wherever a text quotes it.
 func Withhold(messages []string) func(string) string {
@@ -14,7 +15,7 @@ func Withhold(messages []string) func(string) string {
 	longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
 	var pairs []string
 	for _, message := range slices.SortedFunc(slices.Values(messages), longestFirst) {
-		pairs = append(pairs, message, withheldMessage)
+		pairs = append(pairs, message, WithheldMessage)
 	}
 	return strings.NewReplacer(pairs...).Replace
 }

@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/internal/sanitize"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/explain"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight"
@@ -134,8 +137,18 @@ func withholdClusterText(comparisons []*pawlv1.Comparison, before, after *pawlv1
 		comparison.Diffs = nil
 		for _, finding := range comparison.GetFindings() {
 			if finding.GetCheck() == string(preflight.Render) {
-				finding.Message = "the chart's message is not shown, as it may have text from the cluster"
+				finding.Message = sanitize.WithheldMessage
 			}
 		}
+		comparison.Unverified = lists.Map(comparison.GetUnverified(), withoutChartMessage)
 	}
+}
+
+// withoutChartMessage removes why two versions were not compared, because that may quote the chart's failure.
+func withoutChartMessage(unverified string) string {
+	const notCompared = "not compared: "
+	if strings.HasPrefix(unverified, notCompared) {
+		return notCompared + sanitize.WithheldMessage
+	}
+	return unverified
 }

@@ -39,9 +39,10 @@ func TestTextFromAClusterIsWithheld(t *testing.T) {
 	merged := &pawlv1.Inventory{Releases: []*pawlv1.Release{{Name: "live", HasClusterText: true}, {Name: "git"}}}
 	comparisons := lists.Map([]string{"live", "git"}, func(name string) *pawlv1.Comparison {
 		return &pawlv1.Comparison{
-			Release:  &pawlv1.ReleaseRef{Name: name},
-			Findings: []*pawlv1.Finding{{Check: "render", Message: "the value is hunter2"}},
-			Diffs:    []*pawlv1.ResourceDiff{{}},
+			Release:    &pawlv1.ReleaseRef{Name: name},
+			Findings:   []*pawlv1.Finding{{Check: "render", Message: "the value is hunter2"}},
+			Diffs:      []*pawlv1.ResourceDiff{{}},
+			Unverified: []string{"not compared: the running version fails on hunter2"},
 		}
 	})
 	withholdClusterText(comparisons, &pawlv1.Inventory{}, merged)
