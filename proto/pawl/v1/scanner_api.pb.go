@@ -1215,7 +1215,7 @@ var File_pawl_v1_scanner_api_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_scanner_api_proto_rawDesc = "" +
 	"\n" +
-	"\x19pawl/v1/scanner_api.proto\x12\apawl.v1\x1a\x15pawl/v1/catalog.proto\x1a\x17pawl/v1/inventory.proto\x1a\x19pawl/v1/observation.proto\x1a\x13pawl/v1/state.proto\x1a\x14pawl/v1/values.proto\"n\n" +
+	"\x19pawl/v1/scanner_api.proto\x12\apawl.v1\x1a\x15pawl/v1/catalog.proto\x1a\x17pawl/v1/inventory.proto\x1a\x19pawl/v1/observation.proto\x1a\x13pawl/v1/split.proto\x1a\x13pawl/v1/state.proto\x1a\x14pawl/v1/values.proto\"n\n" +
 	"\vScanRequest\x12\x1e\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\tR\n" +
@@ -1304,7 +1304,7 @@ const file_pawl_v1_scanner_api_proto_rawDesc = "" +
 	"\x14ReadRevisionResponse\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\tR\brevision\x12%\n" +
 	"\x0einventory_blob\x18\x02 \x01(\tR\rinventoryBlob\x12%\n" +
-	"\x0emanifests_blob\x18\x03 \x01(\tR\rmanifestsBlob2\x9b\x06\n" +
+	"\x0emanifests_blob\x18\x03 \x01(\tR\rmanifestsBlob2\xe4\x06\n" +
 	"\x0eScannerService\x123\n" +
 	"\x04Scan\x12\x14.pawl.v1.ScanRequest\x1a\x15.pawl.v1.ScanResponse\x12\\\n" +
 	"\x10ListRepositories\x12 .pawl.v1.ListRepositoriesRequest\x1a!.pawl.v1.ListRepositoriesResponse\"\x03\x90\x02\x01\x12P\n" +
@@ -1316,7 +1316,8 @@ const file_pawl_v1_scanner_api_proto_rawDesc = "" +
 	"\n" +
 	"ListParked\x12\x1a.pawl.v1.ListParkedRequest\x1a\x1b.pawl.v1.ListParkedResponse\"\x03\x90\x02\x01\x12P\n" +
 	"\fListVersions\x12\x1c.pawl.v1.ListVersionsRequest\x1a\x1d.pawl.v1.ListVersionsResponse\"\x03\x90\x02\x01\x12G\n" +
-	"\tGetValues\x12\x19.pawl.v1.GetValuesRequest\x1a\x1a.pawl.v1.GetValuesResponse\"\x03\x90\x02\x01\x12P\n" +
+	"\tGetValues\x12\x19.pawl.v1.GetValuesRequest\x1a\x1a.pawl.v1.GetValuesResponse\"\x03\x90\x02\x01\x12G\n" +
+	"\tPlanSplit\x12\x19.pawl.v1.PlanSplitRequest\x1a\x1a.pawl.v1.PlanSplitResponse\"\x03\x90\x02\x01\x12P\n" +
 	"\fReadRevision\x12\x1c.pawl.v1.ReadRevisionRequest\x1a\x1d.pawl.v1.ReadRevisionResponse\"\x03\x90\x02\x01B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
@@ -1363,6 +1364,8 @@ var file_pawl_v1_scanner_api_proto_goTypes = []any{
 	(*Trouble)(nil),                  // 27: pawl.v1.Trouble
 	(*Version)(nil),                  // 28: pawl.v1.Version
 	(*Values)(nil),                   // 29: pawl.v1.Values
+	(*PlanSplitRequest)(nil),         // 30: pawl.v1.PlanSplitRequest
+	(*PlanSplitResponse)(nil),        // 31: pawl.v1.PlanSplitResponse
 }
 var file_pawl_v1_scanner_api_proto_depIdxs = []int32{
 	20, // 0: pawl.v1.ScanResponse.repositories:type_name -> pawl.v1.Repository
@@ -1385,19 +1388,21 @@ var file_pawl_v1_scanner_api_proto_depIdxs = []int32{
 	12, // 17: pawl.v1.ScannerService.ListParked:input_type -> pawl.v1.ListParkedRequest
 	14, // 18: pawl.v1.ScannerService.ListVersions:input_type -> pawl.v1.ListVersionsRequest
 	16, // 19: pawl.v1.ScannerService.GetValues:input_type -> pawl.v1.GetValuesRequest
-	18, // 20: pawl.v1.ScannerService.ReadRevision:input_type -> pawl.v1.ReadRevisionRequest
-	1,  // 21: pawl.v1.ScannerService.Scan:output_type -> pawl.v1.ScanResponse
-	3,  // 22: pawl.v1.ScannerService.ListRepositories:output_type -> pawl.v1.ListRepositoriesResponse
-	5,  // 23: pawl.v1.ScannerService.ListReleases:output_type -> pawl.v1.ListReleasesResponse
-	7,  // 24: pawl.v1.ScannerService.ListImages:output_type -> pawl.v1.ListImagesResponse
-	9,  // 25: pawl.v1.ScannerService.ListSources:output_type -> pawl.v1.ListSourcesResponse
-	11, // 26: pawl.v1.ScannerService.ListClusters:output_type -> pawl.v1.ListClustersResponse
-	13, // 27: pawl.v1.ScannerService.ListParked:output_type -> pawl.v1.ListParkedResponse
-	15, // 28: pawl.v1.ScannerService.ListVersions:output_type -> pawl.v1.ListVersionsResponse
-	17, // 29: pawl.v1.ScannerService.GetValues:output_type -> pawl.v1.GetValuesResponse
-	19, // 30: pawl.v1.ScannerService.ReadRevision:output_type -> pawl.v1.ReadRevisionResponse
-	21, // [21:31] is the sub-list for method output_type
-	11, // [11:21] is the sub-list for method input_type
+	30, // 20: pawl.v1.ScannerService.PlanSplit:input_type -> pawl.v1.PlanSplitRequest
+	18, // 21: pawl.v1.ScannerService.ReadRevision:input_type -> pawl.v1.ReadRevisionRequest
+	1,  // 22: pawl.v1.ScannerService.Scan:output_type -> pawl.v1.ScanResponse
+	3,  // 23: pawl.v1.ScannerService.ListRepositories:output_type -> pawl.v1.ListRepositoriesResponse
+	5,  // 24: pawl.v1.ScannerService.ListReleases:output_type -> pawl.v1.ListReleasesResponse
+	7,  // 25: pawl.v1.ScannerService.ListImages:output_type -> pawl.v1.ListImagesResponse
+	9,  // 26: pawl.v1.ScannerService.ListSources:output_type -> pawl.v1.ListSourcesResponse
+	11, // 27: pawl.v1.ScannerService.ListClusters:output_type -> pawl.v1.ListClustersResponse
+	13, // 28: pawl.v1.ScannerService.ListParked:output_type -> pawl.v1.ListParkedResponse
+	15, // 29: pawl.v1.ScannerService.ListVersions:output_type -> pawl.v1.ListVersionsResponse
+	17, // 30: pawl.v1.ScannerService.GetValues:output_type -> pawl.v1.GetValuesResponse
+	31, // 31: pawl.v1.ScannerService.PlanSplit:output_type -> pawl.v1.PlanSplitResponse
+	19, // 32: pawl.v1.ScannerService.ReadRevision:output_type -> pawl.v1.ReadRevisionResponse
+	22, // [22:33] is the sub-list for method output_type
+	11, // [11:22] is the sub-list for method input_type
 	11, // [11:11] is the sub-list for extension type_name
 	11, // [11:11] is the sub-list for extension extendee
 	0,  // [0:11] is the sub-list for field type_name
@@ -1411,6 +1416,7 @@ func file_pawl_v1_scanner_api_proto_init() {
 	file_pawl_v1_catalog_proto_init()
 	file_pawl_v1_inventory_proto_init()
 	file_pawl_v1_observation_proto_init()
+	file_pawl_v1_split_proto_init()
 	file_pawl_v1_state_proto_init()
 	file_pawl_v1_values_proto_init()
 	type x struct{}

@@ -28,6 +28,7 @@ const (
 	ScannerService_ListParked_FullMethodName       = "/pawl.v1.ScannerService/ListParked"
 	ScannerService_ListVersions_FullMethodName     = "/pawl.v1.ScannerService/ListVersions"
 	ScannerService_GetValues_FullMethodName        = "/pawl.v1.ScannerService/GetValues"
+	ScannerService_PlanSplit_FullMethodName        = "/pawl.v1.ScannerService/PlanSplit"
 	ScannerService_ReadRevision_FullMethodName     = "/pawl.v1.ScannerService/ReadRevision"
 )
 
@@ -56,6 +57,9 @@ type ScannerServiceClient interface {
 	ListVersions(ctx context.Context, in *ListVersionsRequest, opts ...grpc.CallOption) (*ListVersionsResponse, error)
 	// GetValues returns the values of one release, at the tip of its repository.
 	GetValues(ctx context.Context, in *GetValuesRequest, opts ...grpc.CallOption) (*GetValuesResponse, error)
+	// PlanSplit returns the edits that give waves or clusters their own pins. It writes nothing. Only a single command
+	// that opens no port may call it.
+	PlanSplit(ctx context.Context, in *PlanSplitRequest, opts ...grpc.CallOption) (*PlanSplitResponse, error)
 	// ReadRevision stores the inventory of another commit, for PolicyService.Check.
 	ReadRevision(ctx context.Context, in *ReadRevisionRequest, opts ...grpc.CallOption) (*ReadRevisionResponse, error)
 }
@@ -158,6 +162,16 @@ func (c *scannerServiceClient) GetValues(ctx context.Context, in *GetValuesReque
 	return out, nil
 }
 
+func (c *scannerServiceClient) PlanSplit(ctx context.Context, in *PlanSplitRequest, opts ...grpc.CallOption) (*PlanSplitResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PlanSplitResponse)
+	err := c.cc.Invoke(ctx, ScannerService_PlanSplit_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *scannerServiceClient) ReadRevision(ctx context.Context, in *ReadRevisionRequest, opts ...grpc.CallOption) (*ReadRevisionResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ReadRevisionResponse)
@@ -193,6 +207,9 @@ type ScannerServiceServer interface {
 	ListVersions(context.Context, *ListVersionsRequest) (*ListVersionsResponse, error)
 	// GetValues returns the values of one release, at the tip of its repository.
 	GetValues(context.Context, *GetValuesRequest) (*GetValuesResponse, error)
+	// PlanSplit returns the edits that give waves or clusters their own pins. It writes nothing. Only a single command
+	// that opens no port may call it.
+	PlanSplit(context.Context, *PlanSplitRequest) (*PlanSplitResponse, error)
 	// ReadRevision stores the inventory of another commit, for PolicyService.Check.
 	ReadRevision(context.Context, *ReadRevisionRequest) (*ReadRevisionResponse, error)
 	mustEmbedUnimplementedScannerServiceServer()
@@ -231,6 +248,9 @@ func (UnimplementedScannerServiceServer) ListVersions(context.Context, *ListVers
 }
 func (UnimplementedScannerServiceServer) GetValues(context.Context, *GetValuesRequest) (*GetValuesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetValues not implemented")
+}
+func (UnimplementedScannerServiceServer) PlanSplit(context.Context, *PlanSplitRequest) (*PlanSplitResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PlanSplit not implemented")
 }
 func (UnimplementedScannerServiceServer) ReadRevision(context.Context, *ReadRevisionRequest) (*ReadRevisionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadRevision not implemented")
@@ -418,6 +438,24 @@ func _ScannerService_GetValues_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ScannerService_PlanSplit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PlanSplitRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ScannerServiceServer).PlanSplit(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ScannerService_PlanSplit_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ScannerServiceServer).PlanSplit(ctx, req.(*PlanSplitRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ScannerService_ReadRevision_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ReadRevisionRequest)
 	if err := dec(in); err != nil {
@@ -478,6 +516,10 @@ var ScannerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetValues",
 			Handler:    _ScannerService_GetValues_Handler,
+		},
+		{
+			MethodName: "PlanSplit",
+			Handler:    _ScannerService_PlanSplit_Handler,
 		},
 		{
 			MethodName: "ReadRevision",
