@@ -306,7 +306,11 @@ type Wait struct {
 	Until  *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=until,proto3" json:"until,omitempty"`
 	Reason string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The names that the Layout gives to the windows or the freeze.
-	Names         []string `protobuf:"bytes,4,rep,name=names,proto3" json:"names,omitempty"`
+	Names []string `protobuf:"bytes,4,rep,name=names,proto3" json:"names,omitempty"`
+	// The ids of the pins in an earlier wave that must take the version first.
+	AwaitedPins []string `protobuf:"bytes,5,rep,name=awaited_pins,json=awaitedPins,proto3" json:"awaited_pins,omitempty"`
+	// Time alone will not open the gate, whatever the awaited pins do.
+	NeedsPerson   bool `protobuf:"varint,6,opt,name=needs_person,json=needsPerson,proto3" json:"needs_person,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -367,6 +371,20 @@ func (x *Wait) GetNames() []string {
 		return x.Names
 	}
 	return nil
+}
+
+func (x *Wait) GetAwaitedPins() []string {
+	if x != nil {
+		return x.AwaitedPins
+	}
+	return nil
+}
+
+func (x *Wait) GetNeedsPerson() bool {
+	if x != nil {
+		return x.NeedsPerson
+	}
+	return false
 }
 
 // Decision is one pin's state, its target and the reason.
@@ -1574,12 +1592,14 @@ var File_pawl_v1_decision_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\n" +
-	"\x16pawl/v1/decision.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/layout.proto\x1a\x19pawl/v1/observation.proto\x1a\x18pawl/v1/value_edit.proto\"\x89\x01\n" +
+	"\x16pawl/v1/decision.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17pawl/v1/inventory.proto\x1a\x14pawl/v1/layout.proto\x1a\x19pawl/v1/observation.proto\x1a\x18pawl/v1/value_edit.proto\"\xcf\x01\n" +
 	"\x04Wait\x12!\n" +
 	"\x04gate\x18\x01 \x01(\x0e2\r.pawl.v1.GateR\x04gate\x120\n" +
 	"\x05until\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x14\n" +
-	"\x05names\x18\x04 \x03(\tR\x05names\"\xe8\b\n" +
+	"\x05names\x18\x04 \x03(\tR\x05names\x12!\n" +
+	"\fawaited_pins\x18\x05 \x03(\tR\vawaitedPins\x12!\n" +
+	"\fneeds_person\x18\x06 \x01(\bR\vneedsPerson\"\xe8\b\n" +
 	"\bDecision\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12\x12\n" +

@@ -35,7 +35,9 @@ type Layout struct {
 	Windows []*WindowLayout `protobuf:"bytes,3,rep,name=windows,proto3" json:"windows,omitempty"`
 	// The freezes that apply to some managed pin, sorted by start. A freeze has one entry for each time zone that it
 	// applies in.
-	Freezes       []*FreezeLayout `protobuf:"bytes,4,rep,name=freezes,proto3" json:"freezes,omitempty"`
+	Freezes []*FreezeLayout `protobuf:"bytes,4,rep,name=freezes,proto3" json:"freezes,omitempty"`
+	// The error in pawl.yaml, if there is one. The waves, the windows and the freezes are then not known.
+	PolicyError   string `protobuf:"bytes,5,opt,name=policy_error,json=policyError,proto3" json:"policy_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -96,6 +98,13 @@ func (x *Layout) GetFreezes() []*FreezeLayout {
 		return x.Freezes
 	}
 	return nil
+}
+
+func (x *Layout) GetPolicyError() string {
+	if x != nil {
+		return x.PolicyError
+	}
+	return ""
 }
 
 // WaveLayout is one wave.
@@ -209,12 +218,14 @@ func (x *ClusterLayout) GetLabels() map[string]string {
 type WindowLayout struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The name that Wait.names uses.
-	Name          string   `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Cron          string   `protobuf:"bytes,2,opt,name=cron,proto3" json:"cron,omitempty"`
-	Duration      string   `protobuf:"bytes,3,opt,name=duration,proto3" json:"duration,omitempty"`
-	Margin        string   `protobuf:"bytes,4,opt,name=margin,proto3" json:"margin,omitempty"`
-	Zone          string   `protobuf:"bytes,5,opt,name=zone,proto3" json:"zone,omitempty"`
-	Clusters      []string `protobuf:"bytes,6,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	Name     string   `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Cron     string   `protobuf:"bytes,2,opt,name=cron,proto3" json:"cron,omitempty"`
+	Duration string   `protobuf:"bytes,3,opt,name=duration,proto3" json:"duration,omitempty"`
+	Margin   string   `protobuf:"bytes,4,opt,name=margin,proto3" json:"margin,omitempty"`
+	Zone     string   `protobuf:"bytes,5,opt,name=zone,proto3" json:"zone,omitempty"`
+	Clusters []string `protobuf:"bytes,6,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	// The clusters in which only some of the managed releases have the window.
+	Parts         []*ClusterPart `protobuf:"bytes,7,rep,name=parts,proto3" json:"parts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -291,23 +302,86 @@ func (x *WindowLayout) GetClusters() []string {
 	return nil
 }
 
+func (x *WindowLayout) GetParts() []*ClusterPart {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
+}
+
+// ClusterPart is some of a cluster's releases and workloads.
+type ClusterPart struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Each is NAMESPACE/NAME. They are sorted.
+	Releases      []string `protobuf:"bytes,2,rep,name=releases,proto3" json:"releases,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClusterPart) Reset() {
+	*x = ClusterPart{}
+	mi := &file_pawl_v1_layout_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClusterPart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClusterPart) ProtoMessage() {}
+
+func (x *ClusterPart) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_layout_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClusterPart.ProtoReflect.Descriptor instead.
+func (*ClusterPart) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_layout_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ClusterPart) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *ClusterPart) GetReleases() []string {
+	if x != nil {
+		return x.Releases
+	}
+	return nil
+}
+
 // FreezeLayout is a freeze in one time zone.
 type FreezeLayout struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The name that Wait.names uses.
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
-	Start         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=start,proto3" json:"start,omitempty"`
-	End           *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"`
-	Zone          string                 `protobuf:"bytes,5,opt,name=zone,proto3" json:"zone,omitempty"`
-	Clusters      []string               `protobuf:"bytes,6,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Reason   string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Start    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=start,proto3" json:"start,omitempty"`
+	End      *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"`
+	Zone     string                 `protobuf:"bytes,5,opt,name=zone,proto3" json:"zone,omitempty"`
+	Clusters []string               `protobuf:"bytes,6,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	// The clusters in which only some of the managed releases are frozen.
+	Parts         []*ClusterPart `protobuf:"bytes,7,rep,name=parts,proto3" json:"parts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FreezeLayout) Reset() {
 	*x = FreezeLayout{}
-	mi := &file_pawl_v1_layout_proto_msgTypes[4]
+	mi := &file_pawl_v1_layout_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -319,7 +393,7 @@ func (x *FreezeLayout) String() string {
 func (*FreezeLayout) ProtoMessage() {}
 
 func (x *FreezeLayout) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_layout_proto_msgTypes[4]
+	mi := &file_pawl_v1_layout_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -332,7 +406,7 @@ func (x *FreezeLayout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FreezeLayout.ProtoReflect.Descriptor instead.
 func (*FreezeLayout) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_layout_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_layout_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *FreezeLayout) GetName() string {
@@ -377,16 +451,24 @@ func (x *FreezeLayout) GetClusters() []string {
 	return nil
 }
 
+func (x *FreezeLayout) GetParts() []*ClusterPart {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
+}
+
 var File_pawl_v1_layout_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_layout_proto_rawDesc = "" +
 	"\n" +
-	"\x14pawl/v1/layout.proto\x12\apawl.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc9\x01\n" +
+	"\x14pawl/v1/layout.proto\x12\apawl.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xec\x01\n" +
 	"\x06Layout\x12)\n" +
 	"\x05waves\x18\x01 \x03(\v2\x13.pawl.v1.WaveLayoutR\x05waves\x122\n" +
 	"\bclusters\x18\x02 \x03(\v2\x16.pawl.v1.ClusterLayoutR\bclusters\x12/\n" +
 	"\awindows\x18\x03 \x03(\v2\x15.pawl.v1.WindowLayoutR\awindows\x12/\n" +
-	"\afreezes\x18\x04 \x03(\v2\x15.pawl.v1.FreezeLayoutR\afreezes\"O\n" +
+	"\afreezes\x18\x04 \x03(\v2\x15.pawl.v1.FreezeLayoutR\afreezes\x12!\n" +
+	"\fpolicy_error\x18\x05 \x01(\tR\vpolicyError\"O\n" +
 	"\n" +
 	"WaveLayout\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
@@ -396,21 +478,26 @@ const file_pawl_v1_layout_proto_rawDesc = "" +
 	"\x06labels\x18\x02 \x03(\v2\".pawl.v1.ClusterLayout.LabelsEntryR\x06labels\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9a\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc6\x01\n" +
 	"\fWindowLayout\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04cron\x18\x02 \x01(\tR\x04cron\x12\x1a\n" +
 	"\bduration\x18\x03 \x01(\tR\bduration\x12\x16\n" +
 	"\x06margin\x18\x04 \x01(\tR\x06margin\x12\x12\n" +
 	"\x04zone\x18\x05 \x01(\tR\x04zone\x12\x1a\n" +
-	"\bclusters\x18\x06 \x03(\tR\bclusters\"\xca\x01\n" +
+	"\bclusters\x18\x06 \x03(\tR\bclusters\x12*\n" +
+	"\x05parts\x18\a \x03(\v2\x14.pawl.v1.ClusterPartR\x05parts\"C\n" +
+	"\vClusterPart\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1a\n" +
+	"\breleases\x18\x02 \x03(\tR\breleases\"\xf6\x01\n" +
 	"\fFreezeLayout\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x120\n" +
 	"\x05start\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12,\n" +
 	"\x03end\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x03end\x12\x12\n" +
 	"\x04zone\x18\x05 \x01(\tR\x04zone\x12\x1a\n" +
-	"\bclusters\x18\x06 \x03(\tR\bclustersB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\bclusters\x18\x06 \x03(\tR\bclusters\x12*\n" +
+	"\x05parts\x18\a \x03(\v2\x14.pawl.v1.ClusterPartR\x05partsB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_layout_proto_rawDescOnce sync.Once
@@ -424,31 +511,34 @@ func file_pawl_v1_layout_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_layout_proto_rawDescData
 }
 
-var file_pawl_v1_layout_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_pawl_v1_layout_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_pawl_v1_layout_proto_goTypes = []any{
 	(*Layout)(nil),                // 0: pawl.v1.Layout
 	(*WaveLayout)(nil),            // 1: pawl.v1.WaveLayout
 	(*ClusterLayout)(nil),         // 2: pawl.v1.ClusterLayout
 	(*WindowLayout)(nil),          // 3: pawl.v1.WindowLayout
-	(*FreezeLayout)(nil),          // 4: pawl.v1.FreezeLayout
-	nil,                           // 5: pawl.v1.ClusterLayout.LabelsEntry
-	(*durationpb.Duration)(nil),   // 6: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
+	(*ClusterPart)(nil),           // 4: pawl.v1.ClusterPart
+	(*FreezeLayout)(nil),          // 5: pawl.v1.FreezeLayout
+	nil,                           // 6: pawl.v1.ClusterLayout.LabelsEntry
+	(*durationpb.Duration)(nil),   // 7: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
 }
 var file_pawl_v1_layout_proto_depIdxs = []int32{
-	1, // 0: pawl.v1.Layout.waves:type_name -> pawl.v1.WaveLayout
-	2, // 1: pawl.v1.Layout.clusters:type_name -> pawl.v1.ClusterLayout
-	3, // 2: pawl.v1.Layout.windows:type_name -> pawl.v1.WindowLayout
-	4, // 3: pawl.v1.Layout.freezes:type_name -> pawl.v1.FreezeLayout
-	6, // 4: pawl.v1.WaveLayout.soak:type_name -> google.protobuf.Duration
-	5, // 5: pawl.v1.ClusterLayout.labels:type_name -> pawl.v1.ClusterLayout.LabelsEntry
-	7, // 6: pawl.v1.FreezeLayout.start:type_name -> google.protobuf.Timestamp
-	7, // 7: pawl.v1.FreezeLayout.end:type_name -> google.protobuf.Timestamp
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	1,  // 0: pawl.v1.Layout.waves:type_name -> pawl.v1.WaveLayout
+	2,  // 1: pawl.v1.Layout.clusters:type_name -> pawl.v1.ClusterLayout
+	3,  // 2: pawl.v1.Layout.windows:type_name -> pawl.v1.WindowLayout
+	5,  // 3: pawl.v1.Layout.freezes:type_name -> pawl.v1.FreezeLayout
+	7,  // 4: pawl.v1.WaveLayout.soak:type_name -> google.protobuf.Duration
+	6,  // 5: pawl.v1.ClusterLayout.labels:type_name -> pawl.v1.ClusterLayout.LabelsEntry
+	4,  // 6: pawl.v1.WindowLayout.parts:type_name -> pawl.v1.ClusterPart
+	8,  // 7: pawl.v1.FreezeLayout.start:type_name -> google.protobuf.Timestamp
+	8,  // 8: pawl.v1.FreezeLayout.end:type_name -> google.protobuf.Timestamp
+	4,  // 9: pawl.v1.FreezeLayout.parts:type_name -> pawl.v1.ClusterPart
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_layout_proto_init() }
@@ -462,7 +552,7 @@ func file_pawl_v1_layout_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_layout_proto_rawDesc), len(file_pawl_v1_layout_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -153,6 +153,8 @@ const (
 	Health_HEALTH_MISSING Health = 5
 	// The cluster cannot be reached, or has not reported recently. Only decisions have this value.
 	Health_HEALTH_STALE Health = 6
+	// The cluster sends only alerts, and has sent none about the release. Only decisions have this value.
+	Health_HEALTH_UNREPORTED Health = 7
 )
 
 // Enum value maps for Health.
@@ -165,6 +167,7 @@ var (
 		4: "HEALTH_NOT_READY",
 		5: "HEALTH_MISSING",
 		6: "HEALTH_STALE",
+		7: "HEALTH_UNREPORTED",
 	}
 	Health_value = map[string]int32{
 		"HEALTH_UNSPECIFIED": 0,
@@ -174,6 +177,7 @@ var (
 		"HEALTH_NOT_READY":   4,
 		"HEALTH_MISSING":     5,
 		"HEALTH_STALE":       6,
+		"HEALTH_UNREPORTED":  7,
 	}
 )
 
@@ -1792,7 +1796,7 @@ const file_pawl_v1_observation_proto_rawDesc = "" +
 	"\x0eKEY_USE_VALUES\x10\x01\x12\x12\n" +
 	"\x0eKEY_USE_TARGET\x10\x02\x12\x13\n" +
 	"\x0fKEY_USE_LITERAL\x10\x03\x12\x14\n" +
-	"\x10KEY_USE_VARIABLE\x10\x04*\x9b\x01\n" +
+	"\x10KEY_USE_VARIABLE\x10\x04*\xb2\x01\n" +
 	"\x06Health\x12\x16\n" +
 	"\x12HEALTH_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eHEALTH_HEALTHY\x10\x01\x12\x16\n" +
@@ -1800,7 +1804,8 @@ const file_pawl_v1_observation_proto_rawDesc = "" +
 	"\rHEALTH_FAILED\x10\x03\x12\x14\n" +
 	"\x10HEALTH_NOT_READY\x10\x04\x12\x12\n" +
 	"\x0eHEALTH_MISSING\x10\x05\x12\x10\n" +
-	"\fHEALTH_STALE\x10\x06B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\fHEALTH_STALE\x10\x06\x12\x15\n" +
+	"\x11HEALTH_UNREPORTED\x10\aB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_observation_proto_rawDescOnce sync.Once

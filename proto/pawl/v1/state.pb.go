@@ -394,8 +394,10 @@ type SourceHead struct {
 	// How many scans in a row have failed.
 	Failures int32 `protobuf:"varint,6,opt,name=failures,proto3" json:"failures,omitempty"`
 	// Scheduled scans skip the source until this time.
-	RetryAt       *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=retry_at,json=retryAt,proto3" json:"retry_at,omitempty"`
-	LastSuccess   *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=last_success,json=lastSuccess,proto3" json:"last_success,omitempty"`
+	RetryAt     *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=retry_at,json=retryAt,proto3" json:"retry_at,omitempty"`
+	LastSuccess *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=last_success,json=lastSuccess,proto3" json:"last_success,omitempty"`
+	// Why a chart that a round needs cannot be downloaded from the source. Only ListSources sets this field.
+	DownloadError string `protobuf:"bytes,9,opt,name=download_error,json=downloadError,proto3" json:"download_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -484,6 +486,13 @@ func (x *SourceHead) GetLastSuccess() *timestamppb.Timestamp {
 		return x.LastSuccess
 	}
 	return nil
+}
+
+func (x *SourceHead) GetDownloadError() string {
+	if x != nil {
+		return x.DownloadError
+	}
+	return ""
 }
 
 // FetchRequests is what the policy-engine needs the scanner to fetch, either to decide a repository's round or to
@@ -1367,7 +1376,7 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"SourceNeed\x12'\n" +
 	"\x06source\x18\x01 \x01(\v2\x0f.pawl.v1.SourceR\x06source\x12\x16\n" +
 	"\x06charts\x18\x02 \x03(\tR\x06charts\x12\x14\n" +
-	"\x05sweep\x18\x03 \x01(\x04R\x05sweep\"\xb0\x02\n" +
+	"\x05sweep\x18\x03 \x01(\x04R\x05sweep\"\xd7\x02\n" +
 	"\n" +
 	"SourceHead\x12'\n" +
 	"\x06source\x18\x01 \x01(\v2\x0f.pawl.v1.SourceR\x06source\x12\x14\n" +
@@ -1377,7 +1386,8 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x05error\x18\x05 \x01(\tR\x05error\x12\x1a\n" +
 	"\bfailures\x18\x06 \x01(\x05R\bfailures\x125\n" +
 	"\bretry_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\aretryAt\x12=\n" +
-	"\flast_success\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\vlastSuccess\"\xf8\x01\n" +
+	"\flast_success\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\vlastSuccess\x12%\n" +
+	"\x0edownload_error\x18\t \x01(\tR\rdownloadError\"\xf8\x01\n" +
 	"\rFetchRequests\x120\n" +
 	"\adigests\x18\x01 \x03(\v2\x16.pawl.v1.DigestRequestR\adigests\x123\n" +
 	"\barchives\x18\x02 \x03(\v2\x17.pawl.v1.ArchiveRequestR\barchives\x12!\n" +
