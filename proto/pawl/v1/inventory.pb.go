@@ -386,7 +386,9 @@ type Inventory struct {
 	// If the last commit of a checkout was read, the fleet's files that differ from that commit, sorted by path.
 	Uncommitted []*UncommittedFile `protobuf:"bytes,12,rep,name=uncommitted,proto3" json:"uncommitted,omitempty"`
 	// Unset if nothing is omitted.
-	Omitted       *Omitted `protobuf:"bytes,13,opt,name=omitted,proto3" json:"omitted,omitempty"`
+	Omitted *Omitted `protobuf:"bytes,13,opt,name=omitted,proto3" json:"omitted,omitempty"`
+	// The fleet's other repositories that could be read, sorted by name. The paths of their files start with repo:NAME/.
+	Members       []*MountedRepository `protobuf:"bytes,30,rep,name=members,proto3" json:"members,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -512,6 +514,84 @@ func (x *Inventory) GetOmitted() *Omitted {
 	return nil
 }
 
+func (x *Inventory) GetMembers() []*MountedRepository {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+// MountedRepository is a member of a fleet, as an inventory has it.
+type MountedRepository struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
+	Name         string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// The commit that was read; empty for a directory outside git.
+	Revision string `protobuf:"bytes,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The text of the member's own pawl.yaml; unset when there is none.
+	PolicyFile    []byte `protobuf:"bytes,4,opt,name=policy_file,json=policyFile,proto3,oneof" json:"policy_file,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MountedRepository) Reset() {
+	*x = MountedRepository{}
+	mi := &file_pawl_v1_inventory_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MountedRepository) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MountedRepository) ProtoMessage() {}
+
+func (x *MountedRepository) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_inventory_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MountedRepository.ProtoReflect.Descriptor instead.
+func (*MountedRepository) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *MountedRepository) GetRepositoryId() string {
+	if x != nil {
+		return x.RepositoryId
+	}
+	return ""
+}
+
+func (x *MountedRepository) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *MountedRepository) GetRevision() string {
+	if x != nil {
+		return x.Revision
+	}
+	return ""
+}
+
+func (x *MountedRepository) GetPolicyFile() []byte {
+	if x != nil {
+		return x.PolicyFile
+	}
+	return nil
+}
+
 // UncommittedFile is a file of the fleet that a checkout has modified, staged, deleted or not yet added.
 type UncommittedFile struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -526,7 +606,7 @@ type UncommittedFile struct {
 
 func (x *UncommittedFile) Reset() {
 	*x = UncommittedFile{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[2]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -538,7 +618,7 @@ func (x *UncommittedFile) String() string {
 func (*UncommittedFile) ProtoMessage() {}
 
 func (x *UncommittedFile) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[2]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -551,7 +631,7 @@ func (x *UncommittedFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UncommittedFile.ProtoReflect.Descriptor instead.
 func (*UncommittedFile) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{2}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *UncommittedFile) GetPath() string {
@@ -589,7 +669,7 @@ type Omitted struct {
 
 func (x *Omitted) Reset() {
 	*x = Omitted{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[3]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -601,7 +681,7 @@ func (x *Omitted) String() string {
 func (*Omitted) ProtoMessage() {}
 
 func (x *Omitted) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[3]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -614,7 +694,7 @@ func (x *Omitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Omitted.ProtoReflect.Descriptor instead.
 func (*Omitted) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Omitted) GetClusters() []*Cluster {
@@ -661,7 +741,7 @@ type Cluster struct {
 
 func (x *Cluster) Reset() {
 	*x = Cluster{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -673,7 +753,7 @@ func (x *Cluster) String() string {
 func (*Cluster) ProtoMessage() {}
 
 func (x *Cluster) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[4]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -686,7 +766,7 @@ func (x *Cluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cluster.ProtoReflect.Descriptor instead.
 func (*Cluster) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Cluster) GetName() string {
@@ -786,7 +866,7 @@ type References struct {
 
 func (x *References) Reset() {
 	*x = References{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -798,7 +878,7 @@ func (x *References) String() string {
 func (*References) ProtoMessage() {}
 
 func (x *References) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[5]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -811,7 +891,7 @@ func (x *References) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use References.ProtoReflect.Descriptor instead.
 func (*References) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *References) GetReferences() []*Reference {
@@ -849,7 +929,7 @@ type Reference struct {
 
 func (x *Reference) Reset() {
 	*x = Reference{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -861,7 +941,7 @@ func (x *Reference) String() string {
 func (*Reference) ProtoMessage() {}
 
 func (x *Reference) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[6]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -874,7 +954,7 @@ func (x *Reference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reference.ProtoReflect.Descriptor instead.
 func (*Reference) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Reference) GetReferrer() string {
@@ -948,7 +1028,7 @@ type LiveObject struct {
 
 func (x *LiveObject) Reset() {
 	*x = LiveObject{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -960,7 +1040,7 @@ func (x *LiveObject) String() string {
 func (*LiveObject) ProtoMessage() {}
 
 func (x *LiveObject) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[7]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -973,7 +1053,7 @@ func (x *LiveObject) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiveObject.ProtoReflect.Descriptor instead.
 func (*LiveObject) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LiveObject) GetApiVersion() string {
@@ -1103,7 +1183,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1115,7 +1195,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[8]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1128,7 +1208,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{8}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Release) GetCluster() string {
@@ -1367,7 +1447,7 @@ type Verification struct {
 
 func (x *Verification) Reset() {
 	*x = Verification{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1379,7 +1459,7 @@ func (x *Verification) String() string {
 func (*Verification) ProtoMessage() {}
 
 func (x *Verification) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[9]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1392,7 +1472,7 @@ func (x *Verification) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verification.ProtoReflect.Descriptor instead.
 func (*Verification) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Verification) GetObject() string {
@@ -1469,7 +1549,7 @@ type SignerPattern struct {
 
 func (x *SignerPattern) Reset() {
 	*x = SignerPattern{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1481,7 +1561,7 @@ func (x *SignerPattern) String() string {
 func (*SignerPattern) ProtoMessage() {}
 
 func (x *SignerPattern) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1494,7 +1574,7 @@ func (x *SignerPattern) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignerPattern.ProtoReflect.Descriptor instead.
 func (*SignerPattern) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SignerPattern) GetIssuer() string {
@@ -1524,7 +1604,7 @@ type Overlay struct {
 
 func (x *Overlay) Reset() {
 	*x = Overlay{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1536,7 +1616,7 @@ func (x *Overlay) String() string {
 func (*Overlay) ProtoMessage() {}
 
 func (x *Overlay) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1549,7 +1629,7 @@ func (x *Overlay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Overlay.ProtoReflect.Descriptor instead.
 func (*Overlay) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Overlay) GetFolder() string {
@@ -1616,7 +1696,7 @@ type Image struct {
 
 func (x *Image) Reset() {
 	*x = Image{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1628,7 +1708,7 @@ func (x *Image) String() string {
 func (*Image) ProtoMessage() {}
 
 func (x *Image) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1641,7 +1721,7 @@ func (x *Image) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Image.ProtoReflect.Descriptor instead.
 func (*Image) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Image) GetCluster() string {
@@ -1835,7 +1915,7 @@ type Annotation struct {
 
 func (x *Annotation) Reset() {
 	*x = Annotation{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1847,7 +1927,7 @@ func (x *Annotation) String() string {
 func (*Annotation) ProtoMessage() {}
 
 func (x *Annotation) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1860,7 +1940,7 @@ func (x *Annotation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Annotation.ProtoReflect.Descriptor instead.
 func (*Annotation) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{13}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Annotation) GetKey() string {
@@ -1916,7 +1996,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1928,7 +2008,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1941,7 +2021,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{14}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Source) GetId() string {
@@ -2024,7 +2104,7 @@ type Pin struct {
 
 func (x *Pin) Reset() {
 	*x = Pin{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2036,7 +2116,7 @@ func (x *Pin) String() string {
 func (*Pin) ProtoMessage() {}
 
 func (x *Pin) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2049,7 +2129,7 @@ func (x *Pin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pin.ProtoReflect.Descriptor instead.
 func (*Pin) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{15}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Pin) GetId() string {
@@ -2208,7 +2288,7 @@ type Adoption struct {
 
 func (x *Adoption) Reset() {
 	*x = Adoption{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2220,7 +2300,7 @@ func (x *Adoption) String() string {
 func (*Adoption) ProtoMessage() {}
 
 func (x *Adoption) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2233,7 +2313,7 @@ func (x *Adoption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoption.ProtoReflect.Descriptor instead.
 func (*Adoption) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{16}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Adoption) GetRange() string {
@@ -2279,7 +2359,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2291,7 +2371,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2304,7 +2384,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{17}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Edit) GetSpan() *Span {
@@ -2356,7 +2436,7 @@ type Span struct {
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[18]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2368,7 +2448,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[18]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2381,7 +2461,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{18}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Span) GetOffset() int64 {
@@ -2429,7 +2509,8 @@ func (x *Span) GetEmbedded() bool {
 // Location is a line of a file.
 type Location struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Relative to the repository, or cluster:NAME/KIND/NAMESPACE/NAME for what only a cluster has.
+	// Relative to the repository, or repo:NAME/PATH for a file in a member of the fleet, or
+	// cluster:NAME/KIND/NAMESPACE/NAME for what only a cluster has.
 	File string `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
 	// Starts at 1.
 	Line          int32 `protobuf:"varint,2,opt,name=line,proto3" json:"line,omitempty"`
@@ -2439,7 +2520,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[19]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2451,7 +2532,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[19]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2464,7 +2545,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{19}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Location) GetFile() string {
@@ -2493,7 +2574,7 @@ type FileState struct {
 
 func (x *FileState) Reset() {
 	*x = FileState{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[20]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2505,7 +2586,7 @@ func (x *FileState) String() string {
 func (*FileState) ProtoMessage() {}
 
 func (x *FileState) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[20]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2518,7 +2599,7 @@ func (x *FileState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileState.ProtoReflect.Descriptor instead.
 func (*FileState) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{20}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *FileState) GetPath() string {
@@ -2549,7 +2630,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[21]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2561,7 +2642,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[21]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2574,7 +2655,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{21}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Problem) GetLocation() *Location {
@@ -2615,7 +2696,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
 	"\x03url\x18\x03 \x01(\tR\x03url\x12\x16\n" +
-	"\x06branch\x18\x04 \x01(\tR\x06branch\"\xd4\x04\n" +
+	"\x06branch\x18\x04 \x01(\tR\x06branch\"\x8a\x05\n" +
 	"\tInventory\x12,\n" +
 	"\bclusters\x18\x01 \x03(\v2\x10.pawl.v1.ClusterR\bclusters\x12,\n" +
 	"\breleases\x18\x02 \x03(\v2\x10.pawl.v1.ReleaseR\breleases\x12 \n" +
@@ -2631,7 +2712,15 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	" \x03(\v2\x10.pawl.v1.ProblemR\x06advice\x12 \n" +
 	"\vprovisional\x18\v \x01(\bR\vprovisional\x12:\n" +
 	"\vuncommitted\x18\f \x03(\v2\x18.pawl.v1.UncommittedFileR\vuncommitted\x12*\n" +
-	"\aomitted\x18\r \x01(\v2\x10.pawl.v1.OmittedR\aomittedB\x0e\n" +
+	"\aomitted\x18\r \x01(\v2\x10.pawl.v1.OmittedR\aomitted\x124\n" +
+	"\amembers\x18\x1e \x03(\v2\x1a.pawl.v1.MountedRepositoryR\amembersB\x0e\n" +
+	"\f_policy_file\"\x9e\x01\n" +
+	"\x11MountedRepository\x12#\n" +
+	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
+	"\brevision\x18\x03 \x01(\tR\brevision\x12$\n" +
+	"\vpolicy_file\x18\x04 \x01(\fH\x00R\n" +
+	"policyFile\x88\x01\x01B\x0e\n" +
 	"\f_policy_file\"e\n" +
 	"\x0fUncommittedFile\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x17\n" +
@@ -2883,98 +2972,100 @@ func file_pawl_v1_inventory_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_inventory_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_pawl_v1_inventory_proto_goTypes = []any{
-	(Watch)(0),              // 0: pawl.v1.Watch
-	(SourceKind)(0),         // 1: pawl.v1.SourceKind
-	(PinKind)(0),            // 2: pawl.v1.PinKind
-	(PinField)(0),           // 3: pawl.v1.PinField
-	(Severity)(0),           // 4: pawl.v1.Severity
-	(*Repository)(nil),      // 5: pawl.v1.Repository
-	(*Inventory)(nil),       // 6: pawl.v1.Inventory
-	(*UncommittedFile)(nil), // 7: pawl.v1.UncommittedFile
-	(*Omitted)(nil),         // 8: pawl.v1.Omitted
-	(*Cluster)(nil),         // 9: pawl.v1.Cluster
-	(*References)(nil),      // 10: pawl.v1.References
-	(*Reference)(nil),       // 11: pawl.v1.Reference
-	(*LiveObject)(nil),      // 12: pawl.v1.LiveObject
-	(*Release)(nil),         // 13: pawl.v1.Release
-	(*Verification)(nil),    // 14: pawl.v1.Verification
-	(*SignerPattern)(nil),   // 15: pawl.v1.SignerPattern
-	(*Overlay)(nil),         // 16: pawl.v1.Overlay
-	(*Image)(nil),           // 17: pawl.v1.Image
-	(*Annotation)(nil),      // 18: pawl.v1.Annotation
-	(*Source)(nil),          // 19: pawl.v1.Source
-	(*Pin)(nil),             // 20: pawl.v1.Pin
-	(*Adoption)(nil),        // 21: pawl.v1.Adoption
-	(*Edit)(nil),            // 22: pawl.v1.Edit
-	(*Span)(nil),            // 23: pawl.v1.Span
-	(*Location)(nil),        // 24: pawl.v1.Location
-	(*FileState)(nil),       // 25: pawl.v1.FileState
-	(*Problem)(nil),         // 26: pawl.v1.Problem
-	nil,                     // 27: pawl.v1.Cluster.LabelsEntry
-	nil,                     // 28: pawl.v1.Cluster.ReferencesEntry
+	(Watch)(0),                // 0: pawl.v1.Watch
+	(SourceKind)(0),           // 1: pawl.v1.SourceKind
+	(PinKind)(0),              // 2: pawl.v1.PinKind
+	(PinField)(0),             // 3: pawl.v1.PinField
+	(Severity)(0),             // 4: pawl.v1.Severity
+	(*Repository)(nil),        // 5: pawl.v1.Repository
+	(*Inventory)(nil),         // 6: pawl.v1.Inventory
+	(*MountedRepository)(nil), // 7: pawl.v1.MountedRepository
+	(*UncommittedFile)(nil),   // 8: pawl.v1.UncommittedFile
+	(*Omitted)(nil),           // 9: pawl.v1.Omitted
+	(*Cluster)(nil),           // 10: pawl.v1.Cluster
+	(*References)(nil),        // 11: pawl.v1.References
+	(*Reference)(nil),         // 12: pawl.v1.Reference
+	(*LiveObject)(nil),        // 13: pawl.v1.LiveObject
+	(*Release)(nil),           // 14: pawl.v1.Release
+	(*Verification)(nil),      // 15: pawl.v1.Verification
+	(*SignerPattern)(nil),     // 16: pawl.v1.SignerPattern
+	(*Overlay)(nil),           // 17: pawl.v1.Overlay
+	(*Image)(nil),             // 18: pawl.v1.Image
+	(*Annotation)(nil),        // 19: pawl.v1.Annotation
+	(*Source)(nil),            // 20: pawl.v1.Source
+	(*Pin)(nil),               // 21: pawl.v1.Pin
+	(*Adoption)(nil),          // 22: pawl.v1.Adoption
+	(*Edit)(nil),              // 23: pawl.v1.Edit
+	(*Span)(nil),              // 24: pawl.v1.Span
+	(*Location)(nil),          // 25: pawl.v1.Location
+	(*FileState)(nil),         // 26: pawl.v1.FileState
+	(*Problem)(nil),           // 27: pawl.v1.Problem
+	nil,                       // 28: pawl.v1.Cluster.LabelsEntry
+	nil,                       // 29: pawl.v1.Cluster.ReferencesEntry
 }
 var file_pawl_v1_inventory_proto_depIdxs = []int32{
-	9,  // 0: pawl.v1.Inventory.clusters:type_name -> pawl.v1.Cluster
-	13, // 1: pawl.v1.Inventory.releases:type_name -> pawl.v1.Release
-	20, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
-	26, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
-	25, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
-	17, // 5: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
-	26, // 6: pawl.v1.Inventory.annotation_problems:type_name -> pawl.v1.Problem
-	26, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
-	7,  // 8: pawl.v1.Inventory.uncommitted:type_name -> pawl.v1.UncommittedFile
-	8,  // 9: pawl.v1.Inventory.omitted:type_name -> pawl.v1.Omitted
-	9,  // 10: pawl.v1.Omitted.clusters:type_name -> pawl.v1.Cluster
-	27, // 11: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
-	26, // 12: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
-	0,  // 13: pawl.v1.Cluster.watch:type_name -> pawl.v1.Watch
-	28, // 14: pawl.v1.Cluster.references:type_name -> pawl.v1.Cluster.ReferencesEntry
-	11, // 15: pawl.v1.References.references:type_name -> pawl.v1.Reference
-	24, // 16: pawl.v1.Reference.location:type_name -> pawl.v1.Location
-	19, // 17: pawl.v1.Release.source:type_name -> pawl.v1.Source
-	24, // 18: pawl.v1.Release.pin:type_name -> pawl.v1.Location
-	24, // 19: pawl.v1.Release.location:type_name -> pawl.v1.Location
-	18, // 20: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
-	24, // 21: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
-	26, // 22: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
-	3,  // 23: pawl.v1.Release.field:type_name -> pawl.v1.PinField
-	26, // 24: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
-	16, // 25: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
-	14, // 26: pawl.v1.Release.verification:type_name -> pawl.v1.Verification
-	24, // 27: pawl.v1.Verification.location:type_name -> pawl.v1.Location
-	15, // 28: pawl.v1.Verification.signers:type_name -> pawl.v1.SignerPattern
-	24, // 29: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
-	24, // 30: pawl.v1.Image.location:type_name -> pawl.v1.Location
-	19, // 31: pawl.v1.Image.source:type_name -> pawl.v1.Source
-	24, // 32: pawl.v1.Image.pin:type_name -> pawl.v1.Location
-	18, // 33: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
-	24, // 34: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
-	26, // 35: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
-	16, // 36: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
-	24, // 37: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
-	1,  // 38: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
-	2,  // 39: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
-	3,  // 40: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
-	24, // 41: pawl.v1.Pin.location:type_name -> pawl.v1.Location
-	23, // 42: pawl.v1.Pin.version:type_name -> pawl.v1.Span
-	23, // 43: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
-	23, // 44: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
-	21, // 45: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
-	12, // 46: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
-	22, // 47: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
-	22, // 48: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
-	23, // 49: pawl.v1.Edit.span:type_name -> pawl.v1.Span
-	24, // 50: pawl.v1.Span.location:type_name -> pawl.v1.Location
-	24, // 51: pawl.v1.Problem.location:type_name -> pawl.v1.Location
-	4,  // 52: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
-	10, // 53: pawl.v1.Cluster.ReferencesEntry.value:type_name -> pawl.v1.References
-	54, // [54:54] is the sub-list for method output_type
-	54, // [54:54] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	10, // 0: pawl.v1.Inventory.clusters:type_name -> pawl.v1.Cluster
+	14, // 1: pawl.v1.Inventory.releases:type_name -> pawl.v1.Release
+	21, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
+	27, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
+	26, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
+	18, // 5: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
+	27, // 6: pawl.v1.Inventory.annotation_problems:type_name -> pawl.v1.Problem
+	27, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
+	8,  // 8: pawl.v1.Inventory.uncommitted:type_name -> pawl.v1.UncommittedFile
+	9,  // 9: pawl.v1.Inventory.omitted:type_name -> pawl.v1.Omitted
+	7,  // 10: pawl.v1.Inventory.members:type_name -> pawl.v1.MountedRepository
+	10, // 11: pawl.v1.Omitted.clusters:type_name -> pawl.v1.Cluster
+	28, // 12: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
+	27, // 13: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
+	0,  // 14: pawl.v1.Cluster.watch:type_name -> pawl.v1.Watch
+	29, // 15: pawl.v1.Cluster.references:type_name -> pawl.v1.Cluster.ReferencesEntry
+	12, // 16: pawl.v1.References.references:type_name -> pawl.v1.Reference
+	25, // 17: pawl.v1.Reference.location:type_name -> pawl.v1.Location
+	20, // 18: pawl.v1.Release.source:type_name -> pawl.v1.Source
+	25, // 19: pawl.v1.Release.pin:type_name -> pawl.v1.Location
+	25, // 20: pawl.v1.Release.location:type_name -> pawl.v1.Location
+	19, // 21: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
+	25, // 22: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
+	27, // 23: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
+	3,  // 24: pawl.v1.Release.field:type_name -> pawl.v1.PinField
+	27, // 25: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
+	17, // 26: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
+	15, // 27: pawl.v1.Release.verification:type_name -> pawl.v1.Verification
+	25, // 28: pawl.v1.Verification.location:type_name -> pawl.v1.Location
+	16, // 29: pawl.v1.Verification.signers:type_name -> pawl.v1.SignerPattern
+	25, // 30: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
+	25, // 31: pawl.v1.Image.location:type_name -> pawl.v1.Location
+	20, // 32: pawl.v1.Image.source:type_name -> pawl.v1.Source
+	25, // 33: pawl.v1.Image.pin:type_name -> pawl.v1.Location
+	19, // 34: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
+	25, // 35: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
+	27, // 36: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
+	17, // 37: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
+	25, // 38: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
+	1,  // 39: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
+	2,  // 40: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
+	3,  // 41: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
+	25, // 42: pawl.v1.Pin.location:type_name -> pawl.v1.Location
+	24, // 43: pawl.v1.Pin.version:type_name -> pawl.v1.Span
+	24, // 44: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
+	24, // 45: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
+	22, // 46: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
+	13, // 47: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
+	23, // 48: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
+	23, // 49: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
+	24, // 50: pawl.v1.Edit.span:type_name -> pawl.v1.Span
+	25, // 51: pawl.v1.Span.location:type_name -> pawl.v1.Location
+	25, // 52: pawl.v1.Problem.location:type_name -> pawl.v1.Location
+	4,  // 53: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
+	11, // 54: pawl.v1.Cluster.ReferencesEntry.value:type_name -> pawl.v1.References
+	55, // [55:55] is the sub-list for method output_type
+	55, // [55:55] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_inventory_proto_init() }
@@ -2983,14 +3074,15 @@ func file_pawl_v1_inventory_proto_init() {
 		return
 	}
 	file_pawl_v1_inventory_proto_msgTypes[1].OneofWrappers = []any{}
-	file_pawl_v1_inventory_proto_msgTypes[12].OneofWrappers = []any{}
+	file_pawl_v1_inventory_proto_msgTypes[2].OneofWrappers = []any{}
+	file_pawl_v1_inventory_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_inventory_proto_rawDesc), len(file_pawl_v1_inventory_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   24,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -191,7 +191,12 @@ type InventoryHead struct {
 	// The BranchLog, up to this revision.
 	BranchLogBlob string `protobuf:"bytes,12,opt,name=branch_log_blob,json=branchLogBlob,proto3" json:"branch_log_blob,omitempty"`
 	// When the latest successful read began.
-	ReadAt        *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=read_at,json=readAt,proto3" json:"read_at,omitempty"`
+	ReadAt *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=read_at,json=readAt,proto3" json:"read_at,omitempty"`
+	// If the repository is the root of a fleet, the fleet's other repositories, sorted by name.
+	Members []*Member `protobuf:"bytes,20,rep,name=members,proto3" json:"members,omitempty"`
+	// If the repository is a member of a fleet, the id of that fleet's root. The head then has no inventory, no needs and
+	// no revision, and the repository is decided only as a part of that fleet.
+	RootId        string `protobuf:"bytes,21,opt,name=root_id,json=rootId,proto3" json:"root_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -317,6 +322,102 @@ func (x *InventoryHead) GetReadAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *InventoryHead) GetMembers() []*Member {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+func (x *InventoryHead) GetRootId() string {
+	if x != nil {
+		return x.RootId
+	}
+	return ""
+}
+
+// Member is a repository that a Flux source of a fleet names, as it was read together with the fleet's root.
+type Member struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Repository *Repository            `protobuf:"bytes,1,opt,name=repository,proto3" json:"repository,omitempty"`
+	// The commit that was read; empty for a directory outside git, and if there is an error.
+	Revision string `protobuf:"bytes,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The claims that writers have on the member's branch.
+	Claims []*Claim `protobuf:"bytes,3,rep,name=claims,proto3" json:"claims,omitempty"`
+	// Why the member could not be read. The inventory then lacks its files, and has a problem at each source that
+	// names it.
+	Error string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	// The names of the other roots whose fleets name the member too. No pin in such a member is safe to edit.
+	SharedWith    []string `protobuf:"bytes,5,rep,name=shared_with,json=sharedWith,proto3" json:"shared_with,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Member) Reset() {
+	*x = Member{}
+	mi := &file_pawl_v1_state_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Member) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Member) ProtoMessage() {}
+
+func (x *Member) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_state_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Member.ProtoReflect.Descriptor instead.
+func (*Member) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_state_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Member) GetRepository() *Repository {
+	if x != nil {
+		return x.Repository
+	}
+	return nil
+}
+
+func (x *Member) GetRevision() string {
+	if x != nil {
+		return x.Revision
+	}
+	return ""
+}
+
+func (x *Member) GetClaims() []*Claim {
+	if x != nil {
+		return x.Claims
+	}
+	return nil
+}
+
+func (x *Member) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+func (x *Member) GetSharedWith() []string {
+	if x != nil {
+		return x.SharedWith
+	}
+	return nil
+}
+
 // SourceNeed is what a repository needs of one source.
 type SourceNeed struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -330,7 +431,7 @@ type SourceNeed struct {
 
 func (x *SourceNeed) Reset() {
 	*x = SourceNeed{}
-	mi := &file_pawl_v1_state_proto_msgTypes[2]
+	mi := &file_pawl_v1_state_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -342,7 +443,7 @@ func (x *SourceNeed) String() string {
 func (*SourceNeed) ProtoMessage() {}
 
 func (x *SourceNeed) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_state_proto_msgTypes[2]
+	mi := &file_pawl_v1_state_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -355,7 +456,7 @@ func (x *SourceNeed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SourceNeed.ProtoReflect.Descriptor instead.
 func (*SourceNeed) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_state_proto_rawDescGZIP(), []int{2}
+	return file_pawl_v1_state_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *SourceNeed) GetSource() *Source {
@@ -404,7 +505,7 @@ type SourceHead struct {
 
 func (x *SourceHead) Reset() {
 	*x = SourceHead{}
-	mi := &file_pawl_v1_state_proto_msgTypes[3]
+	mi := &file_pawl_v1_state_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -416,7 +517,7 @@ func (x *SourceHead) String() string {
 func (*SourceHead) ProtoMessage() {}
 
 func (x *SourceHead) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_state_proto_msgTypes[3]
+	mi := &file_pawl_v1_state_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -429,7 +530,7 @@ func (x *SourceHead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SourceHead.ProtoReflect.Descriptor instead.
 func (*SourceHead) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_state_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_state_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *SourceHead) GetSource() *Source {
@@ -515,7 +616,7 @@ type FetchRequests struct {
 
 func (x *FetchRequests) Reset() {
 	*x = FetchRequests{}
-	mi := &file_pawl_v1_state_proto_msgTypes[4]
+	mi := &file_pawl_v1_state_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -527,7 +628,7 @@ func (x *FetchRequests) String() string {
 func (*FetchRequests) ProtoMessage() {}
 
 func (x *FetchRequests) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_state_proto_msgTypes[4]
+	mi := &file_pawl_v1_state_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -540,7 +641,7 @@ func (x *FetchRequests) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchRequests.ProtoReflect.Descriptor instead.
 func (*FetchRequests) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_state_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_state_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *FetchRequests) GetDigests() []*DigestRequest {
@@ -603,7 +704,7 @@ type DigestRequest struct {
 
 func (x *DigestRequest) Reset() {
 	*x = DigestRequest{}
-	mi := &file_pawl_v1_state_proto_msgTypes[5]
+	mi := &file_pawl_v1_state_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -615,7 +716,7 @@ func (x *DigestRequest) String() string {
 func (*DigestRequest) ProtoMessage() {}
 
 func (x *DigestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_state_proto_msgTypes[5]
+	mi := &file_pawl_v1_state_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -628,7 +729,7 @@ func (x *DigestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DigestRequest.ProtoReflect.Descriptor instead.
 func (*DigestRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_state_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_state_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *DigestRequest) GetSourceId() string {
@@ -707,7 +808,7 @@ type Round struct {
 
 func (x *Round) Reset() {
 	*x = Round{}
-	mi := &file_pawl_v1_state_proto_msgTypes[6]
+	mi := &file_pawl_v1_state_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -719,7 +820,7 @@ func (x *Round) String() string {
 func (*Round) ProtoMessage() {}
 
 func (x *Round) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_state_proto_msgTypes[6]
+	mi := &file_pawl_v1_state_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -732,7 +833,7 @@ func (x *Round) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Round.ProtoReflect.Descriptor instead.
 func (*Round) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_state_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_state_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Round) GetId() string {
@@ -884,7 +985,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_pawl_v1_state_proto_msgTypes[7]
+	mi := &file_pawl_v1_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -896,7 +997,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_state_proto_msgTypes[7]
+	mi := &file_pawl_v1_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -909,7 +1010,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_state_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Outcome) GetRound() *Round {
@@ -989,7 +1090,7 @@ type PendingPush struct {
 
 func (x *PendingPush) Reset() {
 	*x = PendingPush{}
-	mi := &file_pawl_v1_state_proto_msgTypes[8]
+	mi := &file_pawl_v1_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1001,7 +1102,7 @@ func (x *PendingPush) String() string {
 func (*PendingPush) ProtoMessage() {}
 
 func (x *PendingPush) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_state_proto_msgTypes[8]
+	mi := &file_pawl_v1_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1014,7 +1115,7 @@ func (x *PendingPush) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingPush.ProtoReflect.Descriptor instead.
 func (*PendingPush) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_state_proto_rawDescGZIP(), []int{8}
+	return file_pawl_v1_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PendingPush) GetCommit() string {
@@ -1042,7 +1143,7 @@ type PendingPatches struct {
 
 func (x *PendingPatches) Reset() {
 	*x = PendingPatches{}
-	mi := &file_pawl_v1_state_proto_msgTypes[9]
+	mi := &file_pawl_v1_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1054,7 +1155,7 @@ func (x *PendingPatches) String() string {
 func (*PendingPatches) ProtoMessage() {}
 
 func (x *PendingPatches) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_state_proto_msgTypes[9]
+	mi := &file_pawl_v1_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1067,7 +1168,7 @@ func (x *PendingPatches) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingPatches.ProtoReflect.Descriptor instead.
 func (*PendingPatches) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_state_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PendingPatches) GetRounds() []*Round {
@@ -1102,7 +1203,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_pawl_v1_state_proto_msgTypes[10]
+	mi := &file_pawl_v1_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1114,7 +1215,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_state_proto_msgTypes[10]
+	mi := &file_pawl_v1_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1127,7 +1228,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_state_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Delivery) GetSentEventIds() []string {
@@ -1202,7 +1303,7 @@ type Store struct {
 
 func (x *Store) Reset() {
 	*x = Store{}
-	mi := &file_pawl_v1_state_proto_msgTypes[11]
+	mi := &file_pawl_v1_state_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1214,7 +1315,7 @@ func (x *Store) String() string {
 func (*Store) ProtoMessage() {}
 
 func (x *Store) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_state_proto_msgTypes[11]
+	mi := &file_pawl_v1_state_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1227,7 +1328,7 @@ func (x *Store) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Store.ProtoReflect.Descriptor instead.
 func (*Store) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_state_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_state_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Store) GetFormat() int32 {
@@ -1270,7 +1371,7 @@ type Trouble struct {
 
 func (x *Trouble) Reset() {
 	*x = Trouble{}
-	mi := &file_pawl_v1_state_proto_msgTypes[12]
+	mi := &file_pawl_v1_state_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1282,7 +1383,7 @@ func (x *Trouble) String() string {
 func (*Trouble) ProtoMessage() {}
 
 func (x *Trouble) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_state_proto_msgTypes[12]
+	mi := &file_pawl_v1_state_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1295,7 +1396,7 @@ func (x *Trouble) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trouble.ProtoReflect.Descriptor instead.
 func (*Trouble) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_state_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_state_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Trouble) GetWork() string {
@@ -1353,7 +1454,7 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x06forced\x18\x04 \x01(\x04R\x06forced\x1a:\n" +
 	"\fSourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xea\x03\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xae\x04\n" +
 	"\rInventoryHead\x123\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\v2\x13.pawl.v1.RepositoryR\n" +
@@ -1371,7 +1472,18 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	" \x01(\tR\x05trace\x12&\n" +
 	"\x06claims\x18\v \x03(\v2\x0e.pawl.v1.ClaimR\x06claims\x12&\n" +
 	"\x0fbranch_log_blob\x18\f \x01(\tR\rbranchLogBlob\x123\n" +
-	"\aread_at\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\x06readAt\"c\n" +
+	"\aread_at\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\x06readAt\x12)\n" +
+	"\amembers\x18\x14 \x03(\v2\x0f.pawl.v1.MemberR\amembers\x12\x17\n" +
+	"\aroot_id\x18\x15 \x01(\tR\x06rootId\"\xb8\x01\n" +
+	"\x06Member\x123\n" +
+	"\n" +
+	"repository\x18\x01 \x01(\v2\x13.pawl.v1.RepositoryR\n" +
+	"repository\x12\x1a\n" +
+	"\brevision\x18\x02 \x01(\tR\brevision\x12&\n" +
+	"\x06claims\x18\x03 \x03(\v2\x0e.pawl.v1.ClaimR\x06claims\x12\x14\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\x12\x1f\n" +
+	"\vshared_with\x18\x05 \x03(\tR\n" +
+	"sharedWith\"c\n" +
 	"\n" +
 	"SourceNeed\x12'\n" +
 	"\x06source\x18\x01 \x01(\v2\x0f.pawl.v1.SourceR\x06source\x12\x16\n" +
@@ -1487,65 +1599,69 @@ func file_pawl_v1_state_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pawl_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_pawl_v1_state_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_pawl_v1_state_proto_goTypes = []any{
 	(Result)(0),                   // 0: pawl.v1.Result
 	(*RequestedScans)(nil),        // 1: pawl.v1.RequestedScans
 	(*InventoryHead)(nil),         // 2: pawl.v1.InventoryHead
-	(*SourceNeed)(nil),            // 3: pawl.v1.SourceNeed
-	(*SourceHead)(nil),            // 4: pawl.v1.SourceHead
-	(*FetchRequests)(nil),         // 5: pawl.v1.FetchRequests
-	(*DigestRequest)(nil),         // 6: pawl.v1.DigestRequest
-	(*Round)(nil),                 // 7: pawl.v1.Round
-	(*Outcome)(nil),               // 8: pawl.v1.Outcome
-	(*PendingPush)(nil),           // 9: pawl.v1.PendingPush
-	(*PendingPatches)(nil),        // 10: pawl.v1.PendingPatches
-	(*Delivery)(nil),              // 11: pawl.v1.Delivery
-	(*Store)(nil),                 // 12: pawl.v1.Store
-	(*Trouble)(nil),               // 13: pawl.v1.Trouble
-	nil,                           // 14: pawl.v1.RequestedScans.SourcesEntry
-	(*Repository)(nil),            // 15: pawl.v1.Repository
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
-	(*Claim)(nil),                 // 17: pawl.v1.Claim
-	(*Source)(nil),                // 18: pawl.v1.Source
-	(*ArchiveRequest)(nil),        // 19: pawl.v1.ArchiveRequest
+	(*Member)(nil),                // 3: pawl.v1.Member
+	(*SourceNeed)(nil),            // 4: pawl.v1.SourceNeed
+	(*SourceHead)(nil),            // 5: pawl.v1.SourceHead
+	(*FetchRequests)(nil),         // 6: pawl.v1.FetchRequests
+	(*DigestRequest)(nil),         // 7: pawl.v1.DigestRequest
+	(*Round)(nil),                 // 8: pawl.v1.Round
+	(*Outcome)(nil),               // 9: pawl.v1.Outcome
+	(*PendingPush)(nil),           // 10: pawl.v1.PendingPush
+	(*PendingPatches)(nil),        // 11: pawl.v1.PendingPatches
+	(*Delivery)(nil),              // 12: pawl.v1.Delivery
+	(*Store)(nil),                 // 13: pawl.v1.Store
+	(*Trouble)(nil),               // 14: pawl.v1.Trouble
+	nil,                           // 15: pawl.v1.RequestedScans.SourcesEntry
+	(*Repository)(nil),            // 16: pawl.v1.Repository
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
+	(*Claim)(nil),                 // 18: pawl.v1.Claim
+	(*Source)(nil),                // 19: pawl.v1.Source
+	(*ArchiveRequest)(nil),        // 20: pawl.v1.ArchiveRequest
 }
 var file_pawl_v1_state_proto_depIdxs = []int32{
-	14, // 0: pawl.v1.RequestedScans.sources:type_name -> pawl.v1.RequestedScans.SourcesEntry
-	15, // 1: pawl.v1.InventoryHead.repository:type_name -> pawl.v1.Repository
-	3,  // 2: pawl.v1.InventoryHead.needs:type_name -> pawl.v1.SourceNeed
-	16, // 3: pawl.v1.InventoryHead.deadline:type_name -> google.protobuf.Timestamp
-	17, // 4: pawl.v1.InventoryHead.claims:type_name -> pawl.v1.Claim
-	16, // 5: pawl.v1.InventoryHead.read_at:type_name -> google.protobuf.Timestamp
-	18, // 6: pawl.v1.SourceNeed.source:type_name -> pawl.v1.Source
-	18, // 7: pawl.v1.SourceHead.source:type_name -> pawl.v1.Source
-	16, // 8: pawl.v1.SourceHead.retry_at:type_name -> google.protobuf.Timestamp
-	16, // 9: pawl.v1.SourceHead.last_success:type_name -> google.protobuf.Timestamp
-	6,  // 10: pawl.v1.FetchRequests.digests:type_name -> pawl.v1.DigestRequest
-	19, // 11: pawl.v1.FetchRequests.archives:type_name -> pawl.v1.ArchiveRequest
-	15, // 12: pawl.v1.Round.repository:type_name -> pawl.v1.Repository
-	16, // 13: pawl.v1.Round.judged_at:type_name -> google.protobuf.Timestamp
-	16, // 14: pawl.v1.Round.void_after:type_name -> google.protobuf.Timestamp
-	16, // 15: pawl.v1.Round.valid_until:type_name -> google.protobuf.Timestamp
-	17, // 16: pawl.v1.Round.claims:type_name -> pawl.v1.Claim
-	17, // 17: pawl.v1.Round.claim:type_name -> pawl.v1.Claim
-	7,  // 18: pawl.v1.Outcome.round:type_name -> pawl.v1.Round
-	0,  // 19: pawl.v1.Outcome.result:type_name -> pawl.v1.Result
-	16, // 20: pawl.v1.Outcome.time:type_name -> google.protobuf.Timestamp
-	16, // 21: pawl.v1.Outcome.retry_at:type_name -> google.protobuf.Timestamp
-	16, // 22: pawl.v1.Outcome.failing_since:type_name -> google.protobuf.Timestamp
-	7,  // 23: pawl.v1.PendingPatches.rounds:type_name -> pawl.v1.Round
-	16, // 24: pawl.v1.Delivery.retry_at:type_name -> google.protobuf.Timestamp
-	16, // 25: pawl.v1.Delivery.digested_at:type_name -> google.protobuf.Timestamp
-	16, // 26: pawl.v1.Delivery.configured_at:type_name -> google.protobuf.Timestamp
-	16, // 27: pawl.v1.Trouble.since:type_name -> google.protobuf.Timestamp
-	16, // 28: pawl.v1.Trouble.last:type_name -> google.protobuf.Timestamp
-	16, // 29: pawl.v1.Trouble.parked_until:type_name -> google.protobuf.Timestamp
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	15, // 0: pawl.v1.RequestedScans.sources:type_name -> pawl.v1.RequestedScans.SourcesEntry
+	16, // 1: pawl.v1.InventoryHead.repository:type_name -> pawl.v1.Repository
+	4,  // 2: pawl.v1.InventoryHead.needs:type_name -> pawl.v1.SourceNeed
+	17, // 3: pawl.v1.InventoryHead.deadline:type_name -> google.protobuf.Timestamp
+	18, // 4: pawl.v1.InventoryHead.claims:type_name -> pawl.v1.Claim
+	17, // 5: pawl.v1.InventoryHead.read_at:type_name -> google.protobuf.Timestamp
+	3,  // 6: pawl.v1.InventoryHead.members:type_name -> pawl.v1.Member
+	16, // 7: pawl.v1.Member.repository:type_name -> pawl.v1.Repository
+	18, // 8: pawl.v1.Member.claims:type_name -> pawl.v1.Claim
+	19, // 9: pawl.v1.SourceNeed.source:type_name -> pawl.v1.Source
+	19, // 10: pawl.v1.SourceHead.source:type_name -> pawl.v1.Source
+	17, // 11: pawl.v1.SourceHead.retry_at:type_name -> google.protobuf.Timestamp
+	17, // 12: pawl.v1.SourceHead.last_success:type_name -> google.protobuf.Timestamp
+	7,  // 13: pawl.v1.FetchRequests.digests:type_name -> pawl.v1.DigestRequest
+	20, // 14: pawl.v1.FetchRequests.archives:type_name -> pawl.v1.ArchiveRequest
+	16, // 15: pawl.v1.Round.repository:type_name -> pawl.v1.Repository
+	17, // 16: pawl.v1.Round.judged_at:type_name -> google.protobuf.Timestamp
+	17, // 17: pawl.v1.Round.void_after:type_name -> google.protobuf.Timestamp
+	17, // 18: pawl.v1.Round.valid_until:type_name -> google.protobuf.Timestamp
+	18, // 19: pawl.v1.Round.claims:type_name -> pawl.v1.Claim
+	18, // 20: pawl.v1.Round.claim:type_name -> pawl.v1.Claim
+	8,  // 21: pawl.v1.Outcome.round:type_name -> pawl.v1.Round
+	0,  // 22: pawl.v1.Outcome.result:type_name -> pawl.v1.Result
+	17, // 23: pawl.v1.Outcome.time:type_name -> google.protobuf.Timestamp
+	17, // 24: pawl.v1.Outcome.retry_at:type_name -> google.protobuf.Timestamp
+	17, // 25: pawl.v1.Outcome.failing_since:type_name -> google.protobuf.Timestamp
+	8,  // 26: pawl.v1.PendingPatches.rounds:type_name -> pawl.v1.Round
+	17, // 27: pawl.v1.Delivery.retry_at:type_name -> google.protobuf.Timestamp
+	17, // 28: pawl.v1.Delivery.digested_at:type_name -> google.protobuf.Timestamp
+	17, // 29: pawl.v1.Delivery.configured_at:type_name -> google.protobuf.Timestamp
+	17, // 30: pawl.v1.Trouble.since:type_name -> google.protobuf.Timestamp
+	17, // 31: pawl.v1.Trouble.last:type_name -> google.protobuf.Timestamp
+	17, // 32: pawl.v1.Trouble.parked_until:type_name -> google.protobuf.Timestamp
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_state_proto_init() }
@@ -1562,7 +1678,7 @@ func file_pawl_v1_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_state_proto_rawDesc), len(file_pawl_v1_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
