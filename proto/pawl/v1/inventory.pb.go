@@ -387,6 +387,8 @@ type Inventory struct {
 	Uncommitted []*UncommittedFile `protobuf:"bytes,12,rep,name=uncommitted,proto3" json:"uncommitted,omitempty"`
 	// Unset if nothing is omitted.
 	Omitted *Omitted `protobuf:"bytes,13,opt,name=omitted,proto3" json:"omitted,omitempty"`
+	// Set if there is no release and no image that has a policy. It gives the likely cause.
+	NothingFound *NothingFound `protobuf:"bytes,40,opt,name=nothing_found,json=nothingFound,proto3" json:"nothing_found,omitempty"`
 	// The fleet's other repositories that could be read, sorted by name. The paths of their files start with repo:NAME/.
 	Members       []*MountedRepository `protobuf:"bytes,30,rep,name=members,proto3" json:"members,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -510,6 +512,13 @@ func (x *Inventory) GetUncommitted() []*UncommittedFile {
 func (x *Inventory) GetOmitted() *Omitted {
 	if x != nil {
 		return x.Omitted
+	}
+	return nil
+}
+
+func (x *Inventory) GetNothingFound() *NothingFound {
+	if x != nil {
+		return x.NothingFound
 	}
 	return nil
 }
@@ -2623,9 +2632,11 @@ type Problem struct {
 	Severity Severity               `protobuf:"varint,2,opt,name=severity,proto3,enum=pawl.v1.Severity" json:"severity,omitempty"`
 	Message  string                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	// The problem may keep Pawl from seeing a managed pin at all, so a command that meets it fails.
-	HidesPins     bool `protobuf:"varint,4,opt,name=hides_pins,json=hidesPins,proto3" json:"hides_pins,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	HidesPins bool `protobuf:"varint,4,opt,name=hides_pins,json=hidesPins,proto3" json:"hides_pins,omitempty"`
+	// The problem says why no release was found.
+	ExplainsNoReleases bool `protobuf:"varint,5,opt,name=explains_no_releases,json=explainsNoReleases,proto3" json:"explains_no_releases,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Problem) Reset() {
@@ -2686,6 +2697,68 @@ func (x *Problem) GetHidesPins() bool {
 	return false
 }
 
+func (x *Problem) GetExplainsNoReleases() bool {
+	if x != nil {
+		return x.ExplainsNoReleases
+	}
+	return false
+}
+
+// NothingFound says why an inventory has nothing to update.
+type NothingFound struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It hides pins if git has a policy, unless the inventory is expected to be empty.
+	Problem *Problem `protobuf:"bytes,1,opt,name=problem,proto3" json:"problem,omitempty"`
+	// The repository may rightly have no release, as when its clusters follow another branch.
+	Expected      bool `protobuf:"varint,2,opt,name=expected,proto3" json:"expected,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NothingFound) Reset() {
+	*x = NothingFound{}
+	mi := &file_pawl_v1_inventory_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NothingFound) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NothingFound) ProtoMessage() {}
+
+func (x *NothingFound) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_inventory_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NothingFound.ProtoReflect.Descriptor instead.
+func (*NothingFound) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *NothingFound) GetProblem() *Problem {
+	if x != nil {
+		return x.Problem
+	}
+	return nil
+}
+
+func (x *NothingFound) GetExpected() bool {
+	if x != nil {
+		return x.Expected
+	}
+	return false
+}
+
 var File_pawl_v1_inventory_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_inventory_proto_rawDesc = "" +
@@ -2696,7 +2769,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
 	"\x03url\x18\x03 \x01(\tR\x03url\x12\x16\n" +
-	"\x06branch\x18\x04 \x01(\tR\x06branch\"\x8a\x05\n" +
+	"\x06branch\x18\x04 \x01(\tR\x06branch\"\xc6\x05\n" +
 	"\tInventory\x12,\n" +
 	"\bclusters\x18\x01 \x03(\v2\x10.pawl.v1.ClusterR\bclusters\x12,\n" +
 	"\breleases\x18\x02 \x03(\v2\x10.pawl.v1.ReleaseR\breleases\x12 \n" +
@@ -2712,7 +2785,8 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	" \x03(\v2\x10.pawl.v1.ProblemR\x06advice\x12 \n" +
 	"\vprovisional\x18\v \x01(\bR\vprovisional\x12:\n" +
 	"\vuncommitted\x18\f \x03(\v2\x18.pawl.v1.UncommittedFileR\vuncommitted\x12*\n" +
-	"\aomitted\x18\r \x01(\v2\x10.pawl.v1.OmittedR\aomitted\x124\n" +
+	"\aomitted\x18\r \x01(\v2\x10.pawl.v1.OmittedR\aomitted\x12:\n" +
+	"\rnothing_found\x18( \x01(\v2\x15.pawl.v1.NothingFoundR\fnothingFound\x124\n" +
 	"\amembers\x18\x1e \x03(\v2\x1a.pawl.v1.MountedRepositoryR\amembersB\x0e\n" +
 	"\f_policy_file\"\x9e\x01\n" +
 	"\x11MountedRepository\x12#\n" +
@@ -2927,13 +3001,17 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\"3\n" +
 	"\tFileState\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
-	"\x04blob\x18\x02 \x01(\tR\x04blob\"\xa0\x01\n" +
+	"\x04blob\x18\x02 \x01(\tR\x04blob\"\xd2\x01\n" +
 	"\aProblem\x12-\n" +
 	"\blocation\x18\x01 \x01(\v2\x11.pawl.v1.LocationR\blocation\x12-\n" +
 	"\bseverity\x18\x02 \x01(\x0e2\x11.pawl.v1.SeverityR\bseverity\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12\x1d\n" +
 	"\n" +
-	"hides_pins\x18\x04 \x01(\bR\thidesPins*S\n" +
+	"hides_pins\x18\x04 \x01(\bR\thidesPins\x120\n" +
+	"\x14explains_no_releases\x18\x05 \x01(\bR\x12explainsNoReleases\"V\n" +
+	"\fNothingFound\x12*\n" +
+	"\aproblem\x18\x01 \x01(\v2\x10.pawl.v1.ProblemR\aproblem\x12\x1a\n" +
+	"\bexpected\x18\x02 \x01(\bR\bexpected*S\n" +
 	"\x05Watch\x12\x15\n" +
 	"\x11WATCH_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fWATCH_DIRECT\x10\x01\x12\x0f\n" +
@@ -2972,7 +3050,7 @@ func file_pawl_v1_inventory_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_inventory_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_pawl_v1_inventory_proto_goTypes = []any{
 	(Watch)(0),                // 0: pawl.v1.Watch
 	(SourceKind)(0),           // 1: pawl.v1.SourceKind
@@ -3002,8 +3080,9 @@ var file_pawl_v1_inventory_proto_goTypes = []any{
 	(*Location)(nil),          // 25: pawl.v1.Location
 	(*FileState)(nil),         // 26: pawl.v1.FileState
 	(*Problem)(nil),           // 27: pawl.v1.Problem
-	nil,                       // 28: pawl.v1.Cluster.LabelsEntry
-	nil,                       // 29: pawl.v1.Cluster.ReferencesEntry
+	(*NothingFound)(nil),      // 28: pawl.v1.NothingFound
+	nil,                       // 29: pawl.v1.Cluster.LabelsEntry
+	nil,                       // 30: pawl.v1.Cluster.ReferencesEntry
 }
 var file_pawl_v1_inventory_proto_depIdxs = []int32{
 	10, // 0: pawl.v1.Inventory.clusters:type_name -> pawl.v1.Cluster
@@ -3016,56 +3095,58 @@ var file_pawl_v1_inventory_proto_depIdxs = []int32{
 	27, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
 	8,  // 8: pawl.v1.Inventory.uncommitted:type_name -> pawl.v1.UncommittedFile
 	9,  // 9: pawl.v1.Inventory.omitted:type_name -> pawl.v1.Omitted
-	7,  // 10: pawl.v1.Inventory.members:type_name -> pawl.v1.MountedRepository
-	10, // 11: pawl.v1.Omitted.clusters:type_name -> pawl.v1.Cluster
-	28, // 12: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
-	27, // 13: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
-	0,  // 14: pawl.v1.Cluster.watch:type_name -> pawl.v1.Watch
-	29, // 15: pawl.v1.Cluster.references:type_name -> pawl.v1.Cluster.ReferencesEntry
-	12, // 16: pawl.v1.References.references:type_name -> pawl.v1.Reference
-	25, // 17: pawl.v1.Reference.location:type_name -> pawl.v1.Location
-	20, // 18: pawl.v1.Release.source:type_name -> pawl.v1.Source
-	25, // 19: pawl.v1.Release.pin:type_name -> pawl.v1.Location
-	25, // 20: pawl.v1.Release.location:type_name -> pawl.v1.Location
-	19, // 21: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
-	25, // 22: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
-	27, // 23: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
-	3,  // 24: pawl.v1.Release.field:type_name -> pawl.v1.PinField
-	27, // 25: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
-	17, // 26: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
-	15, // 27: pawl.v1.Release.verification:type_name -> pawl.v1.Verification
-	25, // 28: pawl.v1.Verification.location:type_name -> pawl.v1.Location
-	16, // 29: pawl.v1.Verification.signers:type_name -> pawl.v1.SignerPattern
-	25, // 30: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
-	25, // 31: pawl.v1.Image.location:type_name -> pawl.v1.Location
-	20, // 32: pawl.v1.Image.source:type_name -> pawl.v1.Source
-	25, // 33: pawl.v1.Image.pin:type_name -> pawl.v1.Location
-	19, // 34: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
-	25, // 35: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
-	27, // 36: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
-	17, // 37: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
-	25, // 38: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
-	1,  // 39: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
-	2,  // 40: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
-	3,  // 41: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
-	25, // 42: pawl.v1.Pin.location:type_name -> pawl.v1.Location
-	24, // 43: pawl.v1.Pin.version:type_name -> pawl.v1.Span
-	24, // 44: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
-	24, // 45: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
-	22, // 46: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
-	13, // 47: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
-	23, // 48: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
-	23, // 49: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
-	24, // 50: pawl.v1.Edit.span:type_name -> pawl.v1.Span
-	25, // 51: pawl.v1.Span.location:type_name -> pawl.v1.Location
-	25, // 52: pawl.v1.Problem.location:type_name -> pawl.v1.Location
-	4,  // 53: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
-	11, // 54: pawl.v1.Cluster.ReferencesEntry.value:type_name -> pawl.v1.References
-	55, // [55:55] is the sub-list for method output_type
-	55, // [55:55] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	28, // 10: pawl.v1.Inventory.nothing_found:type_name -> pawl.v1.NothingFound
+	7,  // 11: pawl.v1.Inventory.members:type_name -> pawl.v1.MountedRepository
+	10, // 12: pawl.v1.Omitted.clusters:type_name -> pawl.v1.Cluster
+	29, // 13: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
+	27, // 14: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
+	0,  // 15: pawl.v1.Cluster.watch:type_name -> pawl.v1.Watch
+	30, // 16: pawl.v1.Cluster.references:type_name -> pawl.v1.Cluster.ReferencesEntry
+	12, // 17: pawl.v1.References.references:type_name -> pawl.v1.Reference
+	25, // 18: pawl.v1.Reference.location:type_name -> pawl.v1.Location
+	20, // 19: pawl.v1.Release.source:type_name -> pawl.v1.Source
+	25, // 20: pawl.v1.Release.pin:type_name -> pawl.v1.Location
+	25, // 21: pawl.v1.Release.location:type_name -> pawl.v1.Location
+	19, // 22: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
+	25, // 23: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
+	27, // 24: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
+	3,  // 25: pawl.v1.Release.field:type_name -> pawl.v1.PinField
+	27, // 26: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
+	17, // 27: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
+	15, // 28: pawl.v1.Release.verification:type_name -> pawl.v1.Verification
+	25, // 29: pawl.v1.Verification.location:type_name -> pawl.v1.Location
+	16, // 30: pawl.v1.Verification.signers:type_name -> pawl.v1.SignerPattern
+	25, // 31: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
+	25, // 32: pawl.v1.Image.location:type_name -> pawl.v1.Location
+	20, // 33: pawl.v1.Image.source:type_name -> pawl.v1.Source
+	25, // 34: pawl.v1.Image.pin:type_name -> pawl.v1.Location
+	19, // 35: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
+	25, // 36: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
+	27, // 37: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
+	17, // 38: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
+	25, // 39: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
+	1,  // 40: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
+	2,  // 41: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
+	3,  // 42: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
+	25, // 43: pawl.v1.Pin.location:type_name -> pawl.v1.Location
+	24, // 44: pawl.v1.Pin.version:type_name -> pawl.v1.Span
+	24, // 45: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
+	24, // 46: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
+	22, // 47: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
+	13, // 48: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
+	23, // 49: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
+	23, // 50: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
+	24, // 51: pawl.v1.Edit.span:type_name -> pawl.v1.Span
+	25, // 52: pawl.v1.Span.location:type_name -> pawl.v1.Location
+	25, // 53: pawl.v1.Problem.location:type_name -> pawl.v1.Location
+	4,  // 54: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
+	27, // 55: pawl.v1.NothingFound.problem:type_name -> pawl.v1.Problem
+	11, // 56: pawl.v1.Cluster.ReferencesEntry.value:type_name -> pawl.v1.References
+	57, // [57:57] is the sub-list for method output_type
+	57, // [57:57] is the sub-list for method input_type
+	57, // [57:57] is the sub-list for extension type_name
+	57, // [57:57] is the sub-list for extension extendee
+	0,  // [0:57] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_inventory_proto_init() }
@@ -3082,7 +3163,7 @@ func file_pawl_v1_inventory_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_inventory_proto_rawDesc), len(file_pawl_v1_inventory_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   25,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
