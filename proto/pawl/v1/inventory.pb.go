@@ -1186,8 +1186,10 @@ type Release struct {
 	// Flux ignores a failure of Helm's tests after an upgrade of the release, and after its installation.
 	IgnoresUpgradeTests bool `protobuf:"varint,29,opt,name=ignores_upgrade_tests,json=ignoresUpgradeTests,proto3" json:"ignores_upgrade_tests,omitempty"`
 	IgnoresInstallTests bool `protobuf:"varint,30,opt,name=ignores_install_tests,json=ignoresInstallTests,proto3" json:"ignores_install_tests,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// Set if the line of the version has a $imagepolicy marker.
+	MarkedPolicy  *MarkedPolicy `protobuf:"bytes,31,opt,name=marked_policy,json=markedPolicy,proto3" json:"marked_policy,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Release) Reset() {
@@ -1428,6 +1430,13 @@ func (x *Release) GetIgnoresInstallTests() bool {
 		return x.IgnoresInstallTests
 	}
 	return false
+}
+
+func (x *Release) GetMarkedPolicy() *MarkedPolicy {
+	if x != nil {
+		return x.MarkedPolicy
+	}
+	return nil
 }
 
 // Verification is a source's spec.verify: the signature that Flux demands of a chart.
@@ -1699,6 +1708,8 @@ type Image struct {
 	AwaitsChart string `protobuf:"bytes,24,opt,name=awaits_chart,json=awaitsChart,proto3" json:"awaits_chart,omitempty"`
 	// The same as Release.other_revision.
 	OtherRevision string `protobuf:"bytes,25,opt,name=other_revision,json=otherRevision,proto3" json:"other_revision,omitempty"`
+	// Set if the line of the tag or of the digest has a $imagepolicy marker.
+	MarkedPolicy  *MarkedPolicy `protobuf:"bytes,26,opt,name=marked_policy,json=markedPolicy,proto3" json:"marked_policy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1908,6 +1919,94 @@ func (x *Image) GetOtherRevision() string {
 	return ""
 }
 
+func (x *Image) GetMarkedPolicy() *MarkedPolicy {
+	if x != nil {
+		return x.MarkedPolicy
+	}
+	return nil
+}
+
+// MarkedPolicy is the Flux ImagePolicy that a $imagepolicy marker names, in Pawl's terms.
+type MarkedPolicy struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// NAMESPACE/NAME.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Where the ImagePolicy is defined. Unset if git does not have it.
+	Location *Location `protobuf:"bytes,2,opt,name=location,proto3" json:"location,omitempty"`
+	// The values of the settings chart or images, and imageOrder, that mean the same as the ImagePolicy.
+	Policy string `protobuf:"bytes,3,opt,name=policy,proto3" json:"policy,omitempty"`
+	Order  string `protobuf:"bytes,4,opt,name=order,proto3" json:"order,omitempty"`
+	// Why there are no such values. It completes "the ImagePolicy NAME ...".
+	Obstacle      string `protobuf:"bytes,5,opt,name=obstacle,proto3" json:"obstacle,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MarkedPolicy) Reset() {
+	*x = MarkedPolicy{}
+	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MarkedPolicy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MarkedPolicy) ProtoMessage() {}
+
+func (x *MarkedPolicy) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MarkedPolicy.ProtoReflect.Descriptor instead.
+func (*MarkedPolicy) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *MarkedPolicy) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *MarkedPolicy) GetLocation() *Location {
+	if x != nil {
+		return x.Location
+	}
+	return nil
+}
+
+func (x *MarkedPolicy) GetPolicy() string {
+	if x != nil {
+		return x.Policy
+	}
+	return ""
+}
+
+func (x *MarkedPolicy) GetOrder() string {
+	if x != nil {
+		return x.Order
+	}
+	return ""
+}
+
+func (x *MarkedPolicy) GetObstacle() string {
+	if x != nil {
+		return x.Obstacle
+	}
+	return ""
+}
+
 // Annotation is a policy annotation and where it was written.
 type Annotation struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1924,7 +2023,7 @@ type Annotation struct {
 
 func (x *Annotation) Reset() {
 	*x = Annotation{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1936,7 +2035,7 @@ func (x *Annotation) String() string {
 func (*Annotation) ProtoMessage() {}
 
 func (x *Annotation) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1949,7 +2048,7 @@ func (x *Annotation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Annotation.ProtoReflect.Descriptor instead.
 func (*Annotation) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{14}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Annotation) GetKey() string {
@@ -2005,7 +2104,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2017,7 +2116,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2030,7 +2129,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{15}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Source) GetId() string {
@@ -2113,7 +2212,7 @@ type Pin struct {
 
 func (x *Pin) Reset() {
 	*x = Pin{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2125,7 +2224,7 @@ func (x *Pin) String() string {
 func (*Pin) ProtoMessage() {}
 
 func (x *Pin) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2138,7 +2237,7 @@ func (x *Pin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pin.ProtoReflect.Descriptor instead.
 func (*Pin) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{16}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Pin) GetId() string {
@@ -2297,7 +2396,7 @@ type Adoption struct {
 
 func (x *Adoption) Reset() {
 	*x = Adoption{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2309,7 +2408,7 @@ func (x *Adoption) String() string {
 func (*Adoption) ProtoMessage() {}
 
 func (x *Adoption) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2322,7 +2421,7 @@ func (x *Adoption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoption.ProtoReflect.Descriptor instead.
 func (*Adoption) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{17}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Adoption) GetRange() string {
@@ -2368,7 +2467,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[18]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2380,7 +2479,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[18]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2393,7 +2492,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{18}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Edit) GetSpan() *Span {
@@ -2445,7 +2544,7 @@ type Span struct {
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[19]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2457,7 +2556,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[19]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2470,7 +2569,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{19}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Span) GetOffset() int64 {
@@ -2529,7 +2628,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[20]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2541,7 +2640,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[20]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2554,7 +2653,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{20}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Location) GetFile() string {
@@ -2583,7 +2682,7 @@ type FileState struct {
 
 func (x *FileState) Reset() {
 	*x = FileState{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[21]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2595,7 +2694,7 @@ func (x *FileState) String() string {
 func (*FileState) ProtoMessage() {}
 
 func (x *FileState) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[21]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2608,7 +2707,7 @@ func (x *FileState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileState.ProtoReflect.Descriptor instead.
 func (*FileState) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{21}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *FileState) GetPath() string {
@@ -2641,7 +2740,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[22]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2653,7 +2752,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[22]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2666,7 +2765,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{22}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Problem) GetLocation() *Location {
@@ -2717,7 +2816,7 @@ type NothingFound struct {
 
 func (x *NothingFound) Reset() {
 	*x = NothingFound{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[23]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2729,7 +2828,7 @@ func (x *NothingFound) String() string {
 func (*NothingFound) ProtoMessage() {}
 
 func (x *NothingFound) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[23]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2742,7 +2841,7 @@ func (x *NothingFound) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NothingFound.ProtoReflect.Descriptor instead.
 func (*NothingFound) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{23}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *NothingFound) GetProblem() *Problem {
@@ -2854,7 +2953,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"generation\x12\x14\n" +
 	"\x05owner\x18\a \x01(\tR\x05owner\x12\x1a\n" +
 	"\bmanifest\x18\b \x01(\fR\bmanifest\x12\x12\n" +
-	"\x04asks\x18\t \x01(\bR\x04asks\"\xd2\b\n" +
+	"\x04asks\x18\t \x01(\bR\x04asks\"\x8e\t\n" +
 	"\aRelease\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -2889,7 +2988,8 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x0eother_revision\x18\x1b \x01(\tR\rotherRevision\x129\n" +
 	"\fverification\x18\x1c \x01(\v2\x15.pawl.v1.VerificationR\fverification\x122\n" +
 	"\x15ignores_upgrade_tests\x18\x1d \x01(\bR\x13ignoresUpgradeTests\x122\n" +
-	"\x15ignores_install_tests\x18\x1e \x01(\bR\x13ignoresInstallTests\"\xdf\x02\n" +
+	"\x15ignores_install_tests\x18\x1e \x01(\bR\x13ignoresInstallTests\x12:\n" +
+	"\rmarked_policy\x18\x1f \x01(\v2\x15.pawl.v1.MarkedPolicyR\fmarkedPolicy\"\xdf\x02\n" +
 	"\fVerification\x12\x16\n" +
 	"\x06object\x18\x01 \x01(\tR\x06object\x12-\n" +
 	"\blocation\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\blocation\x12\x1a\n" +
@@ -2907,7 +3007,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\asubject\x18\x02 \x01(\tR\asubject\"J\n" +
 	"\aOverlay\x12\x16\n" +
 	"\x06folder\x18\x01 \x01(\tR\x06folder\x12'\n" +
-	"\x05owner\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\x05owner\"\xa2\x06\n" +
+	"\x05owner\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\x05owner\"\xde\x06\n" +
 	"\x05Image\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
@@ -2938,9 +3038,16 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\aoverlay\x18\x16 \x01(\v2\x10.pawl.v1.OverlayR\aoverlay\x12\x14\n" +
 	"\x05field\x18\x17 \x01(\tR\x05field\x12!\n" +
 	"\fawaits_chart\x18\x18 \x01(\tR\vawaitsChart\x12%\n" +
-	"\x0eother_revision\x18\x19 \x01(\tR\rotherRevisionB\n" +
+	"\x0eother_revision\x18\x19 \x01(\tR\rotherRevision\x12:\n" +
+	"\rmarked_policy\x18\x1a \x01(\v2\x15.pawl.v1.MarkedPolicyR\fmarkedPolicyB\n" +
 	"\n" +
-	"\b_release\"\x9c\x01\n" +
+	"\b_release\"\x9b\x01\n" +
+	"\fMarkedPolicy\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
+	"\blocation\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\blocation\x12\x16\n" +
+	"\x06policy\x18\x03 \x01(\tR\x06policy\x12\x14\n" +
+	"\x05order\x18\x04 \x01(\tR\x05order\x12\x1a\n" +
+	"\bobstacle\x18\x05 \x01(\tR\bobstacle\"\x9c\x01\n" +
 	"\n" +
 	"Annotation\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -3050,7 +3157,7 @@ func file_pawl_v1_inventory_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_inventory_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_pawl_v1_inventory_proto_goTypes = []any{
 	(Watch)(0),                // 0: pawl.v1.Watch
 	(SourceKind)(0),           // 1: pawl.v1.SourceKind
@@ -3071,82 +3178,86 @@ var file_pawl_v1_inventory_proto_goTypes = []any{
 	(*SignerPattern)(nil),     // 16: pawl.v1.SignerPattern
 	(*Overlay)(nil),           // 17: pawl.v1.Overlay
 	(*Image)(nil),             // 18: pawl.v1.Image
-	(*Annotation)(nil),        // 19: pawl.v1.Annotation
-	(*Source)(nil),            // 20: pawl.v1.Source
-	(*Pin)(nil),               // 21: pawl.v1.Pin
-	(*Adoption)(nil),          // 22: pawl.v1.Adoption
-	(*Edit)(nil),              // 23: pawl.v1.Edit
-	(*Span)(nil),              // 24: pawl.v1.Span
-	(*Location)(nil),          // 25: pawl.v1.Location
-	(*FileState)(nil),         // 26: pawl.v1.FileState
-	(*Problem)(nil),           // 27: pawl.v1.Problem
-	(*NothingFound)(nil),      // 28: pawl.v1.NothingFound
-	nil,                       // 29: pawl.v1.Cluster.LabelsEntry
-	nil,                       // 30: pawl.v1.Cluster.ReferencesEntry
+	(*MarkedPolicy)(nil),      // 19: pawl.v1.MarkedPolicy
+	(*Annotation)(nil),        // 20: pawl.v1.Annotation
+	(*Source)(nil),            // 21: pawl.v1.Source
+	(*Pin)(nil),               // 22: pawl.v1.Pin
+	(*Adoption)(nil),          // 23: pawl.v1.Adoption
+	(*Edit)(nil),              // 24: pawl.v1.Edit
+	(*Span)(nil),              // 25: pawl.v1.Span
+	(*Location)(nil),          // 26: pawl.v1.Location
+	(*FileState)(nil),         // 27: pawl.v1.FileState
+	(*Problem)(nil),           // 28: pawl.v1.Problem
+	(*NothingFound)(nil),      // 29: pawl.v1.NothingFound
+	nil,                       // 30: pawl.v1.Cluster.LabelsEntry
+	nil,                       // 31: pawl.v1.Cluster.ReferencesEntry
 }
 var file_pawl_v1_inventory_proto_depIdxs = []int32{
 	10, // 0: pawl.v1.Inventory.clusters:type_name -> pawl.v1.Cluster
 	14, // 1: pawl.v1.Inventory.releases:type_name -> pawl.v1.Release
-	21, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
-	27, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
-	26, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
+	22, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
+	28, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
+	27, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
 	18, // 5: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
-	27, // 6: pawl.v1.Inventory.annotation_problems:type_name -> pawl.v1.Problem
-	27, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
+	28, // 6: pawl.v1.Inventory.annotation_problems:type_name -> pawl.v1.Problem
+	28, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
 	8,  // 8: pawl.v1.Inventory.uncommitted:type_name -> pawl.v1.UncommittedFile
 	9,  // 9: pawl.v1.Inventory.omitted:type_name -> pawl.v1.Omitted
-	28, // 10: pawl.v1.Inventory.nothing_found:type_name -> pawl.v1.NothingFound
+	29, // 10: pawl.v1.Inventory.nothing_found:type_name -> pawl.v1.NothingFound
 	7,  // 11: pawl.v1.Inventory.members:type_name -> pawl.v1.MountedRepository
 	10, // 12: pawl.v1.Omitted.clusters:type_name -> pawl.v1.Cluster
-	29, // 13: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
-	27, // 14: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
+	30, // 13: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
+	28, // 14: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
 	0,  // 15: pawl.v1.Cluster.watch:type_name -> pawl.v1.Watch
-	30, // 16: pawl.v1.Cluster.references:type_name -> pawl.v1.Cluster.ReferencesEntry
+	31, // 16: pawl.v1.Cluster.references:type_name -> pawl.v1.Cluster.ReferencesEntry
 	12, // 17: pawl.v1.References.references:type_name -> pawl.v1.Reference
-	25, // 18: pawl.v1.Reference.location:type_name -> pawl.v1.Location
-	20, // 19: pawl.v1.Release.source:type_name -> pawl.v1.Source
-	25, // 20: pawl.v1.Release.pin:type_name -> pawl.v1.Location
-	25, // 21: pawl.v1.Release.location:type_name -> pawl.v1.Location
-	19, // 22: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
-	25, // 23: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
-	27, // 24: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
+	26, // 18: pawl.v1.Reference.location:type_name -> pawl.v1.Location
+	21, // 19: pawl.v1.Release.source:type_name -> pawl.v1.Source
+	26, // 20: pawl.v1.Release.pin:type_name -> pawl.v1.Location
+	26, // 21: pawl.v1.Release.location:type_name -> pawl.v1.Location
+	20, // 22: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
+	26, // 23: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
+	28, // 24: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
 	3,  // 25: pawl.v1.Release.field:type_name -> pawl.v1.PinField
-	27, // 26: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
+	28, // 26: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
 	17, // 27: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
 	15, // 28: pawl.v1.Release.verification:type_name -> pawl.v1.Verification
-	25, // 29: pawl.v1.Verification.location:type_name -> pawl.v1.Location
-	16, // 30: pawl.v1.Verification.signers:type_name -> pawl.v1.SignerPattern
-	25, // 31: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
-	25, // 32: pawl.v1.Image.location:type_name -> pawl.v1.Location
-	20, // 33: pawl.v1.Image.source:type_name -> pawl.v1.Source
-	25, // 34: pawl.v1.Image.pin:type_name -> pawl.v1.Location
-	19, // 35: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
-	25, // 36: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
-	27, // 37: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
-	17, // 38: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
-	25, // 39: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
-	1,  // 40: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
-	2,  // 41: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
-	3,  // 42: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
-	25, // 43: pawl.v1.Pin.location:type_name -> pawl.v1.Location
-	24, // 44: pawl.v1.Pin.version:type_name -> pawl.v1.Span
-	24, // 45: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
-	24, // 46: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
-	22, // 47: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
-	13, // 48: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
-	23, // 49: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
-	23, // 50: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
-	24, // 51: pawl.v1.Edit.span:type_name -> pawl.v1.Span
-	25, // 52: pawl.v1.Span.location:type_name -> pawl.v1.Location
-	25, // 53: pawl.v1.Problem.location:type_name -> pawl.v1.Location
-	4,  // 54: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
-	27, // 55: pawl.v1.NothingFound.problem:type_name -> pawl.v1.Problem
-	11, // 56: pawl.v1.Cluster.ReferencesEntry.value:type_name -> pawl.v1.References
-	57, // [57:57] is the sub-list for method output_type
-	57, // [57:57] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	19, // 29: pawl.v1.Release.marked_policy:type_name -> pawl.v1.MarkedPolicy
+	26, // 30: pawl.v1.Verification.location:type_name -> pawl.v1.Location
+	16, // 31: pawl.v1.Verification.signers:type_name -> pawl.v1.SignerPattern
+	26, // 32: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
+	26, // 33: pawl.v1.Image.location:type_name -> pawl.v1.Location
+	21, // 34: pawl.v1.Image.source:type_name -> pawl.v1.Source
+	26, // 35: pawl.v1.Image.pin:type_name -> pawl.v1.Location
+	20, // 36: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
+	26, // 37: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
+	28, // 38: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
+	17, // 39: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
+	19, // 40: pawl.v1.Image.marked_policy:type_name -> pawl.v1.MarkedPolicy
+	26, // 41: pawl.v1.MarkedPolicy.location:type_name -> pawl.v1.Location
+	26, // 42: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
+	1,  // 43: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
+	2,  // 44: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
+	3,  // 45: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
+	26, // 46: pawl.v1.Pin.location:type_name -> pawl.v1.Location
+	25, // 47: pawl.v1.Pin.version:type_name -> pawl.v1.Span
+	25, // 48: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
+	25, // 49: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
+	23, // 50: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
+	13, // 51: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
+	24, // 52: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
+	24, // 53: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
+	25, // 54: pawl.v1.Edit.span:type_name -> pawl.v1.Span
+	26, // 55: pawl.v1.Span.location:type_name -> pawl.v1.Location
+	26, // 56: pawl.v1.Problem.location:type_name -> pawl.v1.Location
+	4,  // 57: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
+	28, // 58: pawl.v1.NothingFound.problem:type_name -> pawl.v1.Problem
+	11, // 59: pawl.v1.Cluster.ReferencesEntry.value:type_name -> pawl.v1.References
+	60, // [60:60] is the sub-list for method output_type
+	60, // [60:60] is the sub-list for method input_type
+	60, // [60:60] is the sub-list for extension type_name
+	60, // [60:60] is the sub-list for extension extendee
+	0,  // [0:60] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_inventory_proto_init() }
@@ -3163,7 +3274,7 @@ func file_pawl_v1_inventory_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_inventory_proto_rawDesc), len(file_pawl_v1_inventory_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -21,6 +21,299 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type DraftPolicyRequest struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
+	// The oldest scan generation that the caller accepts.
+	Sweep         uint64 `protobuf:"varint,2,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DraftPolicyRequest) Reset() {
+	*x = DraftPolicyRequest{}
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DraftPolicyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DraftPolicyRequest) ProtoMessage() {}
+
+func (x *DraftPolicyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DraftPolicyRequest.ProtoReflect.Descriptor instead.
+func (*DraftPolicyRequest) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *DraftPolicyRequest) GetRepositoryId() string {
+	if x != nil {
+		return x.RepositoryId
+	}
+	return ""
+}
+
+func (x *DraftPolicyRequest) GetSweep() uint64 {
+	if x != nil {
+		return x.Sweep
+	}
+	return 0
+}
+
+type DraftPolicyResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The text of the proposed pawl.yaml.
+	Policy string `protobuf:"bytes,1,opt,name=policy,proto3" json:"policy,omitempty"`
+	// From first to last.
+	Waves []*DraftWave `protobuf:"bytes,2,rep,name=waves,proto3" json:"waves,omitempty"`
+	// The files of Renovate's that were read, and how many pins take their policy from an ImagePolicy.
+	RenovateFiles []string `protobuf:"bytes,3,rep,name=renovate_files,json=renovateFiles,proto3" json:"renovate_files,omitempty"`
+	TakenOver     int32    `protobuf:"varint,4,opt,name=taken_over,json=takenOver,proto3" json:"taken_over,omitempty"`
+	// What could not be carried over exactly.
+	Notes []*Problem `protobuf:"bytes,5,rep,name=notes,proto3" json:"notes,omitempty"`
+	// The pins that feed several waves.
+	SharedPins []*SharedPin `protobuf:"bytes,6,rep,name=shared_pins,json=sharedPins,proto3" json:"shared_pins,omitempty"`
+	// How many chart versions are a range or are missing.
+	Floating int32 `protobuf:"varint,7,opt,name=floating,proto3" json:"floating,omitempty"`
+	// The problems that may hide releases.
+	Problems []*Problem `protobuf:"bytes,8,rep,name=problems,proto3" json:"problems,omitempty"`
+	// The repository has a pawl.yaml already.
+	Exists bool `protobuf:"varint,9,opt,name=exists,proto3" json:"exists,omitempty"`
+	// Where the repository's files are on the scanner's machine. Empty for a URL or a bare repository.
+	Directory     string `protobuf:"bytes,10,opt,name=directory,proto3" json:"directory,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DraftPolicyResponse) Reset() {
+	*x = DraftPolicyResponse{}
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DraftPolicyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DraftPolicyResponse) ProtoMessage() {}
+
+func (x *DraftPolicyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DraftPolicyResponse.ProtoReflect.Descriptor instead.
+func (*DraftPolicyResponse) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *DraftPolicyResponse) GetPolicy() string {
+	if x != nil {
+		return x.Policy
+	}
+	return ""
+}
+
+func (x *DraftPolicyResponse) GetWaves() []*DraftWave {
+	if x != nil {
+		return x.Waves
+	}
+	return nil
+}
+
+func (x *DraftPolicyResponse) GetRenovateFiles() []string {
+	if x != nil {
+		return x.RenovateFiles
+	}
+	return nil
+}
+
+func (x *DraftPolicyResponse) GetTakenOver() int32 {
+	if x != nil {
+		return x.TakenOver
+	}
+	return 0
+}
+
+func (x *DraftPolicyResponse) GetNotes() []*Problem {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+func (x *DraftPolicyResponse) GetSharedPins() []*SharedPin {
+	if x != nil {
+		return x.SharedPins
+	}
+	return nil
+}
+
+func (x *DraftPolicyResponse) GetFloating() int32 {
+	if x != nil {
+		return x.Floating
+	}
+	return 0
+}
+
+func (x *DraftPolicyResponse) GetProblems() []*Problem {
+	if x != nil {
+		return x.Problems
+	}
+	return nil
+}
+
+func (x *DraftPolicyResponse) GetExists() bool {
+	if x != nil {
+		return x.Exists
+	}
+	return false
+}
+
+func (x *DraftPolicyResponse) GetDirectory() string {
+	if x != nil {
+		return x.Directory
+	}
+	return ""
+}
+
+// DraftWave is a wave of a proposed pawl.yaml.
+type DraftWave struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Clusters      []string               `protobuf:"bytes,2,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DraftWave) Reset() {
+	*x = DraftWave{}
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DraftWave) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DraftWave) ProtoMessage() {}
+
+func (x *DraftWave) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DraftWave.ProtoReflect.Descriptor instead.
+func (*DraftWave) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *DraftWave) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *DraftWave) GetClusters() []string {
+	if x != nil {
+		return x.Clusters
+	}
+	return nil
+}
+
+// SharedPin is a pin that feeds several waves.
+type SharedPin struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Location *Location              `protobuf:"bytes,1,opt,name=location,proto3" json:"location,omitempty"`
+	// Each is NAMESPACE/NAME.
+	Releases      []string `protobuf:"bytes,2,rep,name=releases,proto3" json:"releases,omitempty"`
+	Waves         []string `protobuf:"bytes,3,rep,name=waves,proto3" json:"waves,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SharedPin) Reset() {
+	*x = SharedPin{}
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SharedPin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SharedPin) ProtoMessage() {}
+
+func (x *SharedPin) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SharedPin.ProtoReflect.Descriptor instead.
+func (*SharedPin) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *SharedPin) GetLocation() *Location {
+	if x != nil {
+		return x.Location
+	}
+	return nil
+}
+
+func (x *SharedPin) GetReleases() []string {
+	if x != nil {
+		return x.Releases
+	}
+	return nil
+}
+
+func (x *SharedPin) GetWaves() []string {
+	if x != nil {
+		return x.Waves
+	}
+	return nil
+}
+
 type ScanRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A name, URL or id. Empty means all repositories.
@@ -35,7 +328,7 @@ type ScanRequest struct {
 
 func (x *ScanRequest) Reset() {
 	*x = ScanRequest{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[0]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -47,7 +340,7 @@ func (x *ScanRequest) String() string {
 func (*ScanRequest) ProtoMessage() {}
 
 func (x *ScanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[0]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -60,7 +353,7 @@ func (x *ScanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanRequest.ProtoReflect.Descriptor instead.
 func (*ScanRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{0}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ScanRequest) GetRepository() string {
@@ -95,7 +388,7 @@ type ScanResponse struct {
 
 func (x *ScanResponse) Reset() {
 	*x = ScanResponse{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[1]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -107,7 +400,7 @@ func (x *ScanResponse) String() string {
 func (*ScanResponse) ProtoMessage() {}
 
 func (x *ScanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[1]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -120,7 +413,7 @@ func (x *ScanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanResponse.ProtoReflect.Descriptor instead.
 func (*ScanResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{1}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ScanResponse) GetSweep() uint64 {
@@ -149,7 +442,7 @@ type ListRepositoriesRequest struct {
 
 func (x *ListRepositoriesRequest) Reset() {
 	*x = ListRepositoriesRequest{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[2]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -161,7 +454,7 @@ func (x *ListRepositoriesRequest) String() string {
 func (*ListRepositoriesRequest) ProtoMessage() {}
 
 func (x *ListRepositoriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[2]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -174,7 +467,7 @@ func (x *ListRepositoriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRepositoriesRequest.ProtoReflect.Descriptor instead.
 func (*ListRepositoriesRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{2}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListRepositoriesRequest) GetRepository() string {
@@ -209,7 +502,7 @@ type ListRepositoriesResponse struct {
 
 func (x *ListRepositoriesResponse) Reset() {
 	*x = ListRepositoriesResponse{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[3]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -221,7 +514,7 @@ func (x *ListRepositoriesResponse) String() string {
 func (*ListRepositoriesResponse) ProtoMessage() {}
 
 func (x *ListRepositoriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[3]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -234,7 +527,7 @@ func (x *ListRepositoriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRepositoriesResponse.ProtoReflect.Descriptor instead.
 func (*ListRepositoriesResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListRepositoriesResponse) GetRepositories() []*InventoryHead {
@@ -265,7 +558,7 @@ type ListReleasesRequest struct {
 
 func (x *ListReleasesRequest) Reset() {
 	*x = ListReleasesRequest{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[4]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -277,7 +570,7 @@ func (x *ListReleasesRequest) String() string {
 func (*ListReleasesRequest) ProtoMessage() {}
 
 func (x *ListReleasesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[4]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -290,7 +583,7 @@ func (x *ListReleasesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReleasesRequest.ProtoReflect.Descriptor instead.
 func (*ListReleasesRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListReleasesRequest) GetRepositoryId() string {
@@ -336,7 +629,7 @@ type ListReleasesResponse struct {
 
 func (x *ListReleasesResponse) Reset() {
 	*x = ListReleasesResponse{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[5]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -348,7 +641,7 @@ func (x *ListReleasesResponse) String() string {
 func (*ListReleasesResponse) ProtoMessage() {}
 
 func (x *ListReleasesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[5]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -361,7 +654,7 @@ func (x *ListReleasesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReleasesResponse.ProtoReflect.Descriptor instead.
 func (*ListReleasesResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListReleasesResponse) GetReleases() []*Release {
@@ -412,7 +705,7 @@ type ListImagesRequest struct {
 
 func (x *ListImagesRequest) Reset() {
 	*x = ListImagesRequest{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[6]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -424,7 +717,7 @@ func (x *ListImagesRequest) String() string {
 func (*ListImagesRequest) ProtoMessage() {}
 
 func (x *ListImagesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[6]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -437,7 +730,7 @@ func (x *ListImagesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListImagesRequest.ProtoReflect.Descriptor instead.
 func (*ListImagesRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListImagesRequest) GetRepositoryId() string {
@@ -478,7 +771,7 @@ type ListImagesResponse struct {
 
 func (x *ListImagesResponse) Reset() {
 	*x = ListImagesResponse{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[7]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -490,7 +783,7 @@ func (x *ListImagesResponse) String() string {
 func (*ListImagesResponse) ProtoMessage() {}
 
 func (x *ListImagesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[7]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -503,7 +796,7 @@ func (x *ListImagesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListImagesResponse.ProtoReflect.Descriptor instead.
 func (*ListImagesResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListImagesResponse) GetImages() []*Image {
@@ -530,7 +823,7 @@ type ListSourcesRequest struct {
 
 func (x *ListSourcesRequest) Reset() {
 	*x = ListSourcesRequest{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[8]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -542,7 +835,7 @@ func (x *ListSourcesRequest) String() string {
 func (*ListSourcesRequest) ProtoMessage() {}
 
 func (x *ListSourcesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[8]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -555,7 +848,7 @@ func (x *ListSourcesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSourcesRequest.ProtoReflect.Descriptor instead.
 func (*ListSourcesRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{8}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListSourcesRequest) GetPageSize() int32 {
@@ -582,7 +875,7 @@ type ListSourcesResponse struct {
 
 func (x *ListSourcesResponse) Reset() {
 	*x = ListSourcesResponse{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[9]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -594,7 +887,7 @@ func (x *ListSourcesResponse) String() string {
 func (*ListSourcesResponse) ProtoMessage() {}
 
 func (x *ListSourcesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[9]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -607,7 +900,7 @@ func (x *ListSourcesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSourcesResponse.ProtoReflect.Descriptor instead.
 func (*ListSourcesResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListSourcesResponse) GetSources() []*SourceHead {
@@ -634,7 +927,7 @@ type ListClustersRequest struct {
 
 func (x *ListClustersRequest) Reset() {
 	*x = ListClustersRequest{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[10]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -646,7 +939,7 @@ func (x *ListClustersRequest) String() string {
 func (*ListClustersRequest) ProtoMessage() {}
 
 func (x *ListClustersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[10]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -659,7 +952,7 @@ func (x *ListClustersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClustersRequest.ProtoReflect.Descriptor instead.
 func (*ListClustersRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListClustersRequest) GetPageSize() int32 {
@@ -687,7 +980,7 @@ type ListClustersResponse struct {
 
 func (x *ListClustersResponse) Reset() {
 	*x = ListClustersResponse{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[11]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -699,7 +992,7 @@ func (x *ListClustersResponse) String() string {
 func (*ListClustersResponse) ProtoMessage() {}
 
 func (x *ListClustersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[11]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -712,7 +1005,7 @@ func (x *ListClustersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClustersResponse.ProtoReflect.Descriptor instead.
 func (*ListClustersResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListClustersResponse) GetClusters() []*ObservationHead {
@@ -739,7 +1032,7 @@ type ListParkedRequest struct {
 
 func (x *ListParkedRequest) Reset() {
 	*x = ListParkedRequest{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[12]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -751,7 +1044,7 @@ func (x *ListParkedRequest) String() string {
 func (*ListParkedRequest) ProtoMessage() {}
 
 func (x *ListParkedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[12]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -764,7 +1057,7 @@ func (x *ListParkedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListParkedRequest.ProtoReflect.Descriptor instead.
 func (*ListParkedRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListParkedRequest) GetPageSize() int32 {
@@ -791,7 +1084,7 @@ type ListParkedResponse struct {
 
 func (x *ListParkedResponse) Reset() {
 	*x = ListParkedResponse{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[13]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -803,7 +1096,7 @@ func (x *ListParkedResponse) String() string {
 func (*ListParkedResponse) ProtoMessage() {}
 
 func (x *ListParkedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[13]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -816,7 +1109,7 @@ func (x *ListParkedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListParkedResponse.ProtoReflect.Descriptor instead.
 func (*ListParkedResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{13}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListParkedResponse) GetParked() []*Trouble {
@@ -846,7 +1139,7 @@ type ListVersionsRequest struct {
 
 func (x *ListVersionsRequest) Reset() {
 	*x = ListVersionsRequest{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[14]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -858,7 +1151,7 @@ func (x *ListVersionsRequest) String() string {
 func (*ListVersionsRequest) ProtoMessage() {}
 
 func (x *ListVersionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[14]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -871,7 +1164,7 @@ func (x *ListVersionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListVersionsRequest.ProtoReflect.Descriptor instead.
 func (*ListVersionsRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{14}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListVersionsRequest) GetSourceId() string {
@@ -912,7 +1205,7 @@ type ListVersionsResponse struct {
 
 func (x *ListVersionsResponse) Reset() {
 	*x = ListVersionsResponse{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[15]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -924,7 +1217,7 @@ func (x *ListVersionsResponse) String() string {
 func (*ListVersionsResponse) ProtoMessage() {}
 
 func (x *ListVersionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[15]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -937,7 +1230,7 @@ func (x *ListVersionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListVersionsResponse.ProtoReflect.Descriptor instead.
 func (*ListVersionsResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{15}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListVersionsResponse) GetVersions() []*Version {
@@ -969,7 +1262,7 @@ type GetValuesRequest struct {
 
 func (x *GetValuesRequest) Reset() {
 	*x = GetValuesRequest{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[16]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -981,7 +1274,7 @@ func (x *GetValuesRequest) String() string {
 func (*GetValuesRequest) ProtoMessage() {}
 
 func (x *GetValuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[16]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -994,7 +1287,7 @@ func (x *GetValuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetValuesRequest.ProtoReflect.Descriptor instead.
 func (*GetValuesRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{16}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GetValuesRequest) GetRepository() string {
@@ -1038,7 +1331,7 @@ type GetValuesResponse struct {
 
 func (x *GetValuesResponse) Reset() {
 	*x = GetValuesResponse{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[17]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1050,7 +1343,7 @@ func (x *GetValuesResponse) String() string {
 func (*GetValuesResponse) ProtoMessage() {}
 
 func (x *GetValuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[17]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1063,7 +1356,7 @@ func (x *GetValuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetValuesResponse.ProtoReflect.Descriptor instead.
 func (*GetValuesResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{17}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *GetValuesResponse) GetRelease() *Release {
@@ -1100,7 +1393,7 @@ type ReadRevisionRequest struct {
 
 func (x *ReadRevisionRequest) Reset() {
 	*x = ReadRevisionRequest{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[18]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1112,7 +1405,7 @@ func (x *ReadRevisionRequest) String() string {
 func (*ReadRevisionRequest) ProtoMessage() {}
 
 func (x *ReadRevisionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[18]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1125,7 +1418,7 @@ func (x *ReadRevisionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRevisionRequest.ProtoReflect.Descriptor instead.
 func (*ReadRevisionRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{18}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReadRevisionRequest) GetRepositoryId() string {
@@ -1162,7 +1455,7 @@ type ReadRevisionResponse struct {
 
 func (x *ReadRevisionResponse) Reset() {
 	*x = ReadRevisionResponse{}
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[19]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1174,7 +1467,7 @@ func (x *ReadRevisionResponse) String() string {
 func (*ReadRevisionResponse) ProtoMessage() {}
 
 func (x *ReadRevisionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_scanner_api_proto_msgTypes[19]
+	mi := &file_pawl_v1_scanner_api_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1187,7 +1480,7 @@ func (x *ReadRevisionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRevisionResponse.ProtoReflect.Descriptor instead.
 func (*ReadRevisionResponse) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{19}
+	return file_pawl_v1_scanner_api_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ReadRevisionResponse) GetRevision() string {
@@ -1215,7 +1508,31 @@ var File_pawl_v1_scanner_api_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_scanner_api_proto_rawDesc = "" +
 	"\n" +
-	"\x19pawl/v1/scanner_api.proto\x12\apawl.v1\x1a\x15pawl/v1/catalog.proto\x1a\x17pawl/v1/inventory.proto\x1a\x19pawl/v1/observation.proto\x1a\x13pawl/v1/split.proto\x1a\x13pawl/v1/state.proto\x1a\x14pawl/v1/values.proto\"n\n" +
+	"\x19pawl/v1/scanner_api.proto\x12\apawl.v1\x1a\x15pawl/v1/catalog.proto\x1a\x17pawl/v1/inventory.proto\x1a\x19pawl/v1/observation.proto\x1a\x13pawl/v1/split.proto\x1a\x13pawl/v1/state.proto\x1a\x14pawl/v1/values.proto\"O\n" +
+	"\x12DraftPolicyRequest\x12#\n" +
+	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x14\n" +
+	"\x05sweep\x18\x02 \x01(\x04R\x05sweep\"\xfa\x02\n" +
+	"\x13DraftPolicyResponse\x12\x16\n" +
+	"\x06policy\x18\x01 \x01(\tR\x06policy\x12(\n" +
+	"\x05waves\x18\x02 \x03(\v2\x12.pawl.v1.DraftWaveR\x05waves\x12%\n" +
+	"\x0erenovate_files\x18\x03 \x03(\tR\rrenovateFiles\x12\x1d\n" +
+	"\n" +
+	"taken_over\x18\x04 \x01(\x05R\ttakenOver\x12&\n" +
+	"\x05notes\x18\x05 \x03(\v2\x10.pawl.v1.ProblemR\x05notes\x123\n" +
+	"\vshared_pins\x18\x06 \x03(\v2\x12.pawl.v1.SharedPinR\n" +
+	"sharedPins\x12\x1a\n" +
+	"\bfloating\x18\a \x01(\x05R\bfloating\x12,\n" +
+	"\bproblems\x18\b \x03(\v2\x10.pawl.v1.ProblemR\bproblems\x12\x16\n" +
+	"\x06exists\x18\t \x01(\bR\x06exists\x12\x1c\n" +
+	"\tdirectory\x18\n" +
+	" \x01(\tR\tdirectory\";\n" +
+	"\tDraftWave\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
+	"\bclusters\x18\x02 \x03(\tR\bclusters\"l\n" +
+	"\tSharedPin\x12-\n" +
+	"\blocation\x18\x01 \x01(\v2\x11.pawl.v1.LocationR\blocation\x12\x1a\n" +
+	"\breleases\x18\x02 \x03(\tR\breleases\x12\x14\n" +
+	"\x05waves\x18\x03 \x03(\tR\x05waves\"n\n" +
 	"\vScanRequest\x12\x1e\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\tR\n" +
@@ -1304,7 +1621,7 @@ const file_pawl_v1_scanner_api_proto_rawDesc = "" +
 	"\x14ReadRevisionResponse\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\tR\brevision\x12%\n" +
 	"\x0einventory_blob\x18\x02 \x01(\tR\rinventoryBlob\x12%\n" +
-	"\x0emanifests_blob\x18\x03 \x01(\tR\rmanifestsBlob2\xe4\x06\n" +
+	"\x0emanifests_blob\x18\x03 \x01(\tR\rmanifestsBlob2\xb3\a\n" +
 	"\x0eScannerService\x123\n" +
 	"\x04Scan\x12\x14.pawl.v1.ScanRequest\x1a\x15.pawl.v1.ScanResponse\x12\\\n" +
 	"\x10ListRepositories\x12 .pawl.v1.ListRepositoriesRequest\x1a!.pawl.v1.ListRepositoriesResponse\"\x03\x90\x02\x01\x12P\n" +
@@ -1317,7 +1634,8 @@ const file_pawl_v1_scanner_api_proto_rawDesc = "" +
 	"ListParked\x12\x1a.pawl.v1.ListParkedRequest\x1a\x1b.pawl.v1.ListParkedResponse\"\x03\x90\x02\x01\x12P\n" +
 	"\fListVersions\x12\x1c.pawl.v1.ListVersionsRequest\x1a\x1d.pawl.v1.ListVersionsResponse\"\x03\x90\x02\x01\x12G\n" +
 	"\tGetValues\x12\x19.pawl.v1.GetValuesRequest\x1a\x1a.pawl.v1.GetValuesResponse\"\x03\x90\x02\x01\x12G\n" +
-	"\tPlanSplit\x12\x19.pawl.v1.PlanSplitRequest\x1a\x1a.pawl.v1.PlanSplitResponse\"\x03\x90\x02\x01\x12P\n" +
+	"\tPlanSplit\x12\x19.pawl.v1.PlanSplitRequest\x1a\x1a.pawl.v1.PlanSplitResponse\"\x03\x90\x02\x01\x12M\n" +
+	"\vDraftPolicy\x12\x1b.pawl.v1.DraftPolicyRequest\x1a\x1c.pawl.v1.DraftPolicyResponse\"\x03\x90\x02\x01\x12P\n" +
 	"\fReadRevision\x12\x1c.pawl.v1.ReadRevisionRequest\x1a\x1d.pawl.v1.ReadRevisionResponse\"\x03\x90\x02\x01B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
@@ -1332,80 +1650,92 @@ func file_pawl_v1_scanner_api_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_scanner_api_proto_rawDescData
 }
 
-var file_pawl_v1_scanner_api_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_pawl_v1_scanner_api_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_pawl_v1_scanner_api_proto_goTypes = []any{
-	(*ScanRequest)(nil),              // 0: pawl.v1.ScanRequest
-	(*ScanResponse)(nil),             // 1: pawl.v1.ScanResponse
-	(*ListRepositoriesRequest)(nil),  // 2: pawl.v1.ListRepositoriesRequest
-	(*ListRepositoriesResponse)(nil), // 3: pawl.v1.ListRepositoriesResponse
-	(*ListReleasesRequest)(nil),      // 4: pawl.v1.ListReleasesRequest
-	(*ListReleasesResponse)(nil),     // 5: pawl.v1.ListReleasesResponse
-	(*ListImagesRequest)(nil),        // 6: pawl.v1.ListImagesRequest
-	(*ListImagesResponse)(nil),       // 7: pawl.v1.ListImagesResponse
-	(*ListSourcesRequest)(nil),       // 8: pawl.v1.ListSourcesRequest
-	(*ListSourcesResponse)(nil),      // 9: pawl.v1.ListSourcesResponse
-	(*ListClustersRequest)(nil),      // 10: pawl.v1.ListClustersRequest
-	(*ListClustersResponse)(nil),     // 11: pawl.v1.ListClustersResponse
-	(*ListParkedRequest)(nil),        // 12: pawl.v1.ListParkedRequest
-	(*ListParkedResponse)(nil),       // 13: pawl.v1.ListParkedResponse
-	(*ListVersionsRequest)(nil),      // 14: pawl.v1.ListVersionsRequest
-	(*ListVersionsResponse)(nil),     // 15: pawl.v1.ListVersionsResponse
-	(*GetValuesRequest)(nil),         // 16: pawl.v1.GetValuesRequest
-	(*GetValuesResponse)(nil),        // 17: pawl.v1.GetValuesResponse
-	(*ReadRevisionRequest)(nil),      // 18: pawl.v1.ReadRevisionRequest
-	(*ReadRevisionResponse)(nil),     // 19: pawl.v1.ReadRevisionResponse
-	(*Repository)(nil),               // 20: pawl.v1.Repository
-	(*InventoryHead)(nil),            // 21: pawl.v1.InventoryHead
-	(*Release)(nil),                  // 22: pawl.v1.Release
-	(*Problem)(nil),                  // 23: pawl.v1.Problem
-	(*Image)(nil),                    // 24: pawl.v1.Image
-	(*SourceHead)(nil),               // 25: pawl.v1.SourceHead
-	(*ObservationHead)(nil),          // 26: pawl.v1.ObservationHead
-	(*Trouble)(nil),                  // 27: pawl.v1.Trouble
-	(*Version)(nil),                  // 28: pawl.v1.Version
-	(*Values)(nil),                   // 29: pawl.v1.Values
-	(*PlanSplitRequest)(nil),         // 30: pawl.v1.PlanSplitRequest
-	(*PlanSplitResponse)(nil),        // 31: pawl.v1.PlanSplitResponse
+	(*DraftPolicyRequest)(nil),       // 0: pawl.v1.DraftPolicyRequest
+	(*DraftPolicyResponse)(nil),      // 1: pawl.v1.DraftPolicyResponse
+	(*DraftWave)(nil),                // 2: pawl.v1.DraftWave
+	(*SharedPin)(nil),                // 3: pawl.v1.SharedPin
+	(*ScanRequest)(nil),              // 4: pawl.v1.ScanRequest
+	(*ScanResponse)(nil),             // 5: pawl.v1.ScanResponse
+	(*ListRepositoriesRequest)(nil),  // 6: pawl.v1.ListRepositoriesRequest
+	(*ListRepositoriesResponse)(nil), // 7: pawl.v1.ListRepositoriesResponse
+	(*ListReleasesRequest)(nil),      // 8: pawl.v1.ListReleasesRequest
+	(*ListReleasesResponse)(nil),     // 9: pawl.v1.ListReleasesResponse
+	(*ListImagesRequest)(nil),        // 10: pawl.v1.ListImagesRequest
+	(*ListImagesResponse)(nil),       // 11: pawl.v1.ListImagesResponse
+	(*ListSourcesRequest)(nil),       // 12: pawl.v1.ListSourcesRequest
+	(*ListSourcesResponse)(nil),      // 13: pawl.v1.ListSourcesResponse
+	(*ListClustersRequest)(nil),      // 14: pawl.v1.ListClustersRequest
+	(*ListClustersResponse)(nil),     // 15: pawl.v1.ListClustersResponse
+	(*ListParkedRequest)(nil),        // 16: pawl.v1.ListParkedRequest
+	(*ListParkedResponse)(nil),       // 17: pawl.v1.ListParkedResponse
+	(*ListVersionsRequest)(nil),      // 18: pawl.v1.ListVersionsRequest
+	(*ListVersionsResponse)(nil),     // 19: pawl.v1.ListVersionsResponse
+	(*GetValuesRequest)(nil),         // 20: pawl.v1.GetValuesRequest
+	(*GetValuesResponse)(nil),        // 21: pawl.v1.GetValuesResponse
+	(*ReadRevisionRequest)(nil),      // 22: pawl.v1.ReadRevisionRequest
+	(*ReadRevisionResponse)(nil),     // 23: pawl.v1.ReadRevisionResponse
+	(*Problem)(nil),                  // 24: pawl.v1.Problem
+	(*Location)(nil),                 // 25: pawl.v1.Location
+	(*Repository)(nil),               // 26: pawl.v1.Repository
+	(*InventoryHead)(nil),            // 27: pawl.v1.InventoryHead
+	(*Release)(nil),                  // 28: pawl.v1.Release
+	(*Image)(nil),                    // 29: pawl.v1.Image
+	(*SourceHead)(nil),               // 30: pawl.v1.SourceHead
+	(*ObservationHead)(nil),          // 31: pawl.v1.ObservationHead
+	(*Trouble)(nil),                  // 32: pawl.v1.Trouble
+	(*Version)(nil),                  // 33: pawl.v1.Version
+	(*Values)(nil),                   // 34: pawl.v1.Values
+	(*PlanSplitRequest)(nil),         // 35: pawl.v1.PlanSplitRequest
+	(*PlanSplitResponse)(nil),        // 36: pawl.v1.PlanSplitResponse
 }
 var file_pawl_v1_scanner_api_proto_depIdxs = []int32{
-	20, // 0: pawl.v1.ScanResponse.repositories:type_name -> pawl.v1.Repository
-	21, // 1: pawl.v1.ListRepositoriesResponse.repositories:type_name -> pawl.v1.InventoryHead
-	22, // 2: pawl.v1.ListReleasesResponse.releases:type_name -> pawl.v1.Release
-	23, // 3: pawl.v1.ListReleasesResponse.problems:type_name -> pawl.v1.Problem
-	24, // 4: pawl.v1.ListImagesResponse.images:type_name -> pawl.v1.Image
-	25, // 5: pawl.v1.ListSourcesResponse.sources:type_name -> pawl.v1.SourceHead
-	26, // 6: pawl.v1.ListClustersResponse.clusters:type_name -> pawl.v1.ObservationHead
-	27, // 7: pawl.v1.ListParkedResponse.parked:type_name -> pawl.v1.Trouble
-	28, // 8: pawl.v1.ListVersionsResponse.versions:type_name -> pawl.v1.Version
-	22, // 9: pawl.v1.GetValuesResponse.release:type_name -> pawl.v1.Release
-	29, // 10: pawl.v1.GetValuesResponse.values:type_name -> pawl.v1.Values
-	0,  // 11: pawl.v1.ScannerService.Scan:input_type -> pawl.v1.ScanRequest
-	2,  // 12: pawl.v1.ScannerService.ListRepositories:input_type -> pawl.v1.ListRepositoriesRequest
-	4,  // 13: pawl.v1.ScannerService.ListReleases:input_type -> pawl.v1.ListReleasesRequest
-	6,  // 14: pawl.v1.ScannerService.ListImages:input_type -> pawl.v1.ListImagesRequest
-	8,  // 15: pawl.v1.ScannerService.ListSources:input_type -> pawl.v1.ListSourcesRequest
-	10, // 16: pawl.v1.ScannerService.ListClusters:input_type -> pawl.v1.ListClustersRequest
-	12, // 17: pawl.v1.ScannerService.ListParked:input_type -> pawl.v1.ListParkedRequest
-	14, // 18: pawl.v1.ScannerService.ListVersions:input_type -> pawl.v1.ListVersionsRequest
-	16, // 19: pawl.v1.ScannerService.GetValues:input_type -> pawl.v1.GetValuesRequest
-	30, // 20: pawl.v1.ScannerService.PlanSplit:input_type -> pawl.v1.PlanSplitRequest
-	18, // 21: pawl.v1.ScannerService.ReadRevision:input_type -> pawl.v1.ReadRevisionRequest
-	1,  // 22: pawl.v1.ScannerService.Scan:output_type -> pawl.v1.ScanResponse
-	3,  // 23: pawl.v1.ScannerService.ListRepositories:output_type -> pawl.v1.ListRepositoriesResponse
-	5,  // 24: pawl.v1.ScannerService.ListReleases:output_type -> pawl.v1.ListReleasesResponse
-	7,  // 25: pawl.v1.ScannerService.ListImages:output_type -> pawl.v1.ListImagesResponse
-	9,  // 26: pawl.v1.ScannerService.ListSources:output_type -> pawl.v1.ListSourcesResponse
-	11, // 27: pawl.v1.ScannerService.ListClusters:output_type -> pawl.v1.ListClustersResponse
-	13, // 28: pawl.v1.ScannerService.ListParked:output_type -> pawl.v1.ListParkedResponse
-	15, // 29: pawl.v1.ScannerService.ListVersions:output_type -> pawl.v1.ListVersionsResponse
-	17, // 30: pawl.v1.ScannerService.GetValues:output_type -> pawl.v1.GetValuesResponse
-	31, // 31: pawl.v1.ScannerService.PlanSplit:output_type -> pawl.v1.PlanSplitResponse
-	19, // 32: pawl.v1.ScannerService.ReadRevision:output_type -> pawl.v1.ReadRevisionResponse
-	22, // [22:33] is the sub-list for method output_type
-	11, // [11:22] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	2,  // 0: pawl.v1.DraftPolicyResponse.waves:type_name -> pawl.v1.DraftWave
+	24, // 1: pawl.v1.DraftPolicyResponse.notes:type_name -> pawl.v1.Problem
+	3,  // 2: pawl.v1.DraftPolicyResponse.shared_pins:type_name -> pawl.v1.SharedPin
+	24, // 3: pawl.v1.DraftPolicyResponse.problems:type_name -> pawl.v1.Problem
+	25, // 4: pawl.v1.SharedPin.location:type_name -> pawl.v1.Location
+	26, // 5: pawl.v1.ScanResponse.repositories:type_name -> pawl.v1.Repository
+	27, // 6: pawl.v1.ListRepositoriesResponse.repositories:type_name -> pawl.v1.InventoryHead
+	28, // 7: pawl.v1.ListReleasesResponse.releases:type_name -> pawl.v1.Release
+	24, // 8: pawl.v1.ListReleasesResponse.problems:type_name -> pawl.v1.Problem
+	29, // 9: pawl.v1.ListImagesResponse.images:type_name -> pawl.v1.Image
+	30, // 10: pawl.v1.ListSourcesResponse.sources:type_name -> pawl.v1.SourceHead
+	31, // 11: pawl.v1.ListClustersResponse.clusters:type_name -> pawl.v1.ObservationHead
+	32, // 12: pawl.v1.ListParkedResponse.parked:type_name -> pawl.v1.Trouble
+	33, // 13: pawl.v1.ListVersionsResponse.versions:type_name -> pawl.v1.Version
+	28, // 14: pawl.v1.GetValuesResponse.release:type_name -> pawl.v1.Release
+	34, // 15: pawl.v1.GetValuesResponse.values:type_name -> pawl.v1.Values
+	4,  // 16: pawl.v1.ScannerService.Scan:input_type -> pawl.v1.ScanRequest
+	6,  // 17: pawl.v1.ScannerService.ListRepositories:input_type -> pawl.v1.ListRepositoriesRequest
+	8,  // 18: pawl.v1.ScannerService.ListReleases:input_type -> pawl.v1.ListReleasesRequest
+	10, // 19: pawl.v1.ScannerService.ListImages:input_type -> pawl.v1.ListImagesRequest
+	12, // 20: pawl.v1.ScannerService.ListSources:input_type -> pawl.v1.ListSourcesRequest
+	14, // 21: pawl.v1.ScannerService.ListClusters:input_type -> pawl.v1.ListClustersRequest
+	16, // 22: pawl.v1.ScannerService.ListParked:input_type -> pawl.v1.ListParkedRequest
+	18, // 23: pawl.v1.ScannerService.ListVersions:input_type -> pawl.v1.ListVersionsRequest
+	20, // 24: pawl.v1.ScannerService.GetValues:input_type -> pawl.v1.GetValuesRequest
+	35, // 25: pawl.v1.ScannerService.PlanSplit:input_type -> pawl.v1.PlanSplitRequest
+	0,  // 26: pawl.v1.ScannerService.DraftPolicy:input_type -> pawl.v1.DraftPolicyRequest
+	22, // 27: pawl.v1.ScannerService.ReadRevision:input_type -> pawl.v1.ReadRevisionRequest
+	5,  // 28: pawl.v1.ScannerService.Scan:output_type -> pawl.v1.ScanResponse
+	7,  // 29: pawl.v1.ScannerService.ListRepositories:output_type -> pawl.v1.ListRepositoriesResponse
+	9,  // 30: pawl.v1.ScannerService.ListReleases:output_type -> pawl.v1.ListReleasesResponse
+	11, // 31: pawl.v1.ScannerService.ListImages:output_type -> pawl.v1.ListImagesResponse
+	13, // 32: pawl.v1.ScannerService.ListSources:output_type -> pawl.v1.ListSourcesResponse
+	15, // 33: pawl.v1.ScannerService.ListClusters:output_type -> pawl.v1.ListClustersResponse
+	17, // 34: pawl.v1.ScannerService.ListParked:output_type -> pawl.v1.ListParkedResponse
+	19, // 35: pawl.v1.ScannerService.ListVersions:output_type -> pawl.v1.ListVersionsResponse
+	21, // 36: pawl.v1.ScannerService.GetValues:output_type -> pawl.v1.GetValuesResponse
+	36, // 37: pawl.v1.ScannerService.PlanSplit:output_type -> pawl.v1.PlanSplitResponse
+	1,  // 38: pawl.v1.ScannerService.DraftPolicy:output_type -> pawl.v1.DraftPolicyResponse
+	23, // 39: pawl.v1.ScannerService.ReadRevision:output_type -> pawl.v1.ReadRevisionResponse
+	28, // [28:40] is the sub-list for method output_type
+	16, // [16:28] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_scanner_api_proto_init() }
@@ -1425,7 +1755,7 @@ func file_pawl_v1_scanner_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_scanner_api_proto_rawDesc), len(file_pawl_v1_scanner_api_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

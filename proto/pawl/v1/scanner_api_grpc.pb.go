@@ -29,6 +29,7 @@ const (
 	ScannerService_ListVersions_FullMethodName     = "/pawl.v1.ScannerService/ListVersions"
 	ScannerService_GetValues_FullMethodName        = "/pawl.v1.ScannerService/GetValues"
 	ScannerService_PlanSplit_FullMethodName        = "/pawl.v1.ScannerService/PlanSplit"
+	ScannerService_DraftPolicy_FullMethodName      = "/pawl.v1.ScannerService/DraftPolicy"
 	ScannerService_ReadRevision_FullMethodName     = "/pawl.v1.ScannerService/ReadRevision"
 )
 
@@ -60,6 +61,8 @@ type ScannerServiceClient interface {
 	// PlanSplit returns the edits that give waves or clusters their own pins. It writes nothing. Only a single command
 	// that opens no port may call it.
 	PlanSplit(ctx context.Context, in *PlanSplitRequest, opts ...grpc.CallOption) (*PlanSplitResponse, error)
+	// DraftPolicy proposes a pawl.yaml for a repository. It writes nothing.
+	DraftPolicy(ctx context.Context, in *DraftPolicyRequest, opts ...grpc.CallOption) (*DraftPolicyResponse, error)
 	// ReadRevision stores the inventory of another commit, for PolicyService.Check.
 	ReadRevision(ctx context.Context, in *ReadRevisionRequest, opts ...grpc.CallOption) (*ReadRevisionResponse, error)
 }
@@ -172,6 +175,16 @@ func (c *scannerServiceClient) PlanSplit(ctx context.Context, in *PlanSplitReque
 	return out, nil
 }
 
+func (c *scannerServiceClient) DraftPolicy(ctx context.Context, in *DraftPolicyRequest, opts ...grpc.CallOption) (*DraftPolicyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DraftPolicyResponse)
+	err := c.cc.Invoke(ctx, ScannerService_DraftPolicy_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *scannerServiceClient) ReadRevision(ctx context.Context, in *ReadRevisionRequest, opts ...grpc.CallOption) (*ReadRevisionResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ReadRevisionResponse)
@@ -210,6 +223,8 @@ type ScannerServiceServer interface {
 	// PlanSplit returns the edits that give waves or clusters their own pins. It writes nothing. Only a single command
 	// that opens no port may call it.
 	PlanSplit(context.Context, *PlanSplitRequest) (*PlanSplitResponse, error)
+	// DraftPolicy proposes a pawl.yaml for a repository. It writes nothing.
+	DraftPolicy(context.Context, *DraftPolicyRequest) (*DraftPolicyResponse, error)
 	// ReadRevision stores the inventory of another commit, for PolicyService.Check.
 	ReadRevision(context.Context, *ReadRevisionRequest) (*ReadRevisionResponse, error)
 	mustEmbedUnimplementedScannerServiceServer()
@@ -251,6 +266,9 @@ func (UnimplementedScannerServiceServer) GetValues(context.Context, *GetValuesRe
 }
 func (UnimplementedScannerServiceServer) PlanSplit(context.Context, *PlanSplitRequest) (*PlanSplitResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method PlanSplit not implemented")
+}
+func (UnimplementedScannerServiceServer) DraftPolicy(context.Context, *DraftPolicyRequest) (*DraftPolicyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DraftPolicy not implemented")
 }
 func (UnimplementedScannerServiceServer) ReadRevision(context.Context, *ReadRevisionRequest) (*ReadRevisionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadRevision not implemented")
@@ -456,6 +474,24 @@ func _ScannerService_PlanSplit_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ScannerService_DraftPolicy_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DraftPolicyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ScannerServiceServer).DraftPolicy(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ScannerService_DraftPolicy_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ScannerServiceServer).DraftPolicy(ctx, req.(*DraftPolicyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ScannerService_ReadRevision_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ReadRevisionRequest)
 	if err := dec(in); err != nil {
@@ -520,6 +556,10 @@ var ScannerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "PlanSplit",
 			Handler:    _ScannerService_PlanSplit_Handler,
+		},
+		{
+			MethodName: "DraftPolicy",
+			Handler:    _ScannerService_DraftPolicy_Handler,
 		},
 		{
 			MethodName: "ReadRevision",
