@@ -307,7 +307,7 @@ type Wait struct {
 	Reason string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The names that the Layout gives to the windows or the freeze.
 	Names []string `protobuf:"bytes,4,rep,name=names,proto3" json:"names,omitempty"`
-	// The ids of the pins in an earlier wave that must take the version first.
+	// The ids of the pins in earlier waves that must take the version first. Only the first few are listed.
 	AwaitedPins []string `protobuf:"bytes,5,rep,name=awaited_pins,json=awaitedPins,proto3" json:"awaited_pins,omitempty"`
 	// Time alone will not open the gate, whatever the awaited pins do.
 	NeedsPerson   bool `protobuf:"varint,6,opt,name=needs_person,json=needsPerson,proto3" json:"needs_person,omitempty"`

@@ -162,9 +162,11 @@ func (x *WaveLayout) GetSoak() *durationpb.Duration {
 
 // ClusterLayout is one cluster.
 type ClusterLayout struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Labels        map[string]string      `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Labels map[string]string      `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Why the cluster may have releases that Pawl cannot see. Empty if all its releases are known.
+	Incomplete    string `protobuf:"bytes,3,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -211,6 +213,13 @@ func (x *ClusterLayout) GetLabels() map[string]string {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *ClusterLayout) GetIncomplete() string {
+	if x != nil {
+		return x.Incomplete
+	}
+	return ""
 }
 
 // WindowLayout is a window in one time zone, written as in pawl.yaml. A client can compute the window's openings from
@@ -313,8 +322,8 @@ func (x *WindowLayout) GetParts() []*ClusterPart {
 type ClusterPart struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	// Each is NAMESPACE/NAME. They are sorted.
-	Releases      []string `protobuf:"bytes,2,rep,name=releases,proto3" json:"releases,omitempty"`
+	// Sorted by name.
+	Releases      []*ReleasePart `protobuf:"bytes,2,rep,name=releases,proto3" json:"releases,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -356,9 +365,64 @@ func (x *ClusterPart) GetCluster() string {
 	return ""
 }
 
-func (x *ClusterPart) GetReleases() []string {
+func (x *ClusterPart) GetReleases() []*ReleasePart {
 	if x != nil {
 		return x.Releases
+	}
+	return nil
+}
+
+// ReleasePart is a release or a workload, or some of its updates.
+type ReleasePart struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// NAMESPACE/NAME.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Which updates are meant, as in "major updates of shop". Empty means all of them.
+	Only          []string `protobuf:"bytes,2,rep,name=only,proto3" json:"only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReleasePart) Reset() {
+	*x = ReleasePart{}
+	mi := &file_pawl_v1_layout_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReleasePart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReleasePart) ProtoMessage() {}
+
+func (x *ReleasePart) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_layout_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReleasePart.ProtoReflect.Descriptor instead.
+func (*ReleasePart) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_layout_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ReleasePart) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ReleasePart) GetOnly() []string {
+	if x != nil {
+		return x.Only
 	}
 	return nil
 }
@@ -381,7 +445,7 @@ type FreezeLayout struct {
 
 func (x *FreezeLayout) Reset() {
 	*x = FreezeLayout{}
-	mi := &file_pawl_v1_layout_proto_msgTypes[5]
+	mi := &file_pawl_v1_layout_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -393,7 +457,7 @@ func (x *FreezeLayout) String() string {
 func (*FreezeLayout) ProtoMessage() {}
 
 func (x *FreezeLayout) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_layout_proto_msgTypes[5]
+	mi := &file_pawl_v1_layout_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -406,7 +470,7 @@ func (x *FreezeLayout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FreezeLayout.ProtoReflect.Descriptor instead.
 func (*FreezeLayout) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_layout_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_layout_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *FreezeLayout) GetName() string {
@@ -472,10 +536,13 @@ const file_pawl_v1_layout_proto_rawDesc = "" +
 	"\n" +
 	"WaveLayout\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
-	"\x04soak\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x04soak\"\x9a\x01\n" +
+	"\x04soak\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x04soak\"\xba\x01\n" +
 	"\rClusterLayout\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12:\n" +
-	"\x06labels\x18\x02 \x03(\v2\".pawl.v1.ClusterLayout.LabelsEntryR\x06labels\x1a9\n" +
+	"\x06labels\x18\x02 \x03(\v2\".pawl.v1.ClusterLayout.LabelsEntryR\x06labels\x12\x1e\n" +
+	"\n" +
+	"incomplete\x18\x03 \x01(\tR\n" +
+	"incomplete\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc6\x01\n" +
@@ -486,10 +553,13 @@ const file_pawl_v1_layout_proto_rawDesc = "" +
 	"\x06margin\x18\x04 \x01(\tR\x06margin\x12\x12\n" +
 	"\x04zone\x18\x05 \x01(\tR\x04zone\x12\x1a\n" +
 	"\bclusters\x18\x06 \x03(\tR\bclusters\x12*\n" +
-	"\x05parts\x18\a \x03(\v2\x14.pawl.v1.ClusterPartR\x05parts\"C\n" +
+	"\x05parts\x18\a \x03(\v2\x14.pawl.v1.ClusterPartR\x05parts\"Y\n" +
 	"\vClusterPart\x12\x18\n" +
-	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1a\n" +
-	"\breleases\x18\x02 \x03(\tR\breleases\"\xf6\x01\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x120\n" +
+	"\breleases\x18\x02 \x03(\v2\x14.pawl.v1.ReleasePartR\breleases\"5\n" +
+	"\vReleasePart\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04only\x18\x02 \x03(\tR\x04only\"\xf6\x01\n" +
 	"\fFreezeLayout\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x120\n" +
@@ -511,34 +581,36 @@ func file_pawl_v1_layout_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_layout_proto_rawDescData
 }
 
-var file_pawl_v1_layout_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_pawl_v1_layout_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_pawl_v1_layout_proto_goTypes = []any{
 	(*Layout)(nil),                // 0: pawl.v1.Layout
 	(*WaveLayout)(nil),            // 1: pawl.v1.WaveLayout
 	(*ClusterLayout)(nil),         // 2: pawl.v1.ClusterLayout
 	(*WindowLayout)(nil),          // 3: pawl.v1.WindowLayout
 	(*ClusterPart)(nil),           // 4: pawl.v1.ClusterPart
-	(*FreezeLayout)(nil),          // 5: pawl.v1.FreezeLayout
-	nil,                           // 6: pawl.v1.ClusterLayout.LabelsEntry
-	(*durationpb.Duration)(nil),   // 7: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(*ReleasePart)(nil),           // 5: pawl.v1.ReleasePart
+	(*FreezeLayout)(nil),          // 6: pawl.v1.FreezeLayout
+	nil,                           // 7: pawl.v1.ClusterLayout.LabelsEntry
+	(*durationpb.Duration)(nil),   // 8: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
 }
 var file_pawl_v1_layout_proto_depIdxs = []int32{
 	1,  // 0: pawl.v1.Layout.waves:type_name -> pawl.v1.WaveLayout
 	2,  // 1: pawl.v1.Layout.clusters:type_name -> pawl.v1.ClusterLayout
 	3,  // 2: pawl.v1.Layout.windows:type_name -> pawl.v1.WindowLayout
-	5,  // 3: pawl.v1.Layout.freezes:type_name -> pawl.v1.FreezeLayout
-	7,  // 4: pawl.v1.WaveLayout.soak:type_name -> google.protobuf.Duration
-	6,  // 5: pawl.v1.ClusterLayout.labels:type_name -> pawl.v1.ClusterLayout.LabelsEntry
+	6,  // 3: pawl.v1.Layout.freezes:type_name -> pawl.v1.FreezeLayout
+	8,  // 4: pawl.v1.WaveLayout.soak:type_name -> google.protobuf.Duration
+	7,  // 5: pawl.v1.ClusterLayout.labels:type_name -> pawl.v1.ClusterLayout.LabelsEntry
 	4,  // 6: pawl.v1.WindowLayout.parts:type_name -> pawl.v1.ClusterPart
-	8,  // 7: pawl.v1.FreezeLayout.start:type_name -> google.protobuf.Timestamp
-	8,  // 8: pawl.v1.FreezeLayout.end:type_name -> google.protobuf.Timestamp
-	4,  // 9: pawl.v1.FreezeLayout.parts:type_name -> pawl.v1.ClusterPart
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	5,  // 7: pawl.v1.ClusterPart.releases:type_name -> pawl.v1.ReleasePart
+	9,  // 8: pawl.v1.FreezeLayout.start:type_name -> google.protobuf.Timestamp
+	9,  // 9: pawl.v1.FreezeLayout.end:type_name -> google.protobuf.Timestamp
+	4,  // 10: pawl.v1.FreezeLayout.parts:type_name -> pawl.v1.ClusterPart
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_layout_proto_init() }
@@ -552,7 +624,7 @@ func file_pawl_v1_layout_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_layout_proto_rawDesc), len(file_pawl_v1_layout_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -94,7 +94,9 @@ type ValueOrigin struct {
 	// The chart or repository that the file is in; empty for the release's own repository.
 	Within string `protobuf:"bytes,3,opt,name=within,proto3" json:"within,omitempty"`
 	// The value comes from a Secret.
-	Secret        bool `protobuf:"varint,4,opt,name=secret,proto3" json:"secret,omitempty"`
+	Secret bool `protobuf:"varint,4,opt,name=secret,proto3" json:"secret,omitempty"`
+	// Where the key is written. Set only if the value comes from a variable, in which case location is the variable's.
+	KeyLocation   *Location `protobuf:"bytes,5,opt,name=key_location,json=keyLocation,proto3" json:"key_location,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -157,6 +159,13 @@ func (x *ValueOrigin) GetSecret() bool {
 	return false
 }
 
+func (x *ValueOrigin) GetKeyLocation() *Location {
+	if x != nil {
+		return x.KeyLocation
+	}
+	return nil
+}
+
 var File_pawl_v1_values_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_values_proto_rawDesc = "" +
@@ -165,12 +174,13 @@ const file_pawl_v1_values_proto_rawDesc = "" +
 	"\x06Values\x12\x12\n" +
 	"\x04json\x18\x01 \x01(\fR\x04json\x12.\n" +
 	"\aorigins\x18\x02 \x03(\v2\x14.pawl.v1.ValueOriginR\aorigins\x12*\n" +
-	"\aunknown\x18\x03 \x03(\v2\x10.pawl.v1.ProblemR\aunknown\"\x80\x01\n" +
+	"\aunknown\x18\x03 \x03(\v2\x10.pawl.v1.ProblemR\aunknown\"\xb6\x01\n" +
 	"\vValueOrigin\x12\x12\n" +
 	"\x04path\x18\x01 \x03(\tR\x04path\x12-\n" +
 	"\blocation\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\blocation\x12\x16\n" +
 	"\x06within\x18\x03 \x01(\tR\x06within\x12\x16\n" +
-	"\x06secret\x18\x04 \x01(\bR\x06secretB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\x06secret\x18\x04 \x01(\bR\x06secret\x124\n" +
+	"\fkey_location\x18\x05 \x01(\v2\x11.pawl.v1.LocationR\vkeyLocationB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_values_proto_rawDescOnce sync.Once
@@ -195,11 +205,12 @@ var file_pawl_v1_values_proto_depIdxs = []int32{
 	1, // 0: pawl.v1.Values.origins:type_name -> pawl.v1.ValueOrigin
 	2, // 1: pawl.v1.Values.unknown:type_name -> pawl.v1.Problem
 	3, // 2: pawl.v1.ValueOrigin.location:type_name -> pawl.v1.Location
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	3, // 3: pawl.v1.ValueOrigin.key_location:type_name -> pawl.v1.Location
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_values_proto_init() }
