@@ -190,7 +190,9 @@ type Move struct {
 	// The earliest time at which the commit can have reached the branch, if that is after its own time.
 	Landed *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=landed,proto3" json:"landed,omitempty"`
 	// Pawl saw the move happen, but the branch has since been rewritten and git does not show it.
-	Rewritten     bool `protobuf:"varint,11,opt,name=rewritten,proto3" json:"rewritten,omitempty"`
+	Rewritten bool `protobuf:"varint,11,opt,name=rewritten,proto3" json:"rewritten,omitempty"`
+	// The name of the fleet's member that has the commit. Empty for the root.
+	Member        string `protobuf:"bytes,20,opt,name=member,proto3" json:"member,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -300,6 +302,13 @@ func (x *Move) GetRewritten() bool {
 		return x.Rewritten
 	}
 	return false
+}
+
+func (x *Move) GetMember() string {
+	if x != nil {
+		return x.Member
+	}
+	return ""
 }
 
 // Pinned is a version or a tag as a cluster gets it, with the digest beside it if there is one.
@@ -740,7 +749,9 @@ type BranchLog struct {
 	// The latest round whose push the log includes.
 	RoundId string `protobuf:"bytes,5,opt,name=round_id,json=roundId,proto3" json:"round_id,omitempty"`
 	// For a checkout, the branch that is checked out.
-	Branch        string `protobuf:"bytes,6,opt,name=branch,proto3" json:"branch,omitempty"`
+	Branch string `protobuf:"bytes,6,opt,name=branch,proto3" json:"branch,omitempty"`
+	// The logs of the fleet's members, by name. Each has only tip, earlier_tips and round_id.
+	Members       map[string]*BranchLog `protobuf:"bytes,7,rep,name=members,proto3" json:"members,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -815,6 +826,13 @@ func (x *BranchLog) GetBranch() string {
 		return x.Branch
 	}
 	return ""
+}
+
+func (x *BranchLog) GetMembers() map[string]*BranchLog {
+	if x != nil {
+		return x.Members
+	}
+	return nil
 }
 
 // SeenMove is a move that Pawl found by comparing two tips. Its commit is the later tip.
@@ -1099,7 +1117,7 @@ const file_pawl_v1_history_proto_rawDesc = "" +
 	"\x0eReleaseHistory\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bversions\x18\x02 \x03(\tR\bversions\x12#\n" +
-	"\x05moves\x18\x03 \x03(\v2\r.pawl.v1.MoveR\x05moves\"\xe8\x02\n" +
+	"\x05moves\x18\x03 \x03(\v2\r.pawl.v1.MoveR\x05moves\"\x80\x03\n" +
 	"\x04Move\x12\x18\n" +
 	"\alineage\x18\x01 \x01(\tR\alineage\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12#\n" +
@@ -1112,7 +1130,8 @@ const file_pawl_v1_history_proto_rawDesc = "" +
 	"\afailure\x18\t \x01(\tR\afailure\x122\n" +
 	"\x06landed\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\x06landed\x12\x1c\n" +
-	"\trewritten\x18\v \x01(\bR\trewritten\":\n" +
+	"\trewritten\x18\v \x01(\bR\trewritten\x12\x16\n" +
+	"\x06member\x18\x14 \x01(\tR\x06member\":\n" +
 	"\x06Pinned\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\tR\x06digest\"\x84\x01\n" +
@@ -1149,14 +1168,18 @@ const file_pawl_v1_history_proto_rawDesc = "" +
 	"digestFile\x12\x15\n" +
 	"\x06pin_id\x18\v \x01(\tR\x05pinId\x12\x16\n" +
 	"\x06commit\x18\f \x01(\tR\x06commit\x12\x12\n" +
-	"\x04gone\x18\r \x01(\bR\x04gone\"\xe6\x01\n" +
+	"\x04gone\x18\r \x01(\bR\x04gone\"\xf1\x02\n" +
 	"\tBranchLog\x12\x10\n" +
 	"\x03tip\x18\x01 \x01(\tR\x03tip\x126\n" +
 	"\vdeployments\x18\x02 \x01(\v2\x14.pawl.v1.DeploymentsR\vdeployments\x12'\n" +
 	"\x05moves\x18\x03 \x03(\v2\x11.pawl.v1.SeenMoveR\x05moves\x123\n" +
 	"\fearlier_tips\x18\x04 \x03(\v2\x10.pawl.v1.SeenTipR\vearlierTips\x12\x19\n" +
 	"\bround_id\x18\x05 \x01(\tR\aroundId\x12\x16\n" +
-	"\x06branch\x18\x06 \x01(\tR\x06branch\"N\n" +
+	"\x06branch\x18\x06 \x01(\tR\x06branch\x129\n" +
+	"\amembers\x18\a \x03(\v2\x1f.pawl.v1.BranchLog.MembersEntryR\amembers\x1aN\n" +
+	"\fMembersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12(\n" +
+	"\x05value\x18\x02 \x01(\v2\x12.pawl.v1.BranchLogR\x05value:\x028\x01\"N\n" +
 	"\bSeenMove\x12!\n" +
 	"\x04move\x18\x01 \x01(\v2\r.pawl.v1.MoveR\x04move\x12\x1f\n" +
 	"\vfrom_commit\x18\x02 \x01(\tR\n" +
@@ -1191,7 +1214,7 @@ func file_pawl_v1_history_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_history_proto_rawDescData
 }
 
-var file_pawl_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_pawl_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_pawl_v1_history_proto_goTypes = []any{
 	(*HistoryRequest)(nil),        // 0: pawl.v1.HistoryRequest
 	(*ReleaseHistory)(nil),        // 1: pawl.v1.ReleaseHistory
@@ -1206,32 +1229,35 @@ var file_pawl_v1_history_proto_goTypes = []any{
 	(*SeenTip)(nil),               // 10: pawl.v1.SeenTip
 	(*SavedBranchLog)(nil),        // 11: pawl.v1.SavedBranchLog
 	(*Quarantine)(nil),            // 12: pawl.v1.Quarantine
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	nil,                           // 13: pawl.v1.BranchLog.MembersEntry
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
 }
 var file_pawl_v1_history_proto_depIdxs = []int32{
 	1,  // 0: pawl.v1.HistoryRequest.releases:type_name -> pawl.v1.ReleaseHistory
 	2,  // 1: pawl.v1.ReleaseHistory.moves:type_name -> pawl.v1.Move
 	3,  // 2: pawl.v1.Move.from:type_name -> pawl.v1.Pinned
 	3,  // 3: pawl.v1.Move.to:type_name -> pawl.v1.Pinned
-	13, // 4: pawl.v1.Move.time:type_name -> google.protobuf.Timestamp
-	13, // 5: pawl.v1.Move.landed:type_name -> google.protobuf.Timestamp
+	14, // 4: pawl.v1.Move.time:type_name -> google.protobuf.Timestamp
+	14, // 5: pawl.v1.Move.landed:type_name -> google.protobuf.Timestamp
 	0,  // 6: pawl.v1.History.answered:type_name -> pawl.v1.HistoryRequest
 	7,  // 7: pawl.v1.Deployments.deployments:type_name -> pawl.v1.Deployment
 	3,  // 8: pawl.v1.Deployment.pinned:type_name -> pawl.v1.Pinned
 	6,  // 9: pawl.v1.BranchLog.deployments:type_name -> pawl.v1.Deployments
 	9,  // 10: pawl.v1.BranchLog.moves:type_name -> pawl.v1.SeenMove
 	10, // 11: pawl.v1.BranchLog.earlier_tips:type_name -> pawl.v1.SeenTip
-	2,  // 12: pawl.v1.SeenMove.move:type_name -> pawl.v1.Move
-	13, // 13: pawl.v1.SeenTip.last_seen:type_name -> google.protobuf.Timestamp
-	8,  // 14: pawl.v1.SavedBranchLog.log:type_name -> pawl.v1.BranchLog
-	13, // 15: pawl.v1.SavedBranchLog.read_at:type_name -> google.protobuf.Timestamp
-	2,  // 16: pawl.v1.Quarantine.lowered:type_name -> pawl.v1.Move
-	3,  // 17: pawl.v1.Quarantine.above:type_name -> pawl.v1.Pinned
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	13, // 12: pawl.v1.BranchLog.members:type_name -> pawl.v1.BranchLog.MembersEntry
+	2,  // 13: pawl.v1.SeenMove.move:type_name -> pawl.v1.Move
+	14, // 14: pawl.v1.SeenTip.last_seen:type_name -> google.protobuf.Timestamp
+	8,  // 15: pawl.v1.SavedBranchLog.log:type_name -> pawl.v1.BranchLog
+	14, // 16: pawl.v1.SavedBranchLog.read_at:type_name -> google.protobuf.Timestamp
+	2,  // 17: pawl.v1.Quarantine.lowered:type_name -> pawl.v1.Move
+	3,  // 18: pawl.v1.Quarantine.above:type_name -> pawl.v1.Pinned
+	8,  // 19: pawl.v1.BranchLog.MembersEntry.value:type_name -> pawl.v1.BranchLog
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_history_proto_init() }
@@ -1245,7 +1271,7 @@ func file_pawl_v1_history_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_history_proto_rawDesc), len(file_pawl_v1_history_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -196,7 +196,9 @@ type InventoryHead struct {
 	Members []*Member `protobuf:"bytes,20,rep,name=members,proto3" json:"members,omitempty"`
 	// If the repository is a member of a fleet, the id of that fleet's root. The head then has no inventory, no needs and
 	// no revision, and the repository is decided only as a part of that fleet.
-	RootId        string `protobuf:"bytes,21,opt,name=root_id,json=rootId,proto3" json:"root_id,omitempty"`
+	RootId string `protobuf:"bytes,21,opt,name=root_id,json=rootId,proto3" json:"root_id,omitempty"`
+	// Flux is bootstrapped from the repository, so it is the root of a fleet whoever names it.
+	Bootstrapped  bool `protobuf:"varint,22,opt,name=bootstrapped,proto3" json:"bootstrapped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -336,6 +338,13 @@ func (x *InventoryHead) GetRootId() string {
 	return ""
 }
 
+func (x *InventoryHead) GetBootstrapped() bool {
+	if x != nil {
+		return x.Bootstrapped
+	}
+	return false
+}
+
 // Member is a repository that a Flux source of a fleet names, as it was read together with the fleet's root.
 type Member struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -347,8 +356,11 @@ type Member struct {
 	// Why the member could not be read. The inventory then lacks its files, and has a problem at each source that
 	// names it.
 	Error string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
-	// The names of the other roots whose fleets name the member too. No pin in such a member is safe to edit.
-	SharedWith    []string `protobuf:"bytes,5,rep,name=shared_with,json=sharedWith,proto3" json:"shared_with,omitempty"`
+	// The names of the other roots whose clusters the member feeds, which may include its own name. No pin in such a
+	// member is safe to edit.
+	SharedWith []string `protobuf:"bytes,5,rep,name=shared_with,json=sharedWith,proto3" json:"shared_with,omitempty"`
+	// The repository was given with --with, and no source of the fleet names it.
+	Unnamed       bool `protobuf:"varint,6,opt,name=unnamed,proto3" json:"unnamed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -416,6 +428,13 @@ func (x *Member) GetSharedWith() []string {
 		return x.SharedWith
 	}
 	return nil
+}
+
+func (x *Member) GetUnnamed() bool {
+	if x != nil {
+		return x.Unnamed
+	}
+	return false
 }
 
 // SourceNeed is what a repository needs of one source.
@@ -1454,7 +1473,7 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x06forced\x18\x04 \x01(\x04R\x06forced\x1a:\n" +
 	"\fSourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xae\x04\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xd2\x04\n" +
 	"\rInventoryHead\x123\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\v2\x13.pawl.v1.RepositoryR\n" +
@@ -1474,7 +1493,8 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x0fbranch_log_blob\x18\f \x01(\tR\rbranchLogBlob\x123\n" +
 	"\aread_at\x18\r \x01(\v2\x1a.google.protobuf.TimestampR\x06readAt\x12)\n" +
 	"\amembers\x18\x14 \x03(\v2\x0f.pawl.v1.MemberR\amembers\x12\x17\n" +
-	"\aroot_id\x18\x15 \x01(\tR\x06rootId\"\xb8\x01\n" +
+	"\aroot_id\x18\x15 \x01(\tR\x06rootId\x12\"\n" +
+	"\fbootstrapped\x18\x16 \x01(\bR\fbootstrapped\"\xd2\x01\n" +
 	"\x06Member\x123\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\v2\x13.pawl.v1.RepositoryR\n" +
@@ -1483,7 +1503,8 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x06claims\x18\x03 \x03(\v2\x0e.pawl.v1.ClaimR\x06claims\x12\x14\n" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x12\x1f\n" +
 	"\vshared_with\x18\x05 \x03(\tR\n" +
-	"sharedWith\"c\n" +
+	"sharedWith\x12\x18\n" +
+	"\aunnamed\x18\x06 \x01(\bR\aunnamed\"c\n" +
 	"\n" +
 	"SourceNeed\x12'\n" +
 	"\x06source\x18\x01 \x01(\v2\x0f.pawl.v1.SourceR\x06source\x12\x16\n" +
