@@ -343,8 +343,10 @@ type Preconditions struct {
 	// of a build, and must not mention any of the names.
 	Listing []*FileState `protobuf:"bytes,2,rep,name=listing,proto3" json:"listing,omitempty"`
 	// The names of the objects that the updated pins depend on.
-	Names         []string                `protobuf:"bytes,3,rep,name=names,proto3" json:"names,omitempty"`
-	Clusters      []*ClusterPreconditions `protobuf:"bytes,4,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	Names    []string                `protobuf:"bytes,3,rep,name=names,proto3" json:"names,omitempty"`
+	Clusters []*ClusterPreconditions `protobuf:"bytes,4,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	// What the change rests on in the fleet's other repositories.
+	Repositories  []*RepositoryPreconditions `protobuf:"bytes,5,rep,name=repositories,proto3" json:"repositories,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -407,6 +409,84 @@ func (x *Preconditions) GetClusters() []*ClusterPreconditions {
 	return nil
 }
 
+func (x *Preconditions) GetRepositories() []*RepositoryPreconditions {
+	if x != nil {
+		return x.Repositories
+	}
+	return nil
+}
+
+// RepositoryPreconditions is what must still be true of the tip of a repository that a change does not write to.
+type RepositoryPreconditions struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	RepositoryId string                 `protobuf:"bytes,1,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
+	// As in Preconditions, with paths of that repository. The names of the Preconditions apply here too.
+	Files   []*FileState `protobuf:"bytes,2,rep,name=files,proto3" json:"files,omitempty"`
+	Listing []*FileState `protobuf:"bytes,3,rep,name=listing,proto3" json:"listing,omitempty"`
+	// The pins whose updates rest on the repository. The other updates may be written while it cannot be read.
+	PinIds        []string `protobuf:"bytes,4,rep,name=pin_ids,json=pinIds,proto3" json:"pin_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RepositoryPreconditions) Reset() {
+	*x = RepositoryPreconditions{}
+	mi := &file_pawl_v1_change_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RepositoryPreconditions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RepositoryPreconditions) ProtoMessage() {}
+
+func (x *RepositoryPreconditions) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_change_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RepositoryPreconditions.ProtoReflect.Descriptor instead.
+func (*RepositoryPreconditions) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_change_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *RepositoryPreconditions) GetRepositoryId() string {
+	if x != nil {
+		return x.RepositoryId
+	}
+	return ""
+}
+
+func (x *RepositoryPreconditions) GetFiles() []*FileState {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+func (x *RepositoryPreconditions) GetListing() []*FileState {
+	if x != nil {
+		return x.Listing
+	}
+	return nil
+}
+
+func (x *RepositoryPreconditions) GetPinIds() []string {
+	if x != nil {
+		return x.PinIds
+	}
+	return nil
+}
+
 // ClusterPreconditions is what must still be true of an observed cluster.
 type ClusterPreconditions struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -423,7 +503,7 @@ type ClusterPreconditions struct {
 
 func (x *ClusterPreconditions) Reset() {
 	*x = ClusterPreconditions{}
-	mi := &file_pawl_v1_change_proto_msgTypes[3]
+	mi := &file_pawl_v1_change_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -435,7 +515,7 @@ func (x *ClusterPreconditions) String() string {
 func (*ClusterPreconditions) ProtoMessage() {}
 
 func (x *ClusterPreconditions) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_change_proto_msgTypes[3]
+	mi := &file_pawl_v1_change_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -448,7 +528,7 @@ func (x *ClusterPreconditions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterPreconditions.ProtoReflect.Descriptor instead.
 func (*ClusterPreconditions) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_change_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_change_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ClusterPreconditions) GetCluster() string {
@@ -515,7 +595,7 @@ type Commit struct {
 
 func (x *Commit) Reset() {
 	*x = Commit{}
-	mi := &file_pawl_v1_change_proto_msgTypes[4]
+	mi := &file_pawl_v1_change_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -527,7 +607,7 @@ func (x *Commit) String() string {
 func (*Commit) ProtoMessage() {}
 
 func (x *Commit) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_change_proto_msgTypes[4]
+	mi := &file_pawl_v1_change_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -540,7 +620,7 @@ func (x *Commit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Commit.ProtoReflect.Descriptor instead.
 func (*Commit) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_change_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_change_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Commit) GetHash() string {
@@ -681,7 +761,7 @@ type Reach struct {
 
 func (x *Reach) Reset() {
 	*x = Reach{}
-	mi := &file_pawl_v1_change_proto_msgTypes[5]
+	mi := &file_pawl_v1_change_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -693,7 +773,7 @@ func (x *Reach) String() string {
 func (*Reach) ProtoMessage() {}
 
 func (x *Reach) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_change_proto_msgTypes[5]
+	mi := &file_pawl_v1_change_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -706,7 +786,7 @@ func (x *Reach) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reach.ProtoReflect.Descriptor instead.
 func (*Reach) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_change_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_change_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Reach) GetKind() PinKind {
@@ -768,7 +848,7 @@ type Commits struct {
 
 func (x *Commits) Reset() {
 	*x = Commits{}
-	mi := &file_pawl_v1_change_proto_msgTypes[6]
+	mi := &file_pawl_v1_change_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -780,7 +860,7 @@ func (x *Commits) String() string {
 func (*Commits) ProtoMessage() {}
 
 func (x *Commits) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_change_proto_msgTypes[6]
+	mi := &file_pawl_v1_change_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -793,7 +873,7 @@ func (x *Commits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Commits.ProtoReflect.Descriptor instead.
 func (*Commits) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_change_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_change_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Commits) GetCommits() []*Commit {
@@ -815,7 +895,7 @@ type PinFix struct {
 
 func (x *PinFix) Reset() {
 	*x = PinFix{}
-	mi := &file_pawl_v1_change_proto_msgTypes[7]
+	mi := &file_pawl_v1_change_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -827,7 +907,7 @@ func (x *PinFix) String() string {
 func (*PinFix) ProtoMessage() {}
 
 func (x *PinFix) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_change_proto_msgTypes[7]
+	mi := &file_pawl_v1_change_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -840,7 +920,7 @@ func (x *PinFix) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinFix.ProtoReflect.Descriptor instead.
 func (*PinFix) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_change_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_change_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PinFix) GetFix() *Fix {
@@ -893,12 +973,18 @@ const file_pawl_v1_change_proto_rawDesc = "" +
 	"\vvalue_edits\x18\x18 \x03(\v2\x12.pawl.v1.ValueEditR\n" +
 	"valueEdits\x12\"\n" +
 	"\fapplications\x18\x19 \x03(\tR\fapplications\x12\x16\n" +
-	"\x06bundle\x18\x1a \x01(\tR\x06bundle\"\xb8\x01\n" +
+	"\x06bundle\x18\x1a \x01(\tR\x06bundle\"\xfe\x01\n" +
 	"\rPreconditions\x12(\n" +
 	"\x05files\x18\x01 \x03(\v2\x12.pawl.v1.FileStateR\x05files\x12,\n" +
 	"\alisting\x18\x02 \x03(\v2\x12.pawl.v1.FileStateR\alisting\x12\x14\n" +
 	"\x05names\x18\x03 \x03(\tR\x05names\x129\n" +
-	"\bclusters\x18\x04 \x03(\v2\x1d.pawl.v1.ClusterPreconditionsR\bclusters\"\x9d\x02\n" +
+	"\bclusters\x18\x04 \x03(\v2\x1d.pawl.v1.ClusterPreconditionsR\bclusters\x12D\n" +
+	"\frepositories\x18\x05 \x03(\v2 .pawl.v1.RepositoryPreconditionsR\frepositories\"\xaf\x01\n" +
+	"\x17RepositoryPreconditions\x12#\n" +
+	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12(\n" +
+	"\x05files\x18\x02 \x03(\v2\x12.pawl.v1.FileStateR\x05files\x12,\n" +
+	"\alisting\x18\x03 \x03(\v2\x12.pawl.v1.FileStateR\alisting\x12\x17\n" +
+	"\apin_ids\x18\x04 \x03(\tR\x06pinIds\"\x9d\x02\n" +
 	"\x14ClusterPreconditions\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12(\n" +
 	"\rcontents_blob\x18\x02 \x01(\tH\x00R\fcontentsBlob\x88\x01\x01\x12\x14\n" +
@@ -953,58 +1039,62 @@ func file_pawl_v1_change_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_change_proto_rawDescData
 }
 
-var file_pawl_v1_change_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_pawl_v1_change_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_pawl_v1_change_proto_goTypes = []any{
-	(*Change)(nil),                // 0: pawl.v1.Change
-	(*Update)(nil),                // 1: pawl.v1.Update
-	(*Preconditions)(nil),         // 2: pawl.v1.Preconditions
-	(*ClusterPreconditions)(nil),  // 3: pawl.v1.ClusterPreconditions
-	(*Commit)(nil),                // 4: pawl.v1.Commit
-	(*Reach)(nil),                 // 5: pawl.v1.Reach
-	(*Commits)(nil),               // 6: pawl.v1.Commits
-	(*PinFix)(nil),                // 7: pawl.v1.PinFix
-	nil,                           // 8: pawl.v1.ClusterPreconditions.ReleaseHealthEntry
-	(PinKind)(0),                  // 9: pawl.v1.PinKind
-	(*Location)(nil),              // 10: pawl.v1.Location
-	(*Edit)(nil),                  // 11: pawl.v1.Edit
-	(Preflight)(0),                // 12: pawl.v1.Preflight
-	(*LiveObject)(nil),            // 13: pawl.v1.LiveObject
-	(*VersionChange)(nil),         // 14: pawl.v1.VersionChange
-	(*Fix)(nil),                   // 15: pawl.v1.Fix
-	(*ValueEdit)(nil),             // 16: pawl.v1.ValueEdit
-	(*FileState)(nil),             // 17: pawl.v1.FileState
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
-	(*ReleaseRef)(nil),            // 19: pawl.v1.ReleaseRef
+	(*Change)(nil),                  // 0: pawl.v1.Change
+	(*Update)(nil),                  // 1: pawl.v1.Update
+	(*Preconditions)(nil),           // 2: pawl.v1.Preconditions
+	(*RepositoryPreconditions)(nil), // 3: pawl.v1.RepositoryPreconditions
+	(*ClusterPreconditions)(nil),    // 4: pawl.v1.ClusterPreconditions
+	(*Commit)(nil),                  // 5: pawl.v1.Commit
+	(*Reach)(nil),                   // 6: pawl.v1.Reach
+	(*Commits)(nil),                 // 7: pawl.v1.Commits
+	(*PinFix)(nil),                  // 8: pawl.v1.PinFix
+	nil,                             // 9: pawl.v1.ClusterPreconditions.ReleaseHealthEntry
+	(PinKind)(0),                    // 10: pawl.v1.PinKind
+	(*Location)(nil),                // 11: pawl.v1.Location
+	(*Edit)(nil),                    // 12: pawl.v1.Edit
+	(Preflight)(0),                  // 13: pawl.v1.Preflight
+	(*LiveObject)(nil),              // 14: pawl.v1.LiveObject
+	(*VersionChange)(nil),           // 15: pawl.v1.VersionChange
+	(*Fix)(nil),                     // 16: pawl.v1.Fix
+	(*ValueEdit)(nil),               // 17: pawl.v1.ValueEdit
+	(*FileState)(nil),               // 18: pawl.v1.FileState
+	(*timestamppb.Timestamp)(nil),   // 19: google.protobuf.Timestamp
+	(*ReleaseRef)(nil),              // 20: pawl.v1.ReleaseRef
 }
 var file_pawl_v1_change_proto_depIdxs = []int32{
 	1,  // 0: pawl.v1.Change.updates:type_name -> pawl.v1.Update
 	2,  // 1: pawl.v1.Change.preconditions:type_name -> pawl.v1.Preconditions
-	9,  // 2: pawl.v1.Update.kind:type_name -> pawl.v1.PinKind
-	10, // 3: pawl.v1.Update.location:type_name -> pawl.v1.Location
-	11, // 4: pawl.v1.Update.edits:type_name -> pawl.v1.Edit
-	12, // 5: pawl.v1.Update.preflight:type_name -> pawl.v1.Preflight
-	13, // 6: pawl.v1.Update.live:type_name -> pawl.v1.LiveObject
-	14, // 7: pawl.v1.Update.version_changes:type_name -> pawl.v1.VersionChange
-	15, // 8: pawl.v1.Update.fix:type_name -> pawl.v1.Fix
-	16, // 9: pawl.v1.Update.value_edits:type_name -> pawl.v1.ValueEdit
-	17, // 10: pawl.v1.Preconditions.files:type_name -> pawl.v1.FileState
-	17, // 11: pawl.v1.Preconditions.listing:type_name -> pawl.v1.FileState
-	3,  // 12: pawl.v1.Preconditions.clusters:type_name -> pawl.v1.ClusterPreconditions
-	8,  // 13: pawl.v1.ClusterPreconditions.release_health:type_name -> pawl.v1.ClusterPreconditions.ReleaseHealthEntry
-	18, // 14: pawl.v1.Commit.time:type_name -> google.protobuf.Timestamp
-	9,  // 15: pawl.v1.Commit.kind:type_name -> pawl.v1.PinKind
-	12, // 16: pawl.v1.Commit.preflight:type_name -> pawl.v1.Preflight
-	5,  // 17: pawl.v1.Commit.reaches:type_name -> pawl.v1.Reach
-	9,  // 18: pawl.v1.Reach.kind:type_name -> pawl.v1.PinKind
-	19, // 19: pawl.v1.Reach.releases:type_name -> pawl.v1.ReleaseRef
-	4,  // 20: pawl.v1.Commits.commits:type_name -> pawl.v1.Commit
-	15, // 21: pawl.v1.PinFix.fix:type_name -> pawl.v1.Fix
-	5,  // 22: pawl.v1.PinFix.reaches:type_name -> pawl.v1.Reach
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	10, // 2: pawl.v1.Update.kind:type_name -> pawl.v1.PinKind
+	11, // 3: pawl.v1.Update.location:type_name -> pawl.v1.Location
+	12, // 4: pawl.v1.Update.edits:type_name -> pawl.v1.Edit
+	13, // 5: pawl.v1.Update.preflight:type_name -> pawl.v1.Preflight
+	14, // 6: pawl.v1.Update.live:type_name -> pawl.v1.LiveObject
+	15, // 7: pawl.v1.Update.version_changes:type_name -> pawl.v1.VersionChange
+	16, // 8: pawl.v1.Update.fix:type_name -> pawl.v1.Fix
+	17, // 9: pawl.v1.Update.value_edits:type_name -> pawl.v1.ValueEdit
+	18, // 10: pawl.v1.Preconditions.files:type_name -> pawl.v1.FileState
+	18, // 11: pawl.v1.Preconditions.listing:type_name -> pawl.v1.FileState
+	4,  // 12: pawl.v1.Preconditions.clusters:type_name -> pawl.v1.ClusterPreconditions
+	3,  // 13: pawl.v1.Preconditions.repositories:type_name -> pawl.v1.RepositoryPreconditions
+	18, // 14: pawl.v1.RepositoryPreconditions.files:type_name -> pawl.v1.FileState
+	18, // 15: pawl.v1.RepositoryPreconditions.listing:type_name -> pawl.v1.FileState
+	9,  // 16: pawl.v1.ClusterPreconditions.release_health:type_name -> pawl.v1.ClusterPreconditions.ReleaseHealthEntry
+	19, // 17: pawl.v1.Commit.time:type_name -> google.protobuf.Timestamp
+	10, // 18: pawl.v1.Commit.kind:type_name -> pawl.v1.PinKind
+	13, // 19: pawl.v1.Commit.preflight:type_name -> pawl.v1.Preflight
+	6,  // 20: pawl.v1.Commit.reaches:type_name -> pawl.v1.Reach
+	10, // 21: pawl.v1.Reach.kind:type_name -> pawl.v1.PinKind
+	20, // 22: pawl.v1.Reach.releases:type_name -> pawl.v1.ReleaseRef
+	5,  // 23: pawl.v1.Commits.commits:type_name -> pawl.v1.Commit
+	16, // 24: pawl.v1.PinFix.fix:type_name -> pawl.v1.Fix
+	6,  // 25: pawl.v1.PinFix.reaches:type_name -> pawl.v1.Reach
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_change_proto_init() }
@@ -1016,14 +1106,14 @@ func file_pawl_v1_change_proto_init() {
 	file_pawl_v1_inventory_proto_init()
 	file_pawl_v1_observation_proto_init()
 	file_pawl_v1_value_edit_proto_init()
-	file_pawl_v1_change_proto_msgTypes[3].OneofWrappers = []any{}
+	file_pawl_v1_change_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_change_proto_rawDesc), len(file_pawl_v1_change_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1394,9 +1394,11 @@ func (x *RoundDecisions) GetPrivateText() *PrivateText {
 type PrivateText struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The failure messages of charts whose values have text from a cluster. Such a message can quote any value.
-	Messages      []string `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Messages []string `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
+	// For a member of a fleet, the problems of the fleet's other repositories that a decision may quote.
+	ForeignProblems []string `protobuf:"bytes,2,rep,name=foreign_problems,json=foreignProblems,proto3" json:"foreign_problems,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *PrivateText) Reset() {
@@ -1432,6 +1434,13 @@ func (*PrivateText) Descriptor() ([]byte, []int) {
 func (x *PrivateText) GetMessages() []string {
 	if x != nil {
 		return x.Messages
+	}
+	return nil
+}
+
+func (x *PrivateText) GetForeignProblems() []string {
+	if x != nil {
+		return x.ForeignProblems
 	}
 	return nil
 }
@@ -1703,9 +1712,10 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\n" +
 	"ScansEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\")\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"T\n" +
 	"\vPrivateText\x12\x1a\n" +
-	"\bmessages\x18\x01 \x03(\tR\bmessages\"\xbb\x01\n" +
+	"\bmessages\x18\x01 \x03(\tR\bmessages\x12)\n" +
+	"\x10foreign_problems\x18\x02 \x03(\tR\x0fforeignProblems\"\xbb\x01\n" +
 	"\vExplanation\x12-\n" +
 	"\bdecision\x18\x01 \x01(\v2\x11.pawl.v1.DecisionR\bdecision\x12\x16\n" +
 	"\x06origin\x18\x02 \x03(\tR\x06origin\x12\x16\n" +

@@ -372,8 +372,10 @@ type History struct {
 	// Older commits are missing, and Pawl cannot fetch them.
 	Shallow bool `protobuf:"varint,2,opt,name=shallow,proto3" json:"shallow,omitempty"`
 	// The store id in the newest Pawl-Store trailer, if there is one.
-	Store         string `protobuf:"bytes,3,opt,name=store,proto3" json:"store,omitempty"`
-	Error         string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	Store string `protobuf:"bytes,3,opt,name=store,proto3" json:"store,omitempty"`
+	Error string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	// The same as store for each member of the fleet, by repository id.
+	MemberStores  map[string]string `protobuf:"bytes,10,rep,name=member_stores,json=memberStores,proto3" json:"member_stores,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -434,6 +436,13 @@ func (x *History) GetError() string {
 		return x.Error
 	}
 	return ""
+}
+
+func (x *History) GetMemberStores() map[string]string {
+	if x != nil {
+		return x.MemberStores
+	}
+	return nil
 }
 
 // HistoryHead points to the History that answers one record of FetchRequests.
@@ -1134,12 +1143,17 @@ const file_pawl_v1_history_proto_rawDesc = "" +
 	"\x06member\x18\x14 \x01(\tR\x06member\":\n" +
 	"\x06Pinned\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x16\n" +
-	"\x06digest\x18\x02 \x01(\tR\x06digest\"\x84\x01\n" +
+	"\x06digest\x18\x02 \x01(\tR\x06digest\"\x8e\x02\n" +
 	"\aHistory\x123\n" +
 	"\banswered\x18\x01 \x01(\v2\x17.pawl.v1.HistoryRequestR\banswered\x12\x18\n" +
 	"\ashallow\x18\x02 \x01(\bR\ashallow\x12\x14\n" +
 	"\x05store\x18\x03 \x01(\tR\x05store\x12\x14\n" +
-	"\x05error\x18\x04 \x01(\tR\x05error\"\x88\x02\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\x12G\n" +
+	"\rmember_stores\x18\n" +
+	" \x03(\v2\".pawl.v1.History.MemberStoresEntryR\fmemberStores\x1a?\n" +
+	"\x11MemberStoresEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x88\x02\n" +
 	"\vHistoryHead\x12!\n" +
 	"\frequest_blob\x18\x01 \x01(\tR\vrequestBlob\x12!\n" +
 	"\fhistory_blob\x18\x02 \x01(\tR\vhistoryBlob\x12#\n" +
@@ -1214,7 +1228,7 @@ func file_pawl_v1_history_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_history_proto_rawDescData
 }
 
-var file_pawl_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_pawl_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_pawl_v1_history_proto_goTypes = []any{
 	(*HistoryRequest)(nil),        // 0: pawl.v1.HistoryRequest
 	(*ReleaseHistory)(nil),        // 1: pawl.v1.ReleaseHistory
@@ -1229,35 +1243,37 @@ var file_pawl_v1_history_proto_goTypes = []any{
 	(*SeenTip)(nil),               // 10: pawl.v1.SeenTip
 	(*SavedBranchLog)(nil),        // 11: pawl.v1.SavedBranchLog
 	(*Quarantine)(nil),            // 12: pawl.v1.Quarantine
-	nil,                           // 13: pawl.v1.BranchLog.MembersEntry
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	nil,                           // 13: pawl.v1.History.MemberStoresEntry
+	nil,                           // 14: pawl.v1.BranchLog.MembersEntry
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
 }
 var file_pawl_v1_history_proto_depIdxs = []int32{
 	1,  // 0: pawl.v1.HistoryRequest.releases:type_name -> pawl.v1.ReleaseHistory
 	2,  // 1: pawl.v1.ReleaseHistory.moves:type_name -> pawl.v1.Move
 	3,  // 2: pawl.v1.Move.from:type_name -> pawl.v1.Pinned
 	3,  // 3: pawl.v1.Move.to:type_name -> pawl.v1.Pinned
-	14, // 4: pawl.v1.Move.time:type_name -> google.protobuf.Timestamp
-	14, // 5: pawl.v1.Move.landed:type_name -> google.protobuf.Timestamp
+	15, // 4: pawl.v1.Move.time:type_name -> google.protobuf.Timestamp
+	15, // 5: pawl.v1.Move.landed:type_name -> google.protobuf.Timestamp
 	0,  // 6: pawl.v1.History.answered:type_name -> pawl.v1.HistoryRequest
-	7,  // 7: pawl.v1.Deployments.deployments:type_name -> pawl.v1.Deployment
-	3,  // 8: pawl.v1.Deployment.pinned:type_name -> pawl.v1.Pinned
-	6,  // 9: pawl.v1.BranchLog.deployments:type_name -> pawl.v1.Deployments
-	9,  // 10: pawl.v1.BranchLog.moves:type_name -> pawl.v1.SeenMove
-	10, // 11: pawl.v1.BranchLog.earlier_tips:type_name -> pawl.v1.SeenTip
-	13, // 12: pawl.v1.BranchLog.members:type_name -> pawl.v1.BranchLog.MembersEntry
-	2,  // 13: pawl.v1.SeenMove.move:type_name -> pawl.v1.Move
-	14, // 14: pawl.v1.SeenTip.last_seen:type_name -> google.protobuf.Timestamp
-	8,  // 15: pawl.v1.SavedBranchLog.log:type_name -> pawl.v1.BranchLog
-	14, // 16: pawl.v1.SavedBranchLog.read_at:type_name -> google.protobuf.Timestamp
-	2,  // 17: pawl.v1.Quarantine.lowered:type_name -> pawl.v1.Move
-	3,  // 18: pawl.v1.Quarantine.above:type_name -> pawl.v1.Pinned
-	8,  // 19: pawl.v1.BranchLog.MembersEntry.value:type_name -> pawl.v1.BranchLog
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	13, // 7: pawl.v1.History.member_stores:type_name -> pawl.v1.History.MemberStoresEntry
+	7,  // 8: pawl.v1.Deployments.deployments:type_name -> pawl.v1.Deployment
+	3,  // 9: pawl.v1.Deployment.pinned:type_name -> pawl.v1.Pinned
+	6,  // 10: pawl.v1.BranchLog.deployments:type_name -> pawl.v1.Deployments
+	9,  // 11: pawl.v1.BranchLog.moves:type_name -> pawl.v1.SeenMove
+	10, // 12: pawl.v1.BranchLog.earlier_tips:type_name -> pawl.v1.SeenTip
+	14, // 13: pawl.v1.BranchLog.members:type_name -> pawl.v1.BranchLog.MembersEntry
+	2,  // 14: pawl.v1.SeenMove.move:type_name -> pawl.v1.Move
+	15, // 15: pawl.v1.SeenTip.last_seen:type_name -> google.protobuf.Timestamp
+	8,  // 16: pawl.v1.SavedBranchLog.log:type_name -> pawl.v1.BranchLog
+	15, // 17: pawl.v1.SavedBranchLog.read_at:type_name -> google.protobuf.Timestamp
+	2,  // 18: pawl.v1.Quarantine.lowered:type_name -> pawl.v1.Move
+	3,  // 19: pawl.v1.Quarantine.above:type_name -> pawl.v1.Pinned
+	8,  // 20: pawl.v1.BranchLog.MembersEntry.value:type_name -> pawl.v1.BranchLog
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_history_proto_init() }
@@ -1271,7 +1287,7 @@ func file_pawl_v1_history_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_history_proto_rawDesc), len(file_pawl_v1_history_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -866,7 +866,9 @@ type FixResponse struct {
 	// Comes last, and only if something can be written. It has the edits of the pins and of the values.
 	Change *Change `protobuf:"bytes,2,opt,name=change,proto3" json:"change,omitempty"`
 	// As in ExplainResponse.
-	Unscanned     []string `protobuf:"bytes,3,rep,name=unscanned,proto3" json:"unscanned,omitempty"`
+	Unscanned []string `protobuf:"bytes,3,rep,name=unscanned,proto3" json:"unscanned,omitempty"`
+	// The repository that the change is for. In a fleet of several repositories, each may get a change.
+	RepositoryId  string `protobuf:"bytes,4,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -920,6 +922,13 @@ func (x *FixResponse) GetUnscanned() []string {
 		return x.Unscanned
 	}
 	return nil
+}
+
+func (x *FixResponse) GetRepositoryId() string {
+	if x != nil {
+		return x.RepositoryId
+	}
+	return ""
 }
 
 type LintRequest struct {
@@ -1924,11 +1933,12 @@ const file_pawl_v1_policy_api_proto_rawDesc = "" +
 	"\x05sweep\x18\x02 \x01(\x04R\x05sweep\x12\x18\n" +
 	"\arelease\x18\x03 \x01(\tR\arelease\x12\x1a\n" +
 	"\bclusters\x18\x04 \x03(\tR\bclusters\x12\x0e\n" +
-	"\x02to\x18\x05 \x01(\tR\x02to\"\x83\x01\n" +
+	"\x02to\x18\x05 \x01(\tR\x02to\"\xa8\x01\n" +
 	"\vFixResponse\x12-\n" +
 	"\bdecision\x18\x01 \x01(\v2\x11.pawl.v1.DecisionR\bdecision\x12'\n" +
 	"\x06change\x18\x02 \x01(\v2\x0f.pawl.v1.ChangeR\x06change\x12\x1c\n" +
-	"\tunscanned\x18\x03 \x03(\tR\tunscanned\"H\n" +
+	"\tunscanned\x18\x03 \x03(\tR\tunscanned\x12#\n" +
+	"\rrepository_id\x18\x04 \x01(\tR\frepositoryId\"H\n" +
 	"\vLintRequest\x12#\n" +
 	"\rrepository_id\x18\x01 \x01(\tR\frepositoryId\x12\x14\n" +
 	"\x05sweep\x18\x02 \x01(\x04R\x05sweep\":\n" +

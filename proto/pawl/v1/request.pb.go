@@ -757,7 +757,9 @@ type Proposals struct {
 	// The PullRequests that the round was decided on.
 	ListingBlob string `protobuf:"bytes,2,opt,name=listing_blob,json=listingBlob,proto3" json:"listing_blob,omitempty"`
 	// The Preconditions.listing that all the proposals share.
-	Files         []*FileState `protobuf:"bytes,3,rep,name=files,proto3" json:"files,omitempty"`
+	Files []*FileState `protobuf:"bytes,3,rep,name=files,proto3" json:"files,omitempty"`
+	// The listing of each other repository that a proposal rests on. The proposals share these too.
+	OtherListings []*RepositoryPreconditions `protobuf:"bytes,4,rep,name=other_listings,json=otherListings,proto3" json:"other_listings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -809,6 +811,13 @@ func (x *Proposals) GetListingBlob() string {
 func (x *Proposals) GetFiles() []*FileState {
 	if x != nil {
 		return x.Files
+	}
+	return nil
+}
+
+func (x *Proposals) GetOtherListings() []*RepositoryPreconditions {
+	if x != nil {
+		return x.OtherListings
 	}
 	return nil
 }
@@ -1558,11 +1567,12 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\x03ref\x18\x05 \x01(\tR\x03ref\x12\x12\n" +
 	"\x04fork\x18\x06 \x01(\bR\x04fork\x12\x14\n" +
 	"\x05draft\x18\a \x01(\bR\x05draft\x12\x17\n" +
-	"\aby_pawl\x18\b \x01(\bR\x06byPawl\"\x89\x01\n" +
+	"\aby_pawl\x18\b \x01(\bR\x06byPawl\"\xd2\x01\n" +
 	"\tProposals\x12/\n" +
 	"\tproposals\x18\x01 \x03(\v2\x11.pawl.v1.ProposalR\tproposals\x12!\n" +
 	"\flisting_blob\x18\x02 \x01(\tR\vlistingBlob\x12(\n" +
-	"\x05files\x18\x03 \x03(\v2\x12.pawl.v1.FileStateR\x05files\"\x9a\x05\n" +
+	"\x05files\x18\x03 \x03(\v2\x12.pawl.v1.FileStateR\x05files\x12G\n" +
+	"\x0eother_listings\x18\x04 \x03(\v2 .pawl.v1.RepositoryPreconditionsR\rotherListings\"\x9a\x05\n" +
 	"\bProposal\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12'\n" +
@@ -1670,37 +1680,38 @@ func file_pawl_v1_request_proto_rawDescGZIP() []byte {
 var file_pawl_v1_request_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_pawl_v1_request_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_pawl_v1_request_proto_goTypes = []any{
-	(PullRequestState)(0),         // 0: pawl.v1.PullRequestState
-	(DeedKind)(0),                 // 1: pawl.v1.DeedKind
-	(*PullRequest)(nil),           // 2: pawl.v1.PullRequest
-	(*Marker)(nil),                // 3: pawl.v1.Marker
-	(*Proposed)(nil),              // 4: pawl.v1.Proposed
-	(*PullRequests)(nil),          // 5: pawl.v1.PullRequests
-	(*OtherPullRequest)(nil),      // 6: pawl.v1.OtherPullRequest
-	(*Proposals)(nil),             // 7: pawl.v1.Proposals
-	(*Proposal)(nil),              // 8: pawl.v1.Proposal
-	(*MergeStatus)(nil),           // 9: pawl.v1.MergeStatus
-	(*ProposedDiff)(nil),          // 10: pawl.v1.ProposedDiff
-	(*PullRequestsHead)(nil),      // 11: pawl.v1.PullRequestsHead
-	(*Tending)(nil),               // 12: pawl.v1.Tending
-	(*Deeds)(nil),                 // 13: pawl.v1.Deeds
-	(*Deed)(nil),                  // 14: pawl.v1.Deed
-	nil,                           // 15: pawl.v1.PullRequestsHead.StatusesEntry
-	nil,                           // 16: pawl.v1.PullRequestsHead.OtherStatusesEntry
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
-	(Preflight)(0),                // 18: pawl.v1.Preflight
-	(PinKind)(0),                  // 19: pawl.v1.PinKind
-	(*FileState)(nil),             // 20: pawl.v1.FileState
-	(*Change)(nil),                // 21: pawl.v1.Change
-	(*Finding)(nil),               // 22: pawl.v1.Finding
-	(*ReleaseNotes)(nil),          // 23: pawl.v1.ReleaseNotes
-	(*HeadCheckResult)(nil),       // 24: pawl.v1.HeadCheckResult
-	(*Review)(nil),                // 25: pawl.v1.Review
-	(*MergeWarning)(nil),          // 26: pawl.v1.MergeWarning
-	(*ResourceDiff)(nil),          // 27: pawl.v1.ResourceDiff
-	(*Round)(nil),                 // 28: pawl.v1.Round
-	(*Reach)(nil),                 // 29: pawl.v1.Reach
-	(*PinFix)(nil),                // 30: pawl.v1.PinFix
+	(PullRequestState)(0),           // 0: pawl.v1.PullRequestState
+	(DeedKind)(0),                   // 1: pawl.v1.DeedKind
+	(*PullRequest)(nil),             // 2: pawl.v1.PullRequest
+	(*Marker)(nil),                  // 3: pawl.v1.Marker
+	(*Proposed)(nil),                // 4: pawl.v1.Proposed
+	(*PullRequests)(nil),            // 5: pawl.v1.PullRequests
+	(*OtherPullRequest)(nil),        // 6: pawl.v1.OtherPullRequest
+	(*Proposals)(nil),               // 7: pawl.v1.Proposals
+	(*Proposal)(nil),                // 8: pawl.v1.Proposal
+	(*MergeStatus)(nil),             // 9: pawl.v1.MergeStatus
+	(*ProposedDiff)(nil),            // 10: pawl.v1.ProposedDiff
+	(*PullRequestsHead)(nil),        // 11: pawl.v1.PullRequestsHead
+	(*Tending)(nil),                 // 12: pawl.v1.Tending
+	(*Deeds)(nil),                   // 13: pawl.v1.Deeds
+	(*Deed)(nil),                    // 14: pawl.v1.Deed
+	nil,                             // 15: pawl.v1.PullRequestsHead.StatusesEntry
+	nil,                             // 16: pawl.v1.PullRequestsHead.OtherStatusesEntry
+	(*timestamppb.Timestamp)(nil),   // 17: google.protobuf.Timestamp
+	(Preflight)(0),                  // 18: pawl.v1.Preflight
+	(PinKind)(0),                    // 19: pawl.v1.PinKind
+	(*FileState)(nil),               // 20: pawl.v1.FileState
+	(*RepositoryPreconditions)(nil), // 21: pawl.v1.RepositoryPreconditions
+	(*Change)(nil),                  // 22: pawl.v1.Change
+	(*Finding)(nil),                 // 23: pawl.v1.Finding
+	(*ReleaseNotes)(nil),            // 24: pawl.v1.ReleaseNotes
+	(*HeadCheckResult)(nil),         // 25: pawl.v1.HeadCheckResult
+	(*Review)(nil),                  // 26: pawl.v1.Review
+	(*MergeWarning)(nil),            // 27: pawl.v1.MergeWarning
+	(*ResourceDiff)(nil),            // 28: pawl.v1.ResourceDiff
+	(*Round)(nil),                   // 29: pawl.v1.Round
+	(*Reach)(nil),                   // 30: pawl.v1.Reach
+	(*PinFix)(nil),                  // 31: pawl.v1.PinFix
 }
 var file_pawl_v1_request_proto_depIdxs = []int32{
 	0,  // 0: pawl.v1.PullRequest.state:type_name -> pawl.v1.PullRequestState
@@ -1713,32 +1724,33 @@ var file_pawl_v1_request_proto_depIdxs = []int32{
 	6,  // 7: pawl.v1.PullRequests.others:type_name -> pawl.v1.OtherPullRequest
 	8,  // 8: pawl.v1.Proposals.proposals:type_name -> pawl.v1.Proposal
 	20, // 9: pawl.v1.Proposals.files:type_name -> pawl.v1.FileState
-	21, // 10: pawl.v1.Proposal.change:type_name -> pawl.v1.Change
-	3,  // 11: pawl.v1.Proposal.marker:type_name -> pawl.v1.Marker
-	9,  // 12: pawl.v1.Proposal.merge_status:type_name -> pawl.v1.MergeStatus
-	22, // 13: pawl.v1.Proposal.findings:type_name -> pawl.v1.Finding
-	10, // 14: pawl.v1.Proposal.diffs:type_name -> pawl.v1.ProposedDiff
-	23, // 15: pawl.v1.Proposal.notes:type_name -> pawl.v1.ReleaseNotes
-	24, // 16: pawl.v1.Proposal.head_check:type_name -> pawl.v1.HeadCheckResult
-	25, // 17: pawl.v1.Proposal.review:type_name -> pawl.v1.Review
-	26, // 18: pawl.v1.Proposal.warning:type_name -> pawl.v1.MergeWarning
-	27, // 19: pawl.v1.ProposedDiff.diffs:type_name -> pawl.v1.ResourceDiff
-	12, // 20: pawl.v1.PullRequestsHead.reconciliation:type_name -> pawl.v1.Tending
-	15, // 21: pawl.v1.PullRequestsHead.statuses:type_name -> pawl.v1.PullRequestsHead.StatusesEntry
-	17, // 22: pawl.v1.PullRequestsHead.failing_since:type_name -> google.protobuf.Timestamp
-	17, // 23: pawl.v1.PullRequestsHead.retry_at:type_name -> google.protobuf.Timestamp
-	16, // 24: pawl.v1.PullRequestsHead.other_statuses:type_name -> pawl.v1.PullRequestsHead.OtherStatusesEntry
-	28, // 25: pawl.v1.Tending.round:type_name -> pawl.v1.Round
-	14, // 26: pawl.v1.Deeds.deeds:type_name -> pawl.v1.Deed
-	1,  // 27: pawl.v1.Deed.kind:type_name -> pawl.v1.DeedKind
-	2,  // 28: pawl.v1.Deed.request:type_name -> pawl.v1.PullRequest
-	29, // 29: pawl.v1.Deed.reaches:type_name -> pawl.v1.Reach
-	30, // 30: pawl.v1.Deed.fixes:type_name -> pawl.v1.PinFix
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	21, // 10: pawl.v1.Proposals.other_listings:type_name -> pawl.v1.RepositoryPreconditions
+	22, // 11: pawl.v1.Proposal.change:type_name -> pawl.v1.Change
+	3,  // 12: pawl.v1.Proposal.marker:type_name -> pawl.v1.Marker
+	9,  // 13: pawl.v1.Proposal.merge_status:type_name -> pawl.v1.MergeStatus
+	23, // 14: pawl.v1.Proposal.findings:type_name -> pawl.v1.Finding
+	10, // 15: pawl.v1.Proposal.diffs:type_name -> pawl.v1.ProposedDiff
+	24, // 16: pawl.v1.Proposal.notes:type_name -> pawl.v1.ReleaseNotes
+	25, // 17: pawl.v1.Proposal.head_check:type_name -> pawl.v1.HeadCheckResult
+	26, // 18: pawl.v1.Proposal.review:type_name -> pawl.v1.Review
+	27, // 19: pawl.v1.Proposal.warning:type_name -> pawl.v1.MergeWarning
+	28, // 20: pawl.v1.ProposedDiff.diffs:type_name -> pawl.v1.ResourceDiff
+	12, // 21: pawl.v1.PullRequestsHead.reconciliation:type_name -> pawl.v1.Tending
+	15, // 22: pawl.v1.PullRequestsHead.statuses:type_name -> pawl.v1.PullRequestsHead.StatusesEntry
+	17, // 23: pawl.v1.PullRequestsHead.failing_since:type_name -> google.protobuf.Timestamp
+	17, // 24: pawl.v1.PullRequestsHead.retry_at:type_name -> google.protobuf.Timestamp
+	16, // 25: pawl.v1.PullRequestsHead.other_statuses:type_name -> pawl.v1.PullRequestsHead.OtherStatusesEntry
+	29, // 26: pawl.v1.Tending.round:type_name -> pawl.v1.Round
+	14, // 27: pawl.v1.Deeds.deeds:type_name -> pawl.v1.Deed
+	1,  // 28: pawl.v1.Deed.kind:type_name -> pawl.v1.DeedKind
+	2,  // 29: pawl.v1.Deed.request:type_name -> pawl.v1.PullRequest
+	30, // 30: pawl.v1.Deed.reaches:type_name -> pawl.v1.Reach
+	31, // 31: pawl.v1.Deed.fixes:type_name -> pawl.v1.PinFix
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_request_proto_init() }

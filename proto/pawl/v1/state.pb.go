@@ -820,7 +820,10 @@ type Round struct {
 	// The repository was read, and the error field says why nothing may be written to it.
 	Refused bool `protobuf:"varint,17,opt,name=refused,proto3" json:"refused,omitempty"`
 	// The search for some fix has not ended. A later round has its result.
-	AwaitsFixes   bool `protobuf:"varint,18,opt,name=awaits_fixes,json=awaitsFixes,proto3" json:"awaits_fixes,omitempty"`
+	AwaitsFixes bool `protobuf:"varint,18,opt,name=awaits_fixes,json=awaitsFixes,proto3" json:"awaits_fixes,omitempty"`
+	// If the repository is a member of a fleet, that fleet's root. The round then has the decisions of the member's own
+	// pins. Their locations are paths of the fleet, whereas the change and the proposals have paths of the member.
+	Root          *Repository `protobuf:"bytes,25,opt,name=root,proto3" json:"root,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -979,6 +982,13 @@ func (x *Round) GetAwaitsFixes() bool {
 		return x.AwaitsFixes
 	}
 	return false
+}
+
+func (x *Round) GetRoot() *Repository {
+	if x != nil {
+		return x.Root
+	}
+	return nil
 }
 
 // Outcome is git-committer's answer to a round.
@@ -1534,7 +1544,7 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x03tag\x18\x02 \x01(\tR\x03tag\x12!\n" +
 	"\fimage_policy\x18\x03 \x01(\tR\vimagePolicy\x12\x18\n" +
 	"\acreated\x18\x04 \x01(\bR\acreated\x12\x1a\n" +
-	"\bcontents\x18\x05 \x01(\bR\bcontents\"\xa7\x05\n" +
+	"\bcontents\x18\x05 \x01(\bR\bcontents\"\xd0\x05\n" +
 	"\x05Round\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x123\n" +
 	"\n" +
@@ -1559,7 +1569,8 @@ const file_pawl_v1_state_proto_rawDesc = "" +
 	"\x06claims\x18\x0f \x03(\v2\x0e.pawl.v1.ClaimR\x06claims\x12$\n" +
 	"\x05claim\x18\x10 \x01(\v2\x0e.pawl.v1.ClaimR\x05claim\x12\x18\n" +
 	"\arefused\x18\x11 \x01(\bR\arefused\x12!\n" +
-	"\fawaits_fixes\x18\x12 \x01(\bR\vawaitsFixes\"\xfe\x02\n" +
+	"\fawaits_fixes\x18\x12 \x01(\bR\vawaitsFixes\x12'\n" +
+	"\x04root\x18\x19 \x01(\v2\x13.pawl.v1.RepositoryR\x04root\"\xfe\x02\n" +
 	"\aOutcome\x12$\n" +
 	"\x05round\x18\x01 \x01(\v2\x0e.pawl.v1.RoundR\x05round\x12'\n" +
 	"\x06result\x18\x02 \x01(\x0e2\x0f.pawl.v1.ResultR\x06result\x12\x16\n" +
@@ -1666,23 +1677,24 @@ var file_pawl_v1_state_proto_depIdxs = []int32{
 	17, // 18: pawl.v1.Round.valid_until:type_name -> google.protobuf.Timestamp
 	18, // 19: pawl.v1.Round.claims:type_name -> pawl.v1.Claim
 	18, // 20: pawl.v1.Round.claim:type_name -> pawl.v1.Claim
-	8,  // 21: pawl.v1.Outcome.round:type_name -> pawl.v1.Round
-	0,  // 22: pawl.v1.Outcome.result:type_name -> pawl.v1.Result
-	17, // 23: pawl.v1.Outcome.time:type_name -> google.protobuf.Timestamp
-	17, // 24: pawl.v1.Outcome.retry_at:type_name -> google.protobuf.Timestamp
-	17, // 25: pawl.v1.Outcome.failing_since:type_name -> google.protobuf.Timestamp
-	8,  // 26: pawl.v1.PendingPatches.rounds:type_name -> pawl.v1.Round
-	17, // 27: pawl.v1.Delivery.retry_at:type_name -> google.protobuf.Timestamp
-	17, // 28: pawl.v1.Delivery.digested_at:type_name -> google.protobuf.Timestamp
-	17, // 29: pawl.v1.Delivery.configured_at:type_name -> google.protobuf.Timestamp
-	17, // 30: pawl.v1.Trouble.since:type_name -> google.protobuf.Timestamp
-	17, // 31: pawl.v1.Trouble.last:type_name -> google.protobuf.Timestamp
-	17, // 32: pawl.v1.Trouble.parked_until:type_name -> google.protobuf.Timestamp
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	16, // 21: pawl.v1.Round.root:type_name -> pawl.v1.Repository
+	8,  // 22: pawl.v1.Outcome.round:type_name -> pawl.v1.Round
+	0,  // 23: pawl.v1.Outcome.result:type_name -> pawl.v1.Result
+	17, // 24: pawl.v1.Outcome.time:type_name -> google.protobuf.Timestamp
+	17, // 25: pawl.v1.Outcome.retry_at:type_name -> google.protobuf.Timestamp
+	17, // 26: pawl.v1.Outcome.failing_since:type_name -> google.protobuf.Timestamp
+	8,  // 27: pawl.v1.PendingPatches.rounds:type_name -> pawl.v1.Round
+	17, // 28: pawl.v1.Delivery.retry_at:type_name -> google.protobuf.Timestamp
+	17, // 29: pawl.v1.Delivery.digested_at:type_name -> google.protobuf.Timestamp
+	17, // 30: pawl.v1.Delivery.configured_at:type_name -> google.protobuf.Timestamp
+	17, // 31: pawl.v1.Trouble.since:type_name -> google.protobuf.Timestamp
+	17, // 32: pawl.v1.Trouble.last:type_name -> google.protobuf.Timestamp
+	17, // 33: pawl.v1.Trouble.parked_until:type_name -> google.protobuf.Timestamp
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_state_proto_init() }

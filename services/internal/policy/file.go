@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/repopath"
 	"github.com/pawl-dev/pawl/internal/schedule"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -29,6 +30,10 @@ type File struct {
 	windows map[string]*schedule.Window
 	freezes []*Freeze
 	guards  []*Guard
+	// member is the name of the fleet's member that has the file, or "" for the root.
+	member string
+	// members has the file of each member that has been added, by name. An invalid file is nil.
+	members map[string]*File
 }
 
 // Source declares that a Flux source is built from a directory of this repository.
@@ -57,13 +62,17 @@ type fileSyntax struct {
 func ParseFile(content []byte) (*File, []*pawlv1.Problem) {
 	var syntax fileSyntax
 	reader := fileReader{errs: strictyaml.Decode(content, &syntax)}
-	file := reader.read(syntax)
-	if len(reader.errs) == 0 {
-		return file, reader.warnings
+	return reader.parse(syntax)
+}
+
+func (r *fileReader) parse(syntax fileSyntax) (*File, []*pawlv1.Problem) {
+	file := r.read(syntax)
+	if len(r.errs) == 0 {
+		return file, r.warnings
 	}
 	var problems []*pawlv1.Problem
-	for _, err := range reader.errs {
-		problems = append(problems, problem.ErrorHidingPins(problem.At(FileName, err.Line), err.Message))
+	for _, err := range r.errs {
+		problems = append(problems, problem.ErrorHidingPins(r.at(err.Line), err.Message))
 	}
 	return nil, problem.Sorted(problems)
 }
@@ -73,6 +82,13 @@ type fileReader struct {
 	errs     []*yamldoc.Error
 	warnings []*pawlv1.Problem
 	guards   []*Guard
+	// root and member are set while a member's file is read.
+	root   *File
+	member string
+}
+
+func (r *fileReader) at(line int) *pawlv1.Location {
+	return problem.At(repopath.Join(r.member, FileName), line)
 }
 
 func (r *fileReader) fail(line int, message string) {
@@ -80,7 +96,7 @@ func (r *fileReader) fail(line int, message string) {
 }
 
 func (r *fileReader) warn(line int, message string) {
-	r.warnings = append(r.warnings, problem.Warning(problem.At(FileName, line), message))
+	r.warnings = append(r.warnings, problem.Warning(r.at(line), message))
 }
 
 func (r *fileReader) read(syntax fileSyntax) *File {
@@ -91,6 +107,10 @@ func (r *fileReader) read(syntax fileSyntax) *File {
 		windows: r.readWindows(syntax.Windows),
 		freezes: lists.Map(syntax.Freezes, r.readFreeze),
 		Waves:   r.readWaves(syntax.Waves),
+		member:  r.member,
+	}
+	if r.root != nil {
+		file.inheritWindows(r.root)
 	}
 	for _, entry := range syntax.Clusters {
 		file.Clusters = append(file.Clusters, r.readCluster(entry.Value, entry.Line))

@@ -8,7 +8,6 @@ import (
 	"github.com/pawl-dev/pawl/internal/schedule"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/strictyaml"
 )
 
@@ -42,7 +41,7 @@ func (r *fileReader) readFreeze(entry strictyaml.At[freezeSyntax]) *Freeze {
 		First:  r.readFreezeDate("from", written.From, entry.Line),
 		Last:   r.readFreezeDate("until", written.Until, entry.Line),
 		Reason: text.Line(written.Reason),
-		At:     problem.At(FileName, entry.Line),
+		At:     r.at(entry.Line),
 		match:  guard.Match,
 	}
 	guard.Ends = freeze.Last.Add(dayEndsEverywhere)
@@ -68,7 +67,11 @@ func (r *fileReader) readFreezeDate(key string, written strictyaml.At[string], f
 
 // Freezes returns the freezes that match an update, including past and future freezes.
 func (f *File) Freezes(subject Subject) []*Freeze {
-	return slices.DeleteFunc(slices.Clone(f.freezes), func(freeze *Freeze) bool {
+	matching := slices.DeleteFunc(slices.Clone(f.freezes), func(freeze *Freeze) bool {
 		return !freeze.match.Matches(subject)
 	})
+	if member := f.members[subject.Member()]; member != nil {
+		matching = append(matching, member.Freezes(subject.InMember())...)
+	}
+	return matching
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/strictyaml"
 )
 
@@ -85,7 +84,7 @@ func (r *fileReader) readRule(written ruleSyntax, line int) *rule {
 		if value.Line == 0 {
 			continue
 		}
-		setting, err := parse(key, value.Value, problem.At(FileName, value.Line))
+		setting, err := parse(key, value.Value, r.at(value.Line))
 		if err != nil {
 			r.fail(value.Line, fmt.Sprintf("%s: %v", key, err))
 			continue

@@ -61,6 +61,9 @@ func isInlineWindow(value string) bool { return strings.ContainsAny(value, " *@"
 
 // Window returns the window that a setting names or gives inline. It returns nil if the setting is empty or "always".
 func (f *File) Window(setting Setting) (*schedule.Window, error) {
+	if member := f.members[setting.Member()]; member != nil {
+		return member.Window(setting)
+	}
 	name := setting.Text
 	if window, ok := f.windows[name]; ok {
 		return window, nil
