@@ -15,15 +15,11 @@ var fullVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+($|[-+])`)
 
 // IsExact reports whether the text in a version field names exactly one version, whatever the source lists.
 func IsExact(field pawlv1.PinField, written string) bool {
-	switch field {
-	case pawlv1.PinField_PIN_FIELD_TAG:
+	if field == pawlv1.PinField_PIN_FIELD_TAG {
 		return true
-	case pawlv1.PinField_PIN_FIELD_RANGE:
-		return false
-	default:
-		_, err := semver.NewVersion(written)
-		return err == nil && fullVersion.MatchString(written)
 	}
+	_, err := semver.NewVersion(written)
+	return err == nil && fullVersion.MatchString(written)
 }
 
 // CanonicalVersion returns the same text for the forms that one version has in git, in an index and in a registry.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
@@ -29,7 +30,21 @@ func (r *Round) Problems() []*pawlv1.Problem {
 		found = append(found, fleet.ShallowHistory)
 	}
 	inventory := inputs.Inventory
+	if nothing := inventory.GetNothingFound(); nothing != nil {
+		found = append(found, explainNothingFound(nothing, inputs.Defaults))
+	}
 	return problem.Sorted(slices.Concat(found, inventory.GetProblems(), inventory.GetAnnotationProblems()))
+}
+
+// explainNothingFound returns why there is no release. The scanner does not know of a default policy for charts, which
+// makes that as much of a failure as a policy in git does.
+func explainNothingFound(nothing *pawlv1.NothingFound, defaults policy.Settings) *pawlv1.Problem {
+	if nothing.GetExpected() || defaults[policy.KeyChart].Text == "" {
+		return nothing.GetProblem()
+	}
+	failure := problem.ErrorHidingPins(nothing.GetProblem().GetLocation(), nothing.GetProblem().GetMessage())
+	failure.ExplainsNoReleases = true
+	return failure
 }
 
 // catalogWarnings warns of what is odd about a pin's sources. It mentions a catalog's invalid entries only if the

@@ -101,7 +101,11 @@ func (s *Server) ListReleases(
 	if err != nil {
 		return nil, err
 	}
-	releases, problems, nextPageToken := paging.SliceBoth(page, found.GetReleases(), found.GetProblems())
+	allProblems := found.GetProblems()
+	if nothing := found.GetNothingFound(); nothing != nil {
+		allProblems = append(slices.Clip(allProblems), nothing.GetProblem())
+	}
+	releases, problems, nextPageToken := paging.SliceBoth(page, found.GetReleases(), allProblems)
 	return &pawlv1.ListReleasesResponse{
 		Revision:      head.GetRevision(),
 		Error:         head.GetError(),

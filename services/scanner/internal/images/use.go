@@ -77,6 +77,9 @@ func (u *Use) resolveSource(defaultsErr error) *pawlv1.Problem {
 		message := fmt.Sprintf("the repository of the tag at %s is not known: %v; set it beside the tag, or %s",
 			u.Message.GetPath(), why, pathsHint)
 		return problem.Error(at, message)
+	case u.Owner.Object.Unit.FailsOnUnsetVariable() && flux.FirstUnknownVariable(u.Repository) != "":
+		return problem.Error(at, fmt.Sprintf("the repository %s has a variable that %s does not set",
+			u.Message.GetRepository(), u.Owner.Object.Unit))
 	case hasUnknownPart || placeholder.MatchString(u.Repository):
 		message := fmt.Sprintf("the repository %s is not known: part of it is a template, a Secret or a variable "+
 			"that git does not set; supply a variable with assume in pawl.yaml", u.Message.GetRepository())

@@ -220,7 +220,7 @@ func TestWhatCannotBeFollowedIsStatedAndTheRestBuilds(t *testing.T) {
 				files{"x/kustomization.yaml": "namespace: web\nresource: [a.yaml]"},
 			),
 			releases: rest,
-			problems: []string{`x/kustomization.yaml:2: invalid Kustomization: unknown field "resource"`},
+			problems: []string{`x/kustomization.yaml:2: Flux drops the unknown key "resource"`},
 		},
 	})
 }

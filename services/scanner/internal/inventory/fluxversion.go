@@ -67,3 +67,11 @@ func minorFluxVersion(written string) string {
 	}
 	return version.String()
 }
+
+func (r *Reader) observedFluxVersions() map[string]string {
+	versions := map[string]string{}
+	for name, cluster := range r.observed {
+		versions[name] = minorFluxVersion(cluster.Contents.GetFluxVersion())
+	}
+	return versions
+}

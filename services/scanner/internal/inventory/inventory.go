@@ -110,6 +110,8 @@ func (r *Reader) openRepository(tree git.Tree) (flux.Repository, error) {
 		URL:      r.URL,
 		Branch:   tree.Branch(),
 		Siblings: r.Siblings,
+
+		ObservedFluxVersions: r.observedFluxVersions(),
 	}, nil
 }
 

@@ -41,6 +41,10 @@ func (r *Reader) VariablesKey() string {
 	defer r.mutex.Unlock()
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(r.observed)) {
+		// Flux's version decides what becomes of a variable that is not set.
+		if version := minorFluxVersion(r.observed[name].Contents.GetFluxVersion()); version != "" {
+			parts = append(parts, name, version)
+		}
 		for _, input := range r.observed[name].Contents.GetInputs() {
 			for _, content := range input.GetTexts() {
 				if content.GetUse() == pawlv1.KeyUse_KEY_USE_VARIABLE && !input.GetSecret() {

@@ -9,14 +9,17 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
-// mergeImages applies a Flux Kustomization's image overrides to a kustomization's images, and may modify written.
+// mergeImages applies a Flux Kustomization's image overrides to a kustomization's images.
 // nodes are the written images with their markers. In the traced result only tags and digests have markers, because
 // later steps select images by name.
 func mergeImages(written []types.Image, nodes, overrides []*yamltree.Node) (images, traced []types.Image) {
-	images = written
+	images = slices.Clone(written)
 	traced = slices.Clone(written)
 	for i := range min(len(nodes), len(traced)) {
 		setMarkedVersion(&traced[i], nodes[i])
+		// Kustomize reads keys in any case, and a key such as "newtag" has no marker here.
+		traced[i].NewTag = cmp.Or(traced[i].NewTag, written[i].NewTag)
+		traced[i].Digest = cmp.Or(traced[i].Digest, written[i].Digest)
 	}
 	for _, override := range overrides {
 		name := override.Text("name")
@@ -28,19 +31,21 @@ func mergeImages(written []types.Image, nodes, overrides []*yamltree.Node) (imag
 		}
 		image := &images[i]
 		image.NewName = cmp.Or(override.Text("newName"), image.NewName)
-		image.NewTag = cmp.Or(override.Text("newTag"), image.NewTag)
-		image.Digest = cmp.Or(override.Text("digest"), image.Digest)
-
 		traced[i].NewName = image.NewName
-		setMarkedVersion(&traced[i], override)
+		// Flux replaces the tag and the digest together, so an override of either clears the other.
+		if override.Text("newTag")+override.Text("digest") != "" {
+			image.NewTag = override.Text("newTag")
+			image.Digest = override.Text("digest")
+			setMarkedVersion(&traced[i], override)
+		}
 	}
 	return images, traced
 }
 
-// setMarkedVersion copies the tag and the digest that a node sets, with their markers, to an image.
+// setMarkedVersion gives an image the tag and the digest of a node, with their markers.
 func setMarkedVersion(image *types.Image, node *yamltree.Node) {
-	image.NewTag = cmp.Or(markedText(node, "newTag"), image.NewTag)
-	image.Digest = cmp.Or(markedText(node, "digest"), image.Digest)
+	image.NewTag = markedText(node, "newTag")
+	image.Digest = markedText(node, "digest")
 }
 
 // markedText returns a field's text with any markers that it has, or "" if the field is absent or empty.

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/yaml"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
@@ -27,6 +28,10 @@ type kustomizationFile struct {
 	node *yamltree.Node
 	// problem is why the file cannot be used, or nil.
 	problem *pawlv1.Problem
+	// asTop is the file as Flux reads it at the top of a build, if kustomize would refuse it and Flux does not.
+	asTop *kustomizationFile
+	// warning says that Flux drops a key. Only asTop has it.
+	warning *pawlv1.Problem
 }
 
 var unknownField = regexp.MustCompile(`unknown field "([^"]*)"`)
@@ -43,8 +48,15 @@ func parseKustomization(view *origin.View, file *origin.File) kustomizationFile 
 	}
 	at := problem.At(file.Path, 1)
 	if err := parsed.spec.Unmarshal(file.Content); err != nil {
+		var warning *pawlv1.Problem
 		if found := unknownField.FindStringSubmatch(err.Error()); found != nil {
 			at = cmp.Or(view.Locate(parsed.node.Field(found[1])), at)
+			warning = problem.Warning(at, fmt.Sprintf("Flux drops the unknown key %q, so it has no effect", found[1]))
+		}
+		// Flux rewrites the top kustomization before kustomize sees it, and reads it less strictly.
+		top := kustomizationFile{node: parsed.node, warning: warning}
+		if yaml.Unmarshal(file.Content, &top.spec) == nil && len(top.spec.EnforceFields()) == 0 {
+			parsed.asTop = &top
 		}
 		parsed.problem = problem.ErrorHidingPins(at, strings.Replace(err.Error(), "json: ", "", 1))
 		return parsed
@@ -100,6 +112,12 @@ func (p *plan) readKustomization(f *folder) kustomizationFile {
 	parsed := p.builder.kustomizations.Get(file.ID, func() kustomizationFile {
 		return parseKustomization(p.view, file)
 	})
+	if isTop := f.number == 0; isTop && parsed.asTop != nil {
+		parsed = *parsed.asTop
+	}
+	if parsed.warning != nil {
+		p.report(parsed.warning)
+	}
 	if len(names) > 1 {
 		parsed.problem = problem.ErrorHidingPins(f.at, "kustomize refuses a folder that also has "+path.Base(names[1]))
 	}

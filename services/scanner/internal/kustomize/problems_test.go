@@ -49,10 +49,21 @@ func TestBuildReportsWhatItCannotUseAndBuildsTheRest(t *testing.T) {
 			wantObjects: "web",
 		},
 		{
-			name:        "unknown field",
+			name:        "unknown field at the top, which Flux drops",
 			files:       files{rootFile: web + "typo: 1"},
-			wantProblem: rootFile + `:3: invalid Kustomization: unknown field "typo"`,
-			wantLost:    rootFile + " app/web.yaml",
+			wantProblem: rootFile + `:3: Flux drops the unknown key "typo"`,
+			wantObjects: "web",
+		},
+		{
+			name: "unknown field in a base",
+			files: files{
+				rootFile:                     web + "- sub",
+				"app/sub/kustomization.yaml": "resources: [a.yaml]\ntypo: 1",
+				"app/sub/a.yaml":             manifest("a", "1"),
+			},
+			wantProblem: `app/sub/kustomization.yaml:2: invalid Kustomization: unknown field "typo"`,
+			wantObjects: "web",
+			wantLost:    "app/sub/kustomization.yaml app/sub/a.yaml",
 		},
 		{
 			name:        "missing patch",

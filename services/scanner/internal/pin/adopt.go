@@ -18,8 +18,15 @@ var exactVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+([-+_][\w.+-]*)?$`)
 
 // mayFloat reports whether the pin may hold a range. That includes "1.2", which only the chart's source can tell
 // from an exact version.
-func (p *Pin) mayFloat() bool {
-	return p.Message.GetField() == pawlv1.PinField_PIN_FIELD_RANGE || !exactVersion.MatchString(p.version.Text)
+func (p *Pin) mayFloat() bool { return !exactVersion.MatchString(p.version.Text) }
+
+// adoptedPolicy returns the policy that stands for an adopted range. A range such as "=1.0.0" gives none, because that
+// policy would keep the release at one version for good.
+func adoptedPolicy(adoption *pawlv1.Adoption) string {
+	if exactVersion.MatchString(strings.TrimLeft(adoption.GetRange(), "= ")) {
+		return ""
+	}
+	return adoption.GetRange()
 }
 
 // planAdoption works out the edits that move the pin's range into an annotation and put an exact version in its
@@ -46,7 +53,7 @@ func adoptionTrial(p *Pin) trial {
 	return trial{
 		pin:       p,
 		edits:     append(slices.Clone(adoption.GetEdits()), version),
-		newPolicy: adoption.GetRange(),
+		newPolicy: adoptedPolicy(adoption),
 		reject:    func(reason string) { adoption.Obstacle = reason },
 	}
 }
@@ -73,7 +80,7 @@ func (p *Pin) planAdoptionEdits(adoption *pawlv1.Adoption) error {
 		if target == nil {
 			return errors.New("the place for its annotation cannot be traced")
 		}
-		if r.ChartPolicy() != "" || annotated[target] {
+		if r.ChartPolicy() != "" || annotated[target] || adoptedPolicy(adoption) == "" {
 			continue
 		}
 		edit, err := target.Annotate(policy.ChartAnnotation, adoption.GetRange())

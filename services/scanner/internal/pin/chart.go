@@ -59,13 +59,21 @@ func (p *Pin) addRelease(r *release.Release, version Place) {
 		p.Message.Unquotable = true
 	}
 	if field := r.Message.GetField(); field != p.Message.GetField() {
-		if field == pawlv1.PinField_PIN_FIELD_RANGE || p.Message.GetField() == pawlv1.PinField_PIN_FIELD_RANGE {
+		hasRange := field == pawlv1.PinField_PIN_FIELD_RANGE || p.Message.GetField() == pawlv1.PinField_PIN_FIELD_RANGE
+		if hasRange && p.mayFloat() {
 			p.markUnsafe("it serves as a range for one release, and as a version for another")
 		} else {
 			p.Message.Field = pawlv1.PinField_PIN_FIELD_MIXED
 		}
 	}
 	p.checkApplied(r.Objects, r.VersionObject, r.Values.Errors)
+	p.checkNotIgnored(r.Version, r.VersionObject, nil)
+	p.checkNotIgnored(r.Digest, r.VersionObject, nil)
+	isFiltered := r.Message.GetField() == pawlv1.PinField_PIN_FIELD_RANGE && r.ChartSpec.Text("semverFilter") != ""
+	if isFiltered && !p.mayFloat() {
+		p.markUnsafe("ref.semverFilter may keep Flux from finding a new version; " +
+			"remove the filter, which an exact version does not need")
+	}
 }
 
 func (f Finder) takesChartOver(r *pawlv1.Release) bool {

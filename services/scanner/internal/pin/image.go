@@ -172,6 +172,12 @@ func (p *Pin) checkImageApplied(u *images.Use, tag Place) {
 	o := u.Owner.Object
 	objects := []*flux.Object{o}
 	r := u.Owner.Release
+	var inputs []*flux.Object
+	if r != nil {
+		inputs = r.Values.Inputs
+	}
+	p.checkNotIgnored(u.Tag.Node, o, inputs)
+	p.checkNotIgnored(u.Digest.Node, o, inputs)
 	if r == nil {
 		p.checkApplied(objects, o, nil)
 		return

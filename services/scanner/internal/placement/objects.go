@@ -34,8 +34,8 @@ func (j *job) checkObjects(after *build) error {
 			if edited != nil && isSameTree(o.Node, edited.Node) {
 				continue
 			}
-			if marker := o.SkipMarker(); marker != "" {
-				return fmt.Errorf("the edit would not be applied by Flux, as %s has %s", o.ID, marker)
+			if why := whyNotApplied(o, edited); why != "" {
+				return errors.New("the edit would not be applied by Flux, as " + why)
 			}
 			if other := bystanderOf(cluster, o, edited, isListed); other != nil {
 				return fmt.Errorf("the edit would also change %s in cluster %s", other.ID, cluster.Name)
@@ -43,6 +43,23 @@ func (j *job) checkObjects(after *build) error {
 		}
 	}
 	return nil
+}
+
+// whyNotApplied says why Flux would not apply all of a change to an object, or returns "". edited may be nil.
+func whyNotApplied(o, edited *flux.Object) string {
+	if marker := o.SkipMarker(); marker != "" {
+		return fmt.Sprintf("%s has %s", o.ID, marker)
+	}
+	if edited == nil {
+		return ""
+	}
+	before := o.IgnoredFields()
+	for i, after := range edited.IgnoredFields() {
+		if i >= len(before) || !slices.Equal(before[i].Node.JSON(), after.Node.JSON()) {
+			return after.Rule
+		}
+	}
+	return ""
 }
 
 // bystanderOf returns the object that suffers from a change to o, or nil if the change only carries values. edited is

@@ -23,7 +23,7 @@ type chart struct{ field }
 func NewChart(pin *pawlv1.Pin, format VersionFormat, index *Index) Kind {
 	c := &chart{field{pin: pin, format: format, index: index}}
 	version, err := policy.ParseVersion(format.Wrap(c.currentText()))
-	if err == nil && pin.GetField() != pawlv1.PinField_PIN_FIELD_RANGE && c.isExact(version.Original()) {
+	if err == nil && c.isExact(version.Original()) {
 		c.current = version
 	}
 	return c
@@ -34,7 +34,8 @@ func (c *chart) isExact(version string) bool {
 	if countParts(version) == fullParts || c.pin.GetField() == pawlv1.PinField_PIN_FIELD_TAG {
 		return true
 	}
-	return c.index.Find(version) != nil && !c.index.IsRegistry
+	isRange := c.pin.GetField() == pawlv1.PinField_PIN_FIELD_RANGE
+	return !isRange && c.index.Find(version) != nil && !c.index.IsRegistry
 }
 
 func (c *chart) currentParts() int {
@@ -46,7 +47,7 @@ func (c *chart) currentParts() int {
 
 func (c *chart) MayBeExact() bool {
 	_, err := policy.ParseVersion(c.currentText())
-	return err == nil && c.pin.GetField() != pawlv1.PinField_PIN_FIELD_RANGE
+	return err == nil && (c.current != nil || c.pin.GetField() != pawlv1.PinField_PIN_FIELD_RANGE)
 }
 
 func (c *chart) WhyFloating() string {

@@ -23,6 +23,8 @@ func (b *fleetBuilder) buildUnit(u *Unit) {
 	u.Artifact = b.artifactFor(u)
 	u.variables = b.variablesFor(u)
 	u.objects = nil
+	u.unsetRule = nil
+	u.buildFailure = nil
 	if obstacle := checkFollowable(u); obstacle != nil {
 		u.problems = []*pawlv1.Problem{obstacle}
 		return
@@ -45,6 +47,9 @@ func (b *fleetBuilder) buildUnit(u *Unit) {
 		}
 		o.ID = IDOf(o.Node)
 		u.objects = append(u.objects, o)
+	}
+	for _, o := range u.objects {
+		o.Uncertainty = cmp.Or(o.Uncertainty, u.buildFailure)
 	}
 }
 

@@ -41,6 +41,8 @@ type Repository struct {
 	Siblings []string
 	// Live has what the observed clusters have reported, by cluster name.
 	Live map[string]*Live
+	// ObservedFluxVersions has the version of Flux that each observed cluster has reported, or "".
+	ObservedFluxVersions map[string]string
 }
 
 // ClusterLabels returns the labels that pawl.yaml gives a cluster.
@@ -156,6 +158,9 @@ func (f *Fleet) isOutdated(u *Unit) bool {
 	}
 	if u.Kustomization == nil {
 		return false
+	}
+	if u.unsetRule != nil && *u.unsetRule != f.builder.unsetRuleFor(u) {
+		return true
 	}
 	return f.builder.artifactFor(u) != u.Artifact || f.builder.variablesFor(u).key != u.variables.key
 }

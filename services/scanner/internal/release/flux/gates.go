@@ -21,32 +21,35 @@ type FeatureGates struct {
 // gatesFlagPattern captures the list in an argument such as --feature-gates=A=true,B=false.
 var gatesFlagPattern = regexp.MustCompile(`--feature-gates=([\w=,]+)`)
 
-// HelmControllerGates returns the gates that git sets for the cluster's helm-controller, in its Deployment or in the
-// patches of Flux Operator's FluxInstance.
+// HelmControllerGates returns the gates that git sets for the cluster's helm-controller. The last setting wins.
 func (c *Cluster) HelmControllerGates() FeatureGates {
 	var gates FeatureGates
-	for _, deployment := range c.Named("Deployment.apps", "helm-controller") {
-		for _, container := range deployment.Spec().List("template", "spec", "containers") {
-			gates.read(deployment, container.List("args")...)
-		}
-	}
-	// Only helm-controller knows these gates, and other controllers do not start with a gate that they do not know.
-	// So the targets of the patches do not matter.
-	for _, instance := range c.Named("FluxInstance.fluxcd.controlplane.io", "flux") {
-		for _, patch := range instance.Spec().List("kustomize", "patches") {
-			gates.read(instance, patch.Get("patch"))
-		}
-	}
+	c.eachGate("helm-controller", gates.set)
 	return gates
 }
 
-// read sets the gates that some of an object's texts name in a --feature-gates argument. The last setting wins.
-func (g *FeatureGates) read(o *Object, texts ...*yamltree.Node) {
-	for _, text := range texts {
-		for _, match := range gatesFlagPattern.FindAllStringSubmatch(text.Text(), -1) {
-			for setting := range strings.SplitSeq(match[1], ",") {
-				g.set(o, setting)
+// eachGate visits each NAME=VALUE that git gives a controller in a --feature-gates argument, in the controller's
+// Deployment or in the patches of Flux Operator's FluxInstance.
+func (c *Cluster) eachGate(controller string, visit func(o *Object, setting string)) {
+	read := func(o *Object, texts ...*yamltree.Node) {
+		for _, text := range texts {
+			for _, match := range gatesFlagPattern.FindAllStringSubmatch(text.Text(), -1) {
+				for setting := range strings.SplitSeq(match[1], ",") {
+					visit(o, setting)
+				}
 			}
+		}
+	}
+	for _, deployment := range c.Named("Deployment.apps", controller) {
+		for _, container := range deployment.Spec().List("template", "spec", "containers") {
+			read(deployment, container.List("args")...)
+		}
+	}
+	// Only one controller knows each gate that Pawl reads, and a controller does not start with a gate that it does
+	// not know. So the targets of the patches do not matter.
+	for _, instance := range c.Named("FluxInstance.fluxcd.controlplane.io", "flux") {
+		for _, patch := range instance.Spec().List("kustomize", "patches") {
+			read(instance, patch.Get("patch"))
 		}
 	}
 }

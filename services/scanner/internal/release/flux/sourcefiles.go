@@ -33,6 +33,9 @@ func (f *Fleet) StructureFiles(sources SourceFiles) []string {
 		for _, file := range u.Built.ConfigFiles {
 			paths = append(paths, file.Path)
 		}
+		if u.unsetRule != nil && u.unsetRule.gateFile != "" {
+			paths = append(paths, u.unsetRule.gateFile)
+		}
 		for _, input := range u.variables.inputs {
 			paths = append(paths, sources.For(input)...)
 		}

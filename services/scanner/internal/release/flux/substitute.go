@@ -29,11 +29,21 @@ const (
 type substitutionKey struct {
 	object    *yamltree.Node
 	variables [sha256.Size]byte
+	unset     unsetValue
 }
+
+// unsetValue says what takes the place of a variable that is needed and not set.
+type unsetValue int
+
+const (
+	unknownText unsetValue = iota
+	emptyText
+)
 
 // substitution is the expansion of the variables in one object.
 type substitution struct {
 	variables *variables
+	unset     unsetValue
 	result    *yamltree.Node
 	err       error
 	// unknown has the variables that the object needs and that have no known value.
@@ -46,11 +56,16 @@ func (b *fleetBuilder) substitute(o *Object) {
 	if !u.variables.areSubstituted || o.hasAnnotationOrLabel(substituteKey, "disabled") || !o.Any(hasDollar) {
 		return
 	}
-	s := b.cache.substitutions.Get(substitutionKey{o.Node, u.variables.key}, func() *substitution {
-		s := &substitution{variables: u.variables}
-		s.result, s.err = s.expandObject(o.Node)
-		return s
-	})
+	s := b.substitution(o, unknownText)
+	unknown := s.unknown
+	if len(unknown) > 0 && u.variables.areOnlyInline {
+		if u.unsetRule == nil {
+			u.unsetRule = new(b.unsetRuleFor(u))
+		}
+		if !u.unsetRule.failsBuild {
+			s = b.substitution(o, emptyText)
+		}
+	}
 	if s.err != nil {
 		message := fmt.Sprintf("the variables in this %s cannot be substituted: %v", o.Text("kind"), s.err)
 		failure := problem.Error(o.At(firstLeafWith(o.Node, "${")), message)
@@ -58,20 +73,44 @@ func (b *fleetBuilder) substitute(o *Object) {
 		o.Uncertainty = cmp.Or(o.Uncertainty, failure)
 		return
 	}
-	for _, name := range s.unknown {
-		// The variable may be set in an input that cannot be read. A missing input is reported once, elsewhere.
-		if u.variables.whyUnreadable[name] != "" || u.variables.mayHaveMore {
-			continue
-		}
-		subject := "the variable " + name
-		if KindOf(o.Node) == Secret {
-			subject = "a variable in this Secret" // a Secret's own text is never quoted
-		}
-		message := fmt.Sprintf("%s is not set by %s, and has no default", subject, u)
-		u.problems = append(u.problems, problem.Warning(o.At(firstLeafWith(o.Node, "${"+name)), message))
+	for _, name := range unknown {
+		reportUnset(o, name)
 	}
 	o.Node = s.result
 	o.Verbatim = false
+}
+
+func (b *fleetBuilder) substitution(o *Object, unset unsetValue) *substitution {
+	variables := o.Unit.variables
+	return b.cache.substitutions.Get(substitutionKey{o.Node, variables.key, unset}, func() *substitution {
+		s := &substitution{variables: variables, unset: unset}
+		s.result, s.err = s.expandObject(o.Node)
+		return s
+	})
+}
+
+// reportUnset adds a problem to an object's unit, for a variable that the object needs and that is not set.
+func reportUnset(o *Object, name string) {
+	u := o.Unit
+	// The variable may be set in an input that cannot be read. A missing input is reported once, elsewhere.
+	if u.variables.whyUnreadable[name] != "" || u.variables.mayHaveMore {
+		return
+	}
+	subject := "the variable " + name
+	if KindOf(o.Node) == Secret {
+		subject = "a variable in this Secret" // a Secret's own text is never quoted
+	}
+	at := o.At(firstLeafWith(o.Node, "${"+name))
+	message := fmt.Sprintf("%s is not set by %s, and has no default", subject, u)
+	if u.unsetRule == nil {
+		u.problems = append(u.problems, problem.Warning(at, message))
+		return
+	}
+	found := u.unsetRule.report(at, message)
+	u.problems = append(u.problems, found)
+	if u.unsetRule.failsBuild {
+		u.buildFailure = cmp.Or(u.buildFailure, found)
+	}
 }
 
 func hasDollar(leaf *yamltree.Node) bool { return strings.Contains(leaf.Value, "$") }
@@ -189,6 +228,9 @@ func (s *substitution) expand(template string, form valueForm) (expanded string,
 
 func (s *substitution) lookUp(name string) (v variable, isSet bool) {
 	v, isSet = s.variables.values[name]
+	if !isSet && s.unset == emptyText {
+		return variable{}, true
+	}
 	if !isSet && slices.Contains(s.unknown, name) {
 		return unknownVariable(name), true
 	}

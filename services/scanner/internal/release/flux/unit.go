@@ -34,6 +34,10 @@ type Unit struct {
 	variables *variables
 	objects   []*Object
 	problems  []*pawlv1.Problem
+	// unsetRule is nil unless the unit uses a variable that is certainly not set.
+	unsetRule *unsetRule
+	// buildFailure is the first such variable on which Flux fails the build, or nil.
+	buildFailure *pawlv1.Problem
 }
 
 func (u *Unit) String() string {

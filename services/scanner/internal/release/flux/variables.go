@@ -26,6 +26,8 @@ type variables struct {
 	values map[string]variable
 	// areSubstituted is false when Flux would not substitute at all.
 	areSubstituted bool
+	// areOnlyInline is true if there is no substituteFrom, so that values certainly has every variable.
+	areOnlyInline bool
 	// mayHaveMore is true if an input that is not in git may set more variables.
 	mayHaveMore bool
 	// areLive is true if any input was read from the cluster.
@@ -84,6 +86,7 @@ func (b *fleetBuilder) variablesFor(u *Unit) *variables {
 			v.missingInputs = append(v.missingInputs, problem.Warning(kustomization.At(reference), message))
 		}
 	}
+	v.areOnlyInline = len(postBuild.List("substituteFrom")) == 0
 	inline := postBuild.Get("substitute")
 	for _, name := range inline.Keys() {
 		value := inline.Field(name)

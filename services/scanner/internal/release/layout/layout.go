@@ -62,6 +62,9 @@ func Build(ctx context.Context, builds *flux.Cache, repository flux.Repository) 
 		readers := readersByFile(fleet)
 		candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return f.isPartOfOthers(c, readers) })
 		if len(candidates) == count {
+			candidates = f.withoutApplied(candidates, fleet)
+		}
+		if len(candidates) == count {
 			return fleet, nil
 		}
 	}
@@ -107,11 +110,12 @@ func readersByFile(fleet *flux.Fleet) map[*origin.File]map[reader]bool {
 			continue
 		}
 		root := u.Root().Cluster
+		isHub := root != u.Cluster || (u.Parent != nil && len(spokesOfReleases(u, fleet)) > 0)
 		for _, file := range u.Built.FilesRead {
 			if readers[file] == nil {
 				readers[file] = map[reader]bool{}
 			}
-			readers[file][reader{cluster: root.Name, isHub: root != u.Cluster}] = true
+			readers[file][reader{cluster: root.Name, isHub: isHub}] = true
 		}
 	}
 	return readers
@@ -144,10 +148,13 @@ func (f *finder) isPartOfOthers(c candidate, readers map[*origin.File]map[reader
 	if !c.isBootstrapped && readByHubs == ownFiles {
 		return true
 	}
-	isNamedInPolicy := c.name != defaultCluster && slices.ContainsFunc(f.policy.Clusters, func(p policy.Cluster) bool {
+	return sharedName.MatchString(c.name) && !f.isNamedInPolicy(c)
+}
+
+func (f *finder) isNamedInPolicy(c candidate) bool {
+	return c.name != defaultCluster && slices.ContainsFunc(f.policy.Clusters, func(p policy.Cluster) bool {
 		return string(p.Name) == c.name
 	})
-	return sharedName.MatchString(c.name) && !isNamedInPolicy
 }
 
 func isWithinAny(name string, dirs []string) bool {

@@ -234,6 +234,9 @@ func (m *merger) reportUnknownLeaves() {
 		case flux.IsEncrypted(leaf.Value):
 			why = "is encrypted with SOPS"
 		case strings.Contains(leaf.Value, flux.UnknownPrefix) || origin.Unknown.IsSetOn(leaf):
+			if m.release.Unit.FailsOnUnsetVariable() {
+				continue // The build has reported the variable.
+			}
 			why = "has a variable whose value git does not hold in the clear" + assumeHint
 		case origin.MayBeOverridden.IsSetOn(leaf):
 			m.result.HasUnknownValues = true

@@ -1,0 +1,129 @@
+package inventory
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/git"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/scanner/internal/images"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+)
+
+// emptyCause is the likely reason why a repository has no release.
+type emptyCause struct {
+	at   *pawlv1.Location
+	text string
+	// isExpected is true if the repository was meant to have no release.
+	isExpected bool
+}
+
+// explainNothingFound says why there is neither a release nor an image with a policy. It returns nil if there is one.
+func (b *builder) explainNothingFound(uses []*images.Use) *pawlv1.NothingFound {
+	isWatched := func(u *images.Use) bool { return u.Message.GetWatched() }
+	if len(b.releases) > 0 || slices.ContainsFunc(uses, isWatched) {
+		return nil
+	}
+	cause := b.likelyEmptyCause()
+	newProblem := problem.Warning
+	if !cause.isExpected && (b.policyFile.content != nil || b.firstMatch(chartAnnotation) != nil) {
+		newProblem = problem.ErrorHidingPins
+	}
+	found := newProblem(cause.at, "no release was found: "+cause.text)
+	found.ExplainsNoReleases = true
+	return &pawlv1.NothingFound{Problem: found, Expected: cause.isExpected}
+}
+
+var (
+	chartAnnotation = regexp.MustCompile(`(?m)^[^#\n]*` + regexp.QuoteMeta(policy.ChartAnnotation) + `["']?:`)
+	releaseKind     = regexp.MustCompile(`(?m)^[^#\n]*\bkind["']?:\s*["']?(Flux)?HelmRelease\b`)
+	argoApplication = regexp.MustCompile(`(?m)^[^#\n]*argoproj\.io/v1alpha1`)
+)
+
+func (b *builder) likelyEmptyCause() emptyCause {
+	policyAt := problem.At(policy.FileName, 1)
+	for _, cluster := range b.reader.observed {
+		if cluster.IsGoverned && cluster.TakesUpdates {
+			return emptyCause{at: policyAt, text: "git has none, and no cluster has reported any", isExpected: true}
+		}
+	}
+	if cause, isOmitted := b.omittedReleaseCause(); isOmitted {
+		return cause
+	}
+	for _, found := range problem.Sorted(b.report.Problems) {
+		if found.GetHidesPins() {
+			return emptyCause{at: found.GetLocation(), text: "the error at this line may hide releases"}
+		}
+	}
+	for _, u := range b.fleet.Units {
+		if problems := u.BuildProblems(); u.Built == nil && b.fleet.Includes(u) && len(problems) > 0 {
+			return emptyCause{at: problems[0].GetLocation(), text: "they may be behind " + u.String() +
+				", which is not followed"}
+		}
+	}
+	clusters := text.List(b.listedClusters(), 3)
+	if at := b.firstMatch(releaseKind); at != nil {
+		reach := "Pawl found no cluster"
+		if clusters != "" {
+			reach = "no cluster that Pawl found (" + clusters + ") applies it"
+		}
+		return emptyCause{at: at, text: "this file has a HelmRelease, but " + reach +
+			"; give each cluster's paths under clusters in pawl.yaml"}
+	}
+	if at := b.firstMatch(argoApplication); at != nil {
+		return emptyCause{at: at, text: "this file is for Argo CD, and no file has a Flux HelmRelease"}
+	}
+	at := problem.At(".", 1)
+	if b.policyFile.content != nil {
+		at = policyAt
+	}
+	return emptyCause{at: at, text: "no YAML file has a HelmRelease, and no image has a policy; " +
+		"check that this is the fleet's repository, folder and branch"}
+}
+
+// omittedReleaseCause names the first HelmRelease that was built, and left out on purpose.
+func (b *builder) omittedReleaseCause() (cause emptyCause, isOmitted bool) {
+	for _, u := range b.fleet.Units {
+		for _, o := range u.Objects() {
+			if o.ID.Kind != flux.HelmRelease {
+				continue
+			}
+			cluster := b.fleet.TargetCluster(o)
+			if u.IsSiblingBranch {
+				text := fmt.Sprintf("cluster %s takes its releases from %s", cluster, u.Revision)
+				return emptyCause{at: o.At(), text: text, isExpected: true}, true
+			}
+			if b.policy.Ignores(cluster) {
+				text := fmt.Sprintf("pawl.yaml ignores cluster %s, and every other cluster that has one", cluster)
+				return emptyCause{at: o.At(), text: text}, true
+			}
+		}
+	}
+	return emptyCause{}, false
+}
+
+// firstMatch returns where a pattern first occurs in the repository's YAML files other than pawl.yaml, or nil.
+func (b *builder) firstMatch(pattern *regexp.Regexp) *pawlv1.Location {
+	for _, entry := range b.snapshot.Entries {
+		if !entry.IsYAML() || entry.Kind != git.Regular || entry.Path == policy.FileName {
+			continue
+		}
+		if at := locate(b.snapshot.File(entry), pattern); at != nil {
+			return at
+		}
+	}
+	return nil
+}
+
+func locate(file *origin.File, pattern *regexp.Regexp) *pawlv1.Location {
+	match := pattern.FindIndex(file.Content)
+	if match == nil {
+		return nil
+	}
+	return file.At(match[0])
+}

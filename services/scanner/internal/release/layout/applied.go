@@ -1,0 +1,83 @@
+package layout
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+)
+
+// withoutApplied drops the candidates that are only folders which another cluster's Kustomizations apply.
+func (f *finder) withoutApplied(candidates []candidate, fleet *flux.Fleet) []candidate {
+	// A dropped candidate no longer counts as applying anything, so two folders that apply each other do not both go.
+	isDropped := map[string]bool{}
+	return slices.DeleteFunc(candidates, func(c candidate) bool {
+		if c.isBootstrapped || c.name == defaultCluster {
+			return false
+		}
+		var appliers []*flux.Unit
+		for _, u := range fleet.Units {
+			root := u.Root().Cluster.Name
+			if root == c.name && u.Parent == nil && u.Kustomization != nil {
+				return false // The folder syncs itself.
+			}
+			if root != c.name && !isDropped[root] && appliesFolderOf(u, c) {
+				appliers = append(appliers, u)
+			}
+		}
+		isDropped[c.name] = len(appliers) > 0 && f.isOnlyApplied(c, appliers, fleet)
+		return isDropped[c.name]
+	})
+}
+
+// appliesFolderOf reports whether a unit is a Kustomization whose path lies in a candidate's folder. A base that an
+// overlay names does not count, because production may be an overlay on staging.
+func appliesFolderOf(u *flux.Unit, c candidate) bool {
+	return u.Parent != nil && u.Built != nil && isWithinAny(u.Overlay().GetFolder(), c.paths)
+}
+
+// isOnlyApplied reports whether a candidate deploys nothing beyond what the appliers already build.
+func (f *finder) isOnlyApplied(c candidate, appliers []*flux.Unit, fleet *flux.Fleet) bool {
+	isApplied := map[*origin.File]bool{}
+	for _, u := range appliers {
+		for _, file := range u.Built.FilesRead {
+			isApplied[file] = true
+		}
+	}
+	rest := slices.DeleteFunc(f.reachableFiles(c.paths...), func(file *origin.File) bool { return isApplied[file] })
+
+	var reachesSpoke, reachesOwnSpoke bool
+	for _, u := range appliers {
+		reachesSpoke = reachesSpoke || u.Cluster != u.Root().Cluster
+		for _, spoke := range spokesOfReleases(u, fleet) {
+			reachesSpoke = true
+			reachesOwnSpoke = reachesOwnSpoke || strings.Contains("-"+spoke+"-", "-"+c.name+"-")
+		}
+	}
+	switch {
+	case reachesOwnSpoke:
+		// The hub runs Helm for this spoke, so what the hub leaves out is not deployed, unless the spoke has a Flux too.
+		return !slices.ContainsFunc(rest, hasFluxKustomization)
+	case !reachesSpoke && f.isNamedInPolicy(c):
+		return false
+	default:
+		return !slices.ContainsFunc(rest, mayDeploy)
+	}
+}
+
+// spokesOfReleases returns the clusters to which a unit's HelmReleases deploy by way of a kubeConfig.
+func spokesOfReleases(u *flux.Unit, fleet *flux.Fleet) []string {
+	var spokes []string
+	for _, o := range u.Objects() {
+		if o.ID.Kind == flux.HelmRelease && o.Spec("kubeConfig") != nil {
+			spokes = append(spokes, fleet.TargetCluster(o))
+		}
+	}
+	return spokes
+}
+
+// hasFluxKustomization also searches the raw text, so that a broken file counts.
+func hasFluxKustomization(file *origin.File) bool {
+	return strings.Contains(string(file.Content), flux.KustomizationAPI+"v1")
+}
