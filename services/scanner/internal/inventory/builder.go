@@ -118,7 +118,7 @@ func (b *builder) assemble(pins []*pin.Pin, found images.SearchResult) *pawlv1.I
 		Omitted:            b.describeOmitted(),
 		Pins:               pin.Finish(pins, sources),
 		Structure:          b.fleet.StructureFiles(sources),
-		NothingFound: b.explainNothingFound(found.Uses),
+		NothingFound:       b.explainNothingFound(found.Uses),
 		Provisional:        found.IsProvisional,
 		Problems:           problem.Sorted(b.report.Problems),
 		AnnotationProblems: problem.Sorted(b.report.AnnotationProblems),

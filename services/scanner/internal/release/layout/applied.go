@@ -57,7 +57,7 @@ func (f *finder) isOnlyApplied(c candidate, appliers []*flux.Unit, fleet *flux.F
 	}
 	switch {
 	case reachesOwnSpoke:
-		// The hub runs Helm for this spoke, so what the hub leaves out is not deployed, unless the spoke has a Flux too.
+		// The hub runs Helm for this spoke, so what the hub leaves out is not deployed, unless the spoke has Flux too.
 		return !slices.ContainsFunc(rest, hasFluxKustomization)
 	case !reachesSpoke && f.isNamedInPolicy(c):
 		return false
