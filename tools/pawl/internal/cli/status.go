@@ -47,16 +47,8 @@ or cluster.` + serverHelp,
 		},
 	}
 	addRepoFilterFlag(command, &options.repository)
+	addFilterFlags(command, &options.filter)
 	flags := command.Flags()
-	flags.StringVar(&options.filter.State, "state", "",
-		"show only releases in these `states`, joined by commas; also accepts stuck, unhealthy and pull-request")
-	flags.StringVar(&options.filter.Cluster, "cluster", "",
-		"show only clusters that match these `globs`, joined by commas")
-	flags.StringVar(&options.filter.Wave, "wave", "", "show only waves that match these `globs`, joined by commas")
-	flags.StringVar(&options.filter.Namespace, "namespace", "",
-		"show only namespaces that match these `globs`, joined by commas")
-	flags.StringVar(&options.filter.Label, "label", "",
-		"show only clusters that have all these `labels`, each KEY=VALUE or KEY, joined by commas")
 	flags.BoolVar(&options.wide, "wide", false, fmt.Sprintf(
 		"always show a column for each cluster; otherwise more than %d clusters get a column for each wave",
 		report.MaxClusterColumns))

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/matrix"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
@@ -17,6 +18,8 @@ import (
 type Plan struct {
 	repositorySet
 	Decisions []Decision `json:"decisions"`
+	// filter is what Decisions have been selected by.
+	filter matrix.Filter
 
 	// These fields record what was written. They are printed only as part of Applied.
 	commits      []Commit
@@ -68,7 +71,9 @@ func (p *Plan) Failure() error {
 	errs := []error{p.repositorySet.Failure()}
 	var unusableFiles []string
 	for _, problem := range p.Problems {
-		if problem.hidesPins {
+		if problem.hidesPins && problem.explainsNoReleases {
+			errs = append(errs, errors.New("there is a policy, and "+problem.Message))
+		} else if problem.hidesPins {
 			unusableFiles = append(unusableFiles, problem.File)
 		}
 	}
@@ -145,18 +150,32 @@ func (p *Plan) showDecisions(printer *ui.Printer, decisions []Decision) {
 // showTotals prints the problems, the number of pins in each state, and the number of late sources.
 func (p *Plan) showTotals(printer *ui.Printer) {
 	p.showProblems(printer)
+	if len(p.Decisions) == 0 && p.filter != (matrix.Filter{}) {
+		printer.Gap()
+		printer.Line(ui.Plain, "No pin matches the filter.")
+		return
+	}
 	if len(p.Decisions) == 0 {
 		p.showNoReleases(printer)
 		return
 	}
+	printer.Gap()
+	printer.Line(ui.Bold, p.totals())
+	p.showLateSources(printer)
+}
+
+// totals gives the number of pins in each state.
+func (p *Plan) totals() string {
 	var counts []string
 	for _, state := range slices.Backward(stateOrder) {
 		if count := p.countInState(state); count > 0 {
 			counts = append(counts, fmt.Sprintf("%d %s", count, text.Word(state, "STATE_")))
 		}
 	}
-	printer.Gap()
-	printer.Line(ui.Bold, text.Count(len(p.Decisions), "pin")+": "+strings.Join(counts, ", "))
+	return text.Count(len(p.Decisions), "pin") + ": " + strings.Join(counts, ", ")
+}
+
+func (p *Plan) showLateSources(printer *ui.Printer) {
 	for _, repository := range p.Repositories {
 		if repository.LateSources > 0 {
 			sources := text.Count(repository.LateSources, "source") + " of " + repository.Name

@@ -30,6 +30,8 @@ type Problem struct {
 
 	// hidesPins is true if pins may have been missed because of the problem.
 	hidesPins bool
+	// explainsNoReleases is true if the problem says why no release was found.
+	explainsNoReleases bool
 }
 
 func newProblem(problem *pawlv1.Problem) Problem {
@@ -38,6 +40,8 @@ func newProblem(problem *pawlv1.Problem) Problem {
 		Severity:  text.Word(problem.GetSeverity(), "SEVERITY_"),
 		Message:   problem.GetMessage(),
 		hidesPins: problem.GetHidesPins(),
+
+		explainsNoReleases: problem.GetExplainsNoReleases(),
 	}
 }
 

@@ -37,6 +37,14 @@ func NewPrinter(out io.Writer, format Format) *Printer {
 	return p
 }
 
+// NewTerminalPrinter returns a printer that writes tables for a terminal of a given width, without colour.
+func NewTerminalPrinter(out io.Writer, width int) *Printer {
+	return &Printer{out: out, format: Table, width: width}
+}
+
+// IsTerminal reports whether p prints tables on a terminal.
+func (p *Printer) IsTerminal() bool { return p.width > 0 }
+
 // Streaming sets p up for a stream of results, and returns p. Each result is then one line of JSON, or one YAML
 // document with a separator before it.
 func (p *Printer) Streaming() *Printer {

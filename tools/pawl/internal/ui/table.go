@@ -44,11 +44,22 @@ func (p *Printer) Table(header []string, rows []Row) { p.table(header, rows, pla
 // TableWithNotes is like Table, for a table whose last column holds sentences. On a terminal they are wrapped.
 func (p *Printer) TableWithNotes(header []string, rows []Row) { p.table(header, rows, notesColumn) }
 
-func (p *Printer) table(header []string, rows []Row, last lastColumn) {
-	if len(rows) == 0 {
-		return
+// TitledTable is like TableWithNotes, with a title directly above the header. It is for a terminal.
+func (p *Printer) TitledTable(title string, header []string, rows []Row) {
+	if len(rows) > 0 {
+		p.Heading(Bold, title)
+		p.tableWithoutGap(header, rows, notesColumn)
 	}
-	p.Gap()
+}
+
+func (p *Printer) table(header []string, rows []Row, last lastColumn) {
+	if len(rows) > 0 {
+		p.Gap()
+		p.tableWithoutGap(header, rows, last)
+	}
+}
+
+func (p *Printer) tableWithoutGap(header []string, rows []Row, last lastColumn) {
 	rows = slices.Insert(rows, 0, Row{Cells: header})
 	for i := range rows {
 		rows[i].Cells = lists.Map(rows[i].Cells, sanitizeCell)

@@ -1,0 +1,248 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/matrix"
+	"github.com/pawl-dev/pawl/internal/text"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
+)
+
+// PlanSummary is a plan that is short on a terminal. Everywhere else it is printed as the plan itself.
+type PlanSummary struct{ *Plan }
+
+// section is a part of a summary. The sections are printed in the order of their values.
+type section int
+
+const (
+	dueSection section = iota
+	personSection
+	waitingSection
+	otherSection
+	// foldedSection is only counted.
+	foldedSection
+)
+
+var sectionTitles = map[section]string{
+	dueSection:     "Due",
+	personSection:  "Needs a person",
+	waitingSection: "Waiting",
+	otherSection:   "Not moving",
+}
+
+// Show implements ui.Result.
+func (s PlanSummary) Show(p *ui.Printer) {
+	if !p.IsTerminal() || len(s.Decisions) == 0 {
+		s.Plan.Show(p)
+		return
+	}
+	sections := s.sections()
+	p.Line(ui.Bold, headline(sections))
+	s.showLateSources(p)
+	for shown := range foldedSection {
+		s.showSection(p, shown, sections[shown])
+	}
+	var merged []Decision
+	for shown := range foldedSection {
+		merged = append(merged, lists.Map(sections[shown], decisionGroup.merged)...)
+	}
+	showUnansweredFindings(p, merged)
+	showFixes(p, s.Decisions, shortFix)
+	s.showFoldedProblems(p)
+	p.Gap()
+	p.Line(ui.Bold, s.totals())
+	if s.countInState(pawlv1.State_STATE_UNMANAGED) == len(s.Decisions) {
+		p.Line(ui.Plain, "No pin has a policy. Run pawl init to write one, or try pawl plan --policy minor.")
+	}
+	p.Line(ui.Dim, "pawl plan --all shows every pin and every warning.")
+}
+
+// headline says how many rows the first three sections have.
+func headline(sections map[section][]decisionGroup) string {
+	sentence := func(count int, none, one, several string) string {
+		switch count {
+		case 0:
+			return none
+		case 1:
+			return "1 " + one
+		}
+		return fmt.Sprint(count, " ", several)
+	}
+	return strings.Join([]string{
+		sentence(len(sections[dueSection]), "No update is due.", "update is due.", "updates are due."),
+		sentence(len(sections[personSection]), "", "needs a person.", "need a person."),
+		sentence(len(sections[waitingSection]), "", "is waiting.", "are waiting."),
+	}, " ")
+}
+
+// decisionGroup is the decisions that say the same of one chart or image, apart from their clusters and files.
+type decisionGroup []Decision
+
+// sections groups the decisions, and sorts each section's groups by urgency and then by name.
+func (s PlanSummary) sections() map[section][]decisionGroup {
+	type groupKey struct {
+		section                             section
+		kind, name, state, target, whatElse string
+	}
+	isStuck := s.selectedBy(matrix.Filter{State: string(matrix.Stuck)})
+	sections := map[section][]decisionGroup{}
+	indexes := map[groupKey]int{}
+	names := s.clusterNames()
+	for _, d := range s.Decisions {
+		_, target := d.displayVersions()
+		key := groupKey{section: s.sectionOf(d, isStuck[d.key()]), kind: d.Kind, name: d.Name, state: d.State}
+		key.target = target
+		key.whatElse = d.Source + " " + withoutPlaces(d.summaryNote(), names)
+		if _, exists := indexes[key]; !exists {
+			indexes[key] = len(sections[key.section])
+			sections[key.section] = append(sections[key.section], nil)
+		}
+		group := &sections[key.section][indexes[key]]
+		*group = append(*group, d)
+	}
+	for _, groups := range sections {
+		slices.SortStableFunc(groups, func(a, b decisionGroup) int {
+			urgency := slices.Index(stateOrder, b[0].state) - slices.Index(stateOrder, a[0].state)
+			return cmp.Or(urgency, cmp.Compare(a[0].Name, b[0].Name))
+		})
+	}
+	return sections
+}
+
+func (s PlanSummary) sectionOf(d Decision, isStuck bool) section {
+	isQuiet := d.state == pawlv1.State_STATE_CURRENT || d.state == pawlv1.State_STATE_UNMANAGED
+	isAskedFor := s.filter.State != "" || s.filter.Text != ""
+	switch {
+	case d.state == pawlv1.State_STATE_UPDATE:
+		return dueSection
+	case isStuck || d.Failure != "":
+		return personSection
+	case d.state == pawlv1.State_STATE_WAITING:
+		return waitingSection
+	case isQuiet && !isAskedFor:
+		return foldedSection
+	}
+	return otherSection
+}
+
+// showSection prints a row for each group. It leaves out the columns that are empty in every row.
+func (s PlanSummary) showSection(p *ui.Printer, shown section, groups []decisionGroup) {
+	header := []string{"STATE", "NAME", "CURRENT", "RUNNING", "TARGET", "LATEST", "CLUSTERS", "REASON"}
+	rows := lists.Map(groups, func(group decisionGroup) ui.Row {
+		d := group.merged()
+		currents := lists.Map(group, func(member Decision) string {
+			current, _ := member.displayVersions()
+			return current
+		})
+		_, target := d.displayVersions()
+		latest := d.Latest
+		if latest == d.Target {
+			latest = ""
+		}
+		note := d.summaryNote()
+		if shown == personSection {
+			note += " " + s.describePins(group)
+		}
+		row := ui.Row{Style: stateStyles[d.state], Cells: []string{
+			d.State, d.Name, compactList(lists.Set(currents)), d.runningVersions(), target, latest,
+			shortClusterList(d.clusters()), note,
+		}}
+		if d.Failure != "" {
+			row.Style = ui.Red
+		}
+		return row
+	})
+	for column := len(header) - 1; column >= 0; column-- {
+		if slices.ContainsFunc(rows, func(row ui.Row) bool { return row.Cells[column] != "" }) {
+			continue
+		}
+		header = slices.Delete(header, column, column+1)
+		for i := range rows {
+			rows[i].Cells = slices.Delete(rows[i].Cells, column, column+1)
+		}
+	}
+	p.TitledTable(sectionTitles[shown], header, rows)
+}
+
+// describePins says where a group's first pin is, and how many more the group has.
+func (s PlanSummary) describePins(group decisionGroup) string {
+	first := s.formatLocation(group[0].Repository, group[0].Location)
+	if len(group) == 1 {
+		return "[" + first + "]"
+	}
+	return fmt.Sprintf("[%s and %s]", first, text.Count(len(group)-1, "more pin"))
+}
+
+// shortClusterList names as many clusters as fit a narrow column, and counts the rest.
+func shortClusterList(clusters []string) string {
+	const width = 36
+	for shown := min(len(clusters), width); ; shown-- {
+		list := strings.Join(clusters[:shown], ",")
+		if shown < len(clusters) {
+			list += fmt.Sprintf(",+%d", len(clusters)-shown)
+		}
+		if len(list) <= width || shown <= 1 {
+			return list
+		}
+	}
+}
+
+// merged returns the group's first decision, with the releases and the findings of them all.
+func (g decisionGroup) merged() Decision {
+	merged := g[0]
+	merged.Releases = nil
+	merged.Findings = nil
+	for _, d := range g {
+		merged.Releases = append(merged.Releases, d.Releases...)
+		merged.Findings = append(merged.Findings, d.Findings...)
+	}
+	return merged
+}
+
+// usualReason matches the reason that nearly every update starts with.
+var usualReason = regexp.MustCompile(`^the newest that policy [^;]+ allows(; |$)`)
+
+// summaryNote returns the decision's reason without what goes without saying, and why a release is not healthy.
+func (d Decision) summaryNote() string {
+	note := usualReason.ReplaceAllString(d.Reason, "")
+	for _, release := range d.Releases {
+		isUnhealthy := release.Health != "" && release.Health != "healthy"
+		if isUnhealthy && release.HealthReason != "" && !strings.Contains(note, release.HealthReason) {
+			return strings.TrimPrefix(note+"; "+release.Health+": "+release.HealthReason, "; ")
+		}
+	}
+	return note
+}
+
+// clusterNames returns the set of the plan's clusters, including those that a filter leaves out.
+func (p *Plan) clusterNames() map[string]bool {
+	names := map[string]bool{}
+	for _, repository := range p.Repositories {
+		for _, cluster := range repository.layout.GetClusters() {
+			names[cluster.GetName()] = true
+		}
+	}
+	return names
+}
+
+var (
+	fileAndLinePattern = regexp.MustCompile(`[^\s(]+\.(ya?ml|json|env):\d+`)
+	namePattern        = regexp.MustCompile(`[\w-]+(\.[\w-]+)*`)
+)
+
+// withoutPlaces blanks the locations and the names of clusters in a message.
+func withoutPlaces(message string, clusters map[string]bool) string {
+	message = fileAndLinePattern.ReplaceAllString(message, "_")
+	return namePattern.ReplaceAllStringFunc(message, func(word string) string {
+		if clusters[word] {
+			return "_"
+		}
+		return word
+	})
+}
