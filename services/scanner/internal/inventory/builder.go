@@ -57,6 +57,21 @@ func (r *Reader) builderOf(fleet *flux.Fleet, file policyFile) *builder {
 
 // build runs the steps that lead from resolved releases to the inventory.
 func (b *builder) build(ctx context.Context) (*pawlv1.Inventory, error) {
+	pins, found, err := b.tracePins(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.storeLocalCharts(ctx); err != nil {
+		return nil, err
+	}
+	b.reportUnknownObservedClusters()
+	b.reportUnreachedPolicies()
+	inventory := b.assemble(pins, found)
+	return inventory, b.storeCustomResources(ctx, inventory.GetClusters())
+}
+
+// tracePins finds the images, and the pins of the charts and the images.
+func (b *builder) tracePins(ctx context.Context) ([]*pin.Pin, images.SearchResult, error) {
 	// Trace each version to its bytes. Charts come first, because finding images may need a chart at its version.
 	finder := b.pinFinder()
 	chartPins := finder.FindChartPins()
@@ -69,17 +84,7 @@ func (b *builder) build(ctx context.Context) (*pawlv1.Inventory, error) {
 	finder.CheckUnbuiltFiles(pins)
 	finder.CheckSOPS(pins)
 	pin.MarkLive(pins, b.reader.mayWriteTo)
-	if err := b.pinVerifier(found.Uses).Verify(ctx, pins); err != nil {
-		return nil, err
-	}
-
-	if err := b.storeLocalCharts(ctx); err != nil {
-		return nil, err
-	}
-	b.reportUnknownObservedClusters()
-	b.reportUnreachedPolicies()
-	inventory := b.assemble(pins, found)
-	return inventory, b.storeCustomResources(ctx, inventory.GetClusters())
+	return pins, found, b.pinVerifier(found.Uses).Verify(ctx, pins)
 }
 
 func (b *builder) pinFinder() pin.Finder {

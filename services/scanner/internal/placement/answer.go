@@ -2,31 +2,27 @@ package placement
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
-	"strings"
-
-	"go.yaml.in/yaml/v4"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/secretkey"
 	"github.com/pawl-dev/pawl/services/internal/valueedit"
-	"github.com/pawl-dev/pawl/services/internal/yamldoc/valuetext"
+	"github.com/pawl-dev/pawl/services/scanner/internal/draft"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
 
 // newAnswer describes a confirmed draft. after is its inventory.
 func (j *job) newAnswer(
-	d *draft, after *pawlv1.Inventory, changed []*release.Release,
+	d *draft.Draft, after *pawlv1.Inventory, changed []*release.Release,
 ) (*pawlv1.FileEditAnswer, error) {
-	diff, err := d.diff()
+	diff, err := d.Diff()
 	if err != nil {
 		return nil, err
 	}
-	answer := &pawlv1.FileEditAnswer{Edits: d.edits(), Described: sortedByLocation(j.described), Diff: diff}
+	answer := &pawlv1.FileEditAnswer{Edits: d.Edits(), Described: sortedByLocation(j.described), Diff: diff}
 	for _, r := range after.GetReleases() {
 		isSame := func(before *release.Release) bool { return isSameRelease(before.Message, r) }
 		if slices.ContainsFunc(changed, isSame) {
@@ -38,8 +34,8 @@ func (j *job) newAnswer(
 }
 
 // addPreconditions lists the files and the objects from which the changed releases are built.
-func (j *job) addPreconditions(answer *pawlv1.FileEditAnswer, d *draft, changed []*release.Release) {
-	files := d.names()
+func (j *job) addPreconditions(answer *pawlv1.FileEditAnswer, d *draft.Draft, changed []*release.Release) {
+	files := d.Names()
 	var names []string
 	sources := flux.SourceFiles{}
 	for _, r := range changed {
@@ -62,33 +58,6 @@ func (j *job) addPreconditions(answer *pawlv1.FileEditAnswer, d *draft, changed 
 	isNotInGit := func(name string) bool { return j.snapshot.Lookup(name) == nil }
 	answer.DependsOn = slices.DeleteFunc(lists.Set(files), isNotInGit)
 	answer.ObjectNames = lists.Set(names)
-}
-
-// secretContent matches a text that may hold what a Secret has. A reference to a Secret in valuesFrom does not match,
-// unless the same file has a data field.
-var secretContent = regexp.MustCompile(`(?s)secretGenerator|stringData|\bSecret\b.*\bdata\b|\bdata\b.*\bSecret\b`)
-
-// diff returns the draft's changes for people to read. It shows no line that may hold a part of a Secret.
-func (d *draft) diff() (string, error) {
-	var all strings.Builder
-	for _, name := range d.names() {
-		content, _ := d.read(name)
-		contextLines := 1
-		if secretContent.Match(content) {
-			contextLines = 0
-			// In flow style, a Secret may share a line with the edit.
-			isFlow := func(document *yaml.Node) bool { return document.Style&yaml.FlowStyle != 0 }
-			if slices.ContainsFunc(parseDocuments(content), isFlow) {
-				continue
-			}
-		}
-		diff, err := valuetext.Diff(name, d.original(name), content, contextLines)
-		if err != nil {
-			return "", err
-		}
-		all.WriteString(diff)
-	}
-	return all.String(), nil
 }
 
 // describeRequest says which edits a person must make, in each file that has a part of their sources.

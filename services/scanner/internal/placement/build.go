@@ -8,6 +8,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/draft"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
@@ -24,9 +25,9 @@ type build struct {
 func (b *build) counterpart(r *release.Release) *release.Release { return b.byName[r.FullName()] }
 
 // build builds the fleet with a draft's edits and the pins' edits, applied as git-committer will apply them.
-func (j *job) build(ctx context.Context, d *draft) (*build, error) {
+func (j *job) build(ctx context.Context, d *draft.Draft) (*build, error) {
 	byFile := map[string][]*pawlv1.Edit{}
-	for _, edit := range d.edits() {
+	for _, edit := range d.Edits() {
 		if slices.ContainsFunc(j.request.GetPinEdits(), func(pin *pawlv1.Edit) bool { return overlap(pin, edit) }) {
 			at := problem.Where(edit.GetSpan().GetLocation())
 			return nil, fmt.Errorf("the text to edit at %s includes the version, which the update edits too", at)
@@ -41,7 +42,7 @@ func (j *job) build(ctx context.Context, d *draft) (*build, error) {
 	}
 	contents := map[string][]byte{}
 	for name, edits := range byFile {
-		content, err := yamldoc.Apply(d.original(name), edits)
+		content, err := yamldoc.Apply(d.Original(name), edits)
 		if err != nil {
 			return nil, fmt.Errorf("%s cannot be edited: %w", name, err)
 		}

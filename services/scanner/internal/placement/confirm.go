@@ -11,12 +11,13 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/valueedit"
+	"github.com/pawl-dev/pawl/services/scanner/internal/draft"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
 )
 
 // confirm builds a draft, checks the result, and returns the answer.
-func (j *job) confirm(ctx context.Context, d *draft) (*pawlv1.FileEditAnswer, error) {
+func (j *job) confirm(ctx context.Context, d *draft.Draft) (*pawlv1.FileEditAnswer, error) {
 	after, err := j.build(ctx, d)
 	if err != nil {
 		return nil, err
@@ -29,7 +30,7 @@ func (j *job) confirm(ctx context.Context, d *draft) (*pawlv1.FileEditAnswer, er
 			return nil, err
 		}
 	}
-	if len(d.edits()) == 0 && len(j.allEdits()) > 0 {
+	if len(d.Edits()) == 0 && len(j.allEdits()) > 0 {
 		return nil, errors.New("nothing is left to edit, as the releases that stay still read the old keys")
 	}
 	if err := cmp.Or(j.checkUnbuilt(d), j.checkObjects(after)); err != nil {
@@ -67,9 +68,9 @@ func (j *job) checkBuilds(after *build) error {
 }
 
 // checkUnbuilt refuses an edit of a file whose objects are missing from a build, as its effect there is unknown.
-func (j *job) checkUnbuilt(d *draft) error {
+func (j *job) checkUnbuilt(d *draft.Draft) error {
 	for _, loss := range j.before.fleet.Losses() {
-		if _, isEdited := d.files[loss.File.Path]; isEdited {
+		if d.IsEdited(loss.File.Path) {
 			return fmt.Errorf("%s may also feed a release that cannot be built: %s",
 				loss.File.Path, problem.String(loss.Cause))
 		}

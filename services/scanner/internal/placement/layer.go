@@ -11,6 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/valueedit"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc/valuetext"
+	"github.com/pawl-dev/pawl/services/scanner/internal/draft"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
 )
 
@@ -155,11 +156,11 @@ func (p part) encloses(at valueedit.Path) bool {
 }
 
 // edit makes edits in the text, with paths that start at root.
-func (t yamlText) edit(d *draft, root valuetext.Address, edits ...*pawlv1.ValueEdit) error {
+func (t yamlText) edit(d *draft.Draft, root valuetext.Address, edits ...*pawlv1.ValueEdit) error {
 	if len(edits) == 0 {
 		return nil
 	}
-	content, _ := d.read(t.file)
+	content, _ := d.Read(t.file)
 	made, err := valuetext.Edit(valuetext.Request{
 		File:     t.file,
 		Content:  content,
@@ -168,7 +169,7 @@ func (t yamlText) edit(d *draft, root valuetext.Address, edits ...*pawlv1.ValueE
 		Edits:    edits,
 	})
 	if err == nil {
-		d.apply(made)
+		d.Apply(made)
 	}
 	return err
 }

@@ -67,7 +67,7 @@ func whyNotApplied(o, edited *flux.Object) string {
 func bystanderOf(cluster *flux.Cluster, o, edited *flux.Object, isListed map[*flux.Object]bool) *flux.Object {
 	if o.ID.Kind == flux.ConfigMap {
 		for _, other := range cluster.Objects {
-			if !isListed[other] && readsConfigMap(other, o) {
+			if !isListed[other] && other.ReadsConfigMap(o) {
 				return other
 			}
 		}
@@ -95,23 +95,4 @@ func withoutCarrierFields(o *flux.Object) *yamltree.Node {
 	maps.Copy(object.Fields, o.Fields)
 	object.Fields["spec"] = spec
 	return object
-}
-
-// configMapReferences are the keys under which workloads and releases name a ConfigMap.
-var configMapReferences = []string{"configMap", "configMapRef", "configMapKeyRef", "valuesFrom"}
-
-func readsConfigMap(o, configMap *flux.Object) bool {
-	if o.NamespaceOrDefault() != configMap.NamespaceOrDefault() {
-		return false
-	}
-	for at, leaf := range o.Spec().Leaves() {
-		if leaf.Value != configMap.ID.Name {
-			continue
-		}
-		isReference := func(key string) bool { return slices.Contains(configMapReferences, key) }
-		if keys := at.Keys(); slices.ContainsFunc(keys, isReference) && keys[len(keys)-1] == "name" {
-			return true
-		}
-	}
-	return false
 }

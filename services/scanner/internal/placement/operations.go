@@ -9,6 +9,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/valueedit"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/draft"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/overlay"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
@@ -25,7 +26,7 @@ type operationEditor struct {
 	changes, deletions []*pawlv1.ValueEdit
 }
 
-func (j *job) writeOperations(d *draft, l *layer, edits []*pawlv1.ValueEdit) error {
+func (j *job) writeOperations(d *draft.Draft, l *layer, edits []*pawlv1.ValueEdit) error {
 	e := &operationEditor{layer: l, length: len(l.node.Content), created: j.targetsInDefinition(l.readers[0])}
 	for _, p := range l.parts {
 		e.editOperation(p, edits)

@@ -11,6 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/valueedit"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
+	"github.com/pawl-dev/pawl/services/scanner/internal/draft"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/overlay"
 	"github.com/pawl-dev/pawl/services/scanner/internal/pin"
@@ -30,11 +31,11 @@ type correction struct {
 // overlayWriter writes a correction into one place of a draft.
 type overlayWriter struct {
 	at    *pawlv1.Location
-	write func(*draft) error
+	write func(*draft.Draft) error
 }
 
 // patchOverlays returns a draft in which each release's overlay corrects what the release gets from shared layers.
-func (j *job) patchOverlays(ctx context.Context, d *draft) (*draft, error) {
+func (j *job) patchOverlays(ctx context.Context, d *draft.Draft) (*draft.Draft, error) {
 	built, err := j.build(ctx, d)
 	if err != nil {
 		return nil, err
@@ -59,10 +60,10 @@ func (j *job) patchOverlays(ctx context.Context, d *draft) (*draft, error) {
 }
 
 // patchOverlay tries each place for a correction, and returns the first draft that works, with its build.
-func (j *job) patchOverlay(ctx context.Context, d *draft, g *goal, c correction) (*draft, *build, error) {
+func (j *job) patchOverlay(ctx context.Context, d *draft.Draft, g *goal, c correction) (*draft.Draft, *build, error) {
 	reason := errors.New("it has neither a kustomization file nor a Flux Kustomization that Pawl may edit")
 	for _, writer := range j.overlayWriters(g.release, c) {
-		trial := d.clone()
+		trial := d.Clone()
 		built, err := j.tryOverlay(ctx, trial, g, writer)
 		if errors.Is(err, errUnreadable) {
 			return nil, nil, err
@@ -82,7 +83,7 @@ func (j *job) patchOverlay(ctx context.Context, d *draft, g *goal, c correction)
 	return nil, nil, fmt.Errorf("%s has no overlay of its own that can take the edit: %w", g.release.FullName(), reason)
 }
 
-func (j *job) tryOverlay(ctx context.Context, trial *draft, g *goal, writer overlayWriter) (*build, error) {
+func (j *job) tryOverlay(ctx context.Context, trial *draft.Draft, g *goal, writer overlayWriter) (*build, error) {
 	if pin.IsUnderSOPS(j.snapshot, writer.at) {
 		return nil, errors.New("SOPS would no longer accept the file")
 	}
@@ -112,20 +113,20 @@ func (j *job) overlayWriters(r *release.Release, c correction) []overlayWriter {
 	var writers []overlayWriter
 	for _, l := range slices.Backward(j.layersOf(r)) {
 		if l.form == inlineValues && l.isPatch && !j.isShared(l) && len(c.overwritten) == 0 {
-			write := func(d *draft) error { return l.overwrite(d, c.merged) }
+			write := func(d *draft.Draft) error { return l.overwrite(d, c.merged) }
 			writers = append(writers, overlayWriter{at: l.locate(nil), write: write})
 		}
 	}
 	target := j.patchTarget(r)
 	for _, place := range overlay.Places(r.Object().Unit) {
-		write := func(d *draft) error { return c.addPatches(d, place, target) }
+		write := func(d *draft.Draft) error { return c.addPatches(d, place, target) }
 		writers = append(writers, overlayWriter{at: place.At, write: write})
 	}
 	return writers
 }
 
 // overwrite sets values in a layer, whatever the layer has at their paths.
-func (l *layer) overwrite(d *draft, sets []*pawlv1.ValueEdit) error {
+func (l *layer) overwrite(d *draft.Draft, sets []*pawlv1.ValueEdit) error {
 	edits := slices.Clone(sets)
 	for _, set := range sets {
 		if l.nodeIn(d, below(l.root, targetOf(set)...)) != nil {
@@ -135,7 +136,7 @@ func (l *layer) overwrite(d *draft, sets []*pawlv1.ValueEdit) error {
 	return l.edit(d, l.root, edits...)
 }
 
-func (c correction) addPatches(d *draft, place overlay.Place, target overlay.Target) error {
+func (c correction) addPatches(d *draft.Draft, place overlay.Place, target overlay.Target) error {
 	var patches []overlay.Patch
 	if len(c.overwritten) > 0 {
 		patches = append(patches, overlay.OverwritePatch(target, c.overwritten))
@@ -150,11 +151,11 @@ func (c correction) addPatches(d *draft, place overlay.Place, target overlay.Tar
 		patches = append(patches, overlay.MergePatch(target, spec))
 	}
 	for _, patch := range patches {
-		edits, err := place.Add(d.read, patch)
+		edits, err := place.Add(d.Read, patch)
 		if err != nil {
 			return err
 		}
-		d.apply(edits)
+		d.Apply(edits)
 	}
 	return nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/secretkey"
+	"github.com/pawl-dev/pawl/services/scanner/internal/draft"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
@@ -73,7 +74,7 @@ func (e Editor) Answer(ctx context.Context, request *pawlv1.FileEditRequest) (*p
 }
 
 func (j *job) run(ctx context.Context) (*pawlv1.FileEditAnswer, error) {
-	edited := newDraft(j.snapshot)
+	edited := draft.New(j.snapshot)
 	before, err := j.build(ctx, edited)
 	if err != nil {
 		return nil, err

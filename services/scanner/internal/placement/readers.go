@@ -9,6 +9,7 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/valueedit"
+	"github.com/pawl-dev/pawl/services/scanner/internal/draft"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
@@ -79,7 +80,7 @@ func haveSameChart(a, b *release.Release) bool { return a.Message.GetChart() == 
 // through a Secret comes out masked, so a Secret's file has no readers.
 func (j *job) findReaders(ctx context.Context) error {
 	prefix := "pawlProbe" + rand.Text()
-	probed := newDraft(j.snapshot)
+	probed := draft.New(j.snapshot)
 	for i, l := range j.layers {
 		l.err = l.addProbe(probed, prefix+strconv.Itoa(i))
 	}
@@ -102,7 +103,7 @@ func (j *job) findReaders(ctx context.Context) error {
 	return nil
 }
 
-func (l *layer) addProbe(d *draft, key string) error {
+func (l *layer) addProbe(d *draft.Draft, key string) error {
 	const probeValue = "1"
 	switch l.form {
 	case targetPathEntry:

@@ -14,12 +14,13 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/valueedit"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc/valuetext"
+	"github.com/pawl-dev/pawl/services/scanner/internal/draft"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/pin"
 )
 
 // writeLayers makes each layer's edits in its text.
-func (j *job) writeLayers(d *draft) error {
+func (j *job) writeLayers(d *draft.Draft) error {
 	// Deleting an item of a list changes the addresses of the later layers, so those go first.
 	for _, l := range slices.Backward(j.layers) {
 		edits := l.fittedEdits()
@@ -42,7 +43,7 @@ func (j *job) writeLayers(d *draft) error {
 	return nil
 }
 
-func (j *job) writeLayer(d *draft, l *layer, edits []*pawlv1.ValueEdit) error {
+func (j *job) writeLayer(d *draft.Draft, l *layer, edits []*pawlv1.ValueEdit) error {
 	switch l.form {
 	case jsonPatch:
 		return j.writeOperations(d, l, edits)
@@ -124,7 +125,7 @@ func replaceText(at valueedit.Path, text string) []*pawlv1.ValueEdit {
 }
 
 // writeTargetPath changes where an entry of valuesFrom puts its value. The ConfigMap or the Secret stays as it is.
-func (l *layer) writeTargetPath(d *draft, edits []*pawlv1.ValueEdit) error {
+func (l *layer) writeTargetPath(d *draft.Draft, edits []*pawlv1.ValueEdit) error {
 	at := l.parts[0].at
 	where := problem.Where(l.locate(at))
 	var targets []valueedit.Path
@@ -170,7 +171,7 @@ func splitAtList(at valuetext.Address) (holder valuetext.Address, item valueedit
 }
 
 // listLength returns how many items a list has in a draft.
-func (t yamlText) listLength(d *draft, holder valuetext.Address, list valueedit.Path) int {
+func (t yamlText) listLength(d *draft.Draft, holder valuetext.Address, list valueedit.Path) int {
 	if node := t.nodeIn(d, below(holder, list...)); node != nil {
 		return len(node.Content)
 	}
@@ -178,8 +179,8 @@ func (t yamlText) listLength(d *draft, holder valuetext.Address, list valueedit.
 }
 
 // nodeIn returns the node that a draft has at an address of the text, or nil.
-func (t yamlText) nodeIn(d *draft, at valuetext.Address) *yaml.Node {
-	content, _ := d.read(t.file)
+func (t yamlText) nodeIn(d *draft.Draft, at valuetext.Address) *yaml.Node {
+	content, _ := d.Read(t.file)
 	var node *yaml.Node
 	for _, address := range append(slices.Clip(t.embedded), at) {
 		documents := parseDocuments(content)

@@ -1,4 +1,5 @@
-package placement
+// Package draft holds edits of a repository's files that are made in several steps, and are not written yet.
+package draft
 
 import (
 	"maps"
@@ -9,9 +10,9 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 )
 
-// draft is a repository's files while they are edited in several steps. It remembers where each byte came from, so it
+// Draft is a repository's files while they are edited in several steps. It remembers where each byte came from, so it
 // can give all the steps as edits of the original files.
-type draft struct {
+type Draft struct {
 	snapshot *origin.Snapshot
 	files    map[string]draftFile
 }
@@ -25,37 +26,56 @@ type draftFile struct {
 
 const inserted = -1
 
-func newDraft(snapshot *origin.Snapshot) *draft {
-	return &draft{snapshot: snapshot, files: map[string]draftFile{}}
+// New returns a draft without edits.
+func New(snapshot *origin.Snapshot) *Draft {
+	return &Draft{snapshot: snapshot, files: map[string]draftFile{}}
 }
 
-func (d *draft) clone() *draft { return &draft{snapshot: d.snapshot, files: maps.Clone(d.files)} }
+// Clone returns a draft that can be edited without changing this one.
+func (d *Draft) Clone() *Draft { return &Draft{snapshot: d.snapshot, files: maps.Clone(d.files)} }
 
-// names returns the sorted paths of the edited files.
-func (d *draft) names() []string { return slices.Sorted(maps.Keys(d.files)) }
+// Names returns the sorted paths of the edited files.
+func (d *Draft) Names() []string { return slices.Sorted(maps.Keys(d.files)) }
 
-// original returns a file's content before the edits, or nil for a new file.
-func (d *draft) original(name string) []byte {
+// Original returns a file's content before the edits, or nil for a new file.
+func (d *Draft) Original(name string) []byte {
 	if file := d.snapshot.Lookup(name); file != nil {
 		return file.Content
 	}
 	return nil
 }
 
-// read returns a file's present content.
-func (d *draft) read(name string) (content []byte, exists bool) {
+// Read returns a file's present content.
+func (d *Draft) Read(name string) (content []byte, exists bool) {
 	if file, isEdited := d.files[name]; isEdited {
 		return file.content, true
 	}
-	return d.original(name), d.snapshot.Lookup(name) != nil
+	return d.Original(name), d.snapshot.Lookup(name) != nil
 }
 
-// apply makes verbatim edits of the present contents. The edits of a file must be in order, and must not overlap.
-func (d *draft) apply(edits []*pawlv1.Edit) {
+// IsEdited reports whether the draft has changed or created a file.
+func (d *Draft) IsEdited(name string) bool {
+	_, isEdited := d.files[name]
+	return isEdited
+}
+
+// Snapshot returns the repository's files as the draft has them.
+func (d *Draft) Snapshot() *origin.Snapshot {
+	contents := map[string][]byte{}
+	for name, file := range d.files {
+		contents[name] = file.content
+	}
+	return d.snapshot.Edited(contents)
+}
+
+func fileOf(edit *pawlv1.Edit) string { return edit.GetSpan().GetLocation().GetFile() }
+
+// Apply makes verbatim edits of the present contents. The edits of a file must be in order, and must not overlap.
+func (d *Draft) Apply(edits []*pawlv1.Edit) {
 	for _, edit := range slices.Backward(edits) {
 		file, isEdited := d.files[fileOf(edit)]
 		if !isEdited {
-			file.content = d.original(fileOf(edit))
+			file.content = d.Original(fileOf(edit))
 			for offset := range file.content {
 				file.origins = append(file.origins, offset)
 			}
@@ -70,10 +90,10 @@ func (d *draft) apply(edits []*pawlv1.Edit) {
 	}
 }
 
-// edits returns the edits that turn the original files into the draft.
-func (d *draft) edits() []*pawlv1.Edit {
+// Edits returns the edits that turn the original files into the draft.
+func (d *Draft) Edits() []*pawlv1.Edit {
 	var edits []*pawlv1.Edit
-	for _, name := range d.names() {
+	for _, name := range d.Names() {
 		file := d.files[name]
 		if original := d.snapshot.Lookup(name); original != nil {
 			edits = append(edits, file.editsOf(original)...)
