@@ -51,6 +51,9 @@ var storedNames = map[protoreflect.FullName]protoreflect.FullName{
 // PutBlob stores a message of any size, and returns its id, which is a hash of its type and content.
 // The message is cached, so it must not be changed afterwards.
 func (b *Bus) PutBlob(ctx context.Context, message proto.Message) (string, error) {
+	if inventory, isInventory := message.(*pawlv1.Inventory); isInventory {
+		return b.PutInventory(ctx, inventory, "")
+	}
 	data, err := encode(message)
 	if err != nil {
 		return "", err
@@ -65,6 +68,17 @@ func (b *Bus) PutBlob(ctx context.Context, message proto.Message) (string, error
 
 // GetBlob returns a stored message, or nil for the id "". The message is shared, and must not be changed.
 func GetBlob[T proto.Message](ctx context.Context, b *Bus, id string) (T, error) {
+	var message T
+	if _, isInventory := proto.Message(message).(*pawlv1.Inventory); !isInventory {
+		return getWhole[T](ctx, b, id)
+	}
+	inventory, err := b.getInventory(ctx, id)
+	message, _ = proto.Message(inventory).(T)
+	return message, err
+}
+
+// getWhole is GetBlob for a message that is stored in one piece.
+func getWhole[T proto.Message](ctx context.Context, b *Bus, id string) (T, error) {
 	message, isCached := b.blobCache.Get(id).(T)
 	if isCached || id == "" {
 		return message, nil

@@ -23,6 +23,8 @@ func TestBlobIDsKeepTheStoredNames(t *testing.T) {
 		"History":         &pawlv1.History{},
 		"HistoryWant":     &pawlv1.HistoryRequest{},
 		"Inventory":       &pawlv1.Inventory{},
+		"InventoryIndex":  &pawlv1.InventoryIndex{},
+		"InventoryPart":   &pawlv1.InventoryPart{},
 		"Judgement":       &pawlv1.RoundDecisions{},
 		"Ledger":          &pawlv1.HealthHistory{},
 		"PinnedArchives":  &pawlv1.PinnedArchives{},

@@ -68,7 +68,8 @@ type Bus struct {
 	events   jetstream.Stream
 
 	// blobCache holds decoded blobs by id.
-	blobCache *cache.LRU[proto.Message]
+	blobCache   *cache.LRU[proto.Message]
+	inventories *inventoryCache
 	// seenRevision is a recent revision of the state that this process has read.
 	seenRevision atomic.Uint64
 	// hasLostWatch is true once a View has stopped following the state.
@@ -88,7 +89,12 @@ func Open(ctx context.Context, conn *nats.Conn, options Options) (*Bus, error) {
 	if options.WriteLog == nil {
 		options.WriteLog = noWriteLog{}
 	}
-	b := &Bus{options: options, js: js, blobCache: cache.NewLRU[proto.Message](blobCacheBytes)}
+	b := &Bus{
+		options:     options,
+		js:          js,
+		blobCache:   cache.NewLRU[proto.Message](blobCacheBytes),
+		inventories: newInventoryCache(),
+	}
 
 	// No stream is altered before the store's format is known to be one that this program reads.
 	err = b.checkExistingStore(ctx)

@@ -106,7 +106,20 @@ func (b *Bus) danglingRecords(ctx context.Context) ([]jetstream.KeyValueEntry, e
 // isDangling reports whether one record points to a blob that is missing or incomplete.
 func (b *Bus) isDangling(ctx context.Context, entry jetstream.KeyValueEntry, listedKeys map[string]bool) (bool, error) {
 	viewOfRecord := &View{records: map[string]*viewRecord{entry.Key(): {data: entry.Value()}}}
-	for id := range referencedBlobs(viewOfRecord) {
+	lacksBlob, err := b.lacksAny(ctx, referencedBlobs(viewOfRecord), listedKeys)
+	if err != nil || lacksBlob {
+		return lacksBlob, err
+	}
+	parts, err := b.referencedParts(ctx, viewOfRecord)
+	if err != nil {
+		return false, err
+	}
+	return b.lacksAny(ctx, parts, listedKeys)
+}
+
+// lacksAny reports whether any of some blobs is missing or incomplete.
+func (b *Bus) lacksAny(ctx context.Context, ids, listedKeys map[string]bool) (bool, error) {
+	for id := range ids {
 		if id == "" {
 			continue
 		}

@@ -40,7 +40,12 @@ func (b *Bus) collectOnce(ctx context.Context, unusedSince map[string]time.Time,
 	if err != nil {
 		return err
 	}
-	blobsErr := b.collectBlobs(ctx, referencedBlobs(view), unusedSince, now)
+	inUse, err := b.referencedParts(ctx, view)
+	if err != nil {
+		return err
+	}
+	maps.Copy(inUse, referencedBlobs(view))
+	blobsErr := b.collectBlobs(ctx, inUse, unusedSince, now)
 	recordsErr := b.collectRecords(ctx, view, now)
 	return errors.Join(blobsErr, recordsErr)
 }
@@ -154,9 +159,10 @@ func referencedBlobs(view *View) map[string]bool {
 			referenced[id] = true
 		}
 	}
+	add(referencedInventories(view)...)
 	for _, id := range Inventories.IDs(view) {
 		head := Inventories.FromView(view, id)
-		add(head.GetInventoryBlob(), head.GetBranchLogBlob())
+		add(head.GetBranchLogBlob())
 		add(head.GetChartBlobs()...)
 	}
 	for _, id := range Sources.IDs(view) {

@@ -18,16 +18,15 @@ func FindMergePreview(previews *pawlv1.MergePreviews, merge *pawlv1.Merge, gener
 	return nil
 }
 
-// addHeadCheckBlobs calls add with the blobs that head checks and merge previews point to.
+// addHeadCheckBlobs calls add with the blobs, other than inventories, that head checks and merge previews point to.
 func addHeadCheckBlobs(view *View, add func(ids ...string)) {
 	for _, id := range HeadChecks.IDs(view) {
 		for _, check := range HeadChecks.FromView(view, id).GetChecks() {
-			add(check.GetResultBlob(), check.GetMerge().GetBaseInventoryBlob())
+			add(check.GetResultBlob())
 		}
 	}
 	for _, id := range MergePreviews.IDs(view) {
 		for _, preview := range MergePreviews.FromView(view, id).GetPreviews() {
-			add(preview.GetBeforeBlob(), preview.GetAfterBlob(), preview.GetMerge().GetBaseInventoryBlob())
 			add(preview.GetManifestsBlob())
 			add(preview.GetLinkedBlobs()...)
 		}

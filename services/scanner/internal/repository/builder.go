@@ -105,7 +105,7 @@ func (b *Builder) buildTree(
 	if err != nil {
 		return build{}, err
 	}
-	blob, err := b.bus.PutBlob(ctx, found)
+	blob, err := b.store(ctx, target, found)
 	if err != nil {
 		return build{}, err
 	}
@@ -118,6 +118,15 @@ func (b *Builder) buildTree(
 		needs:         sourceNeeds(found),
 		isProvisional: found.GetProvisional(),
 	}, nil
+}
+
+// store stores those parts of an inventory that the repository's current inventory lacks.
+func (b *Builder) store(ctx context.Context, target config.Target, found *pawlv1.Inventory) (string, error) {
+	current, err := bus.Inventories.Get(ctx, b.bus, target.Repository.GetId())
+	if err != nil {
+		return "", err
+	}
+	return b.bus.PutInventory(ctx, found, current.GetInventoryBlob())
 }
 
 // LinkedBlobs returns the blobs of the repository's own charts, and of the clusters' CRDs and custom objects.
