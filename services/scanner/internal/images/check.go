@@ -24,10 +24,10 @@ type annotationCheck struct {
 	ineffective map[annotationLine]*pawlv1.Problem
 }
 
-type annotationLine struct{ key, where string }
+type annotationLine struct{ key, file, where string }
 
 func lineOf(a *pawlv1.Annotation) annotationLine {
-	return annotationLine{key: a.GetKey(), where: problem.Where(a.GetLocation())}
+	return annotationLine{key: a.GetKey(), file: a.GetLocation().GetFile(), where: problem.Where(a.GetLocation())}
 }
 
 func newAnnotationCheck(report *release.Report) *annotationCheck {

@@ -40,6 +40,9 @@ type SearchResult struct {
 	Uses []*Use
 	// IsProvisional is true if a chart could not be downloaded, so that another search may find more.
 	IsProvisional bool
+	// AnnotatedFiles has the files with an annotation that has no effect on some object. Whether that is reported
+	// depends on every other object that the annotation reaches.
+	AnnotatedFiles []string
 }
 
 var (
@@ -75,6 +78,9 @@ func (s Search) Run(ctx context.Context) SearchResult {
 		check.add(search.owner, search.result)
 	}
 	check.finish(found.Uses)
+	for line := range check.ineffective {
+		found.AnnotatedFiles = append(found.AnnotatedFiles, line.file)
+	}
 	return found
 }
 

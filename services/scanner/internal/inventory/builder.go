@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/images"
@@ -27,6 +28,12 @@ type builder struct {
 	report     *release.Report
 	// fluxVersions is nil until fluxVersionOf is called.
 	fluxVersions map[string]string
+	// unreached has those of the report's warnings that are about a file which no cluster builds.
+	unreached []*pawlv1.Problem
+	// annotatedFiles is that of the search for images.
+	annotatedFiles []string
+	// keptClusters has the fleet's other clusters, if only some clusters are built.
+	keptClusters []string
 }
 
 // newBuilder finds a repository's clusters, follows their Kustomizations and resolves their releases.
@@ -77,6 +84,7 @@ func (b *builder) tracePins(ctx context.Context) ([]*pin.Pin, images.SearchResul
 	chartPins := finder.FindChartPins()
 	chartPins = finder.AddFollowers(chartPins)
 	found := b.imageSearch().Run(ctx)
+	b.annotatedFiles = found.AnnotatedFiles
 	imagePins := finder.FindImagePins(found.Uses, chartPins)
 	pins := slices.Concat(chartPins, imagePins)
 
@@ -144,10 +152,6 @@ func (b *builder) assemble(pins []*pin.Pin, found images.SearchResult) *pawlv1.I
 
 // listFiles returns the state of each file that was read, or that might have been.
 func (b *builder) listFiles() []*pawlv1.FileState {
-	for _, entry := range b.snapshot.Entries {
-		if entry.IsWatched() {
-			b.snapshot.File(entry) // reading a file adds it to the listing
-		}
-	}
+	_ = slices.Collect(b.snapshot.SearchFiles(git.Entry.IsWatched)) // reading a file adds it to the listing
 	return b.snapshot.Listing()
 }

@@ -106,7 +106,7 @@ func (o Observed) addTo(cluster *pawlv1.Cluster) {
 // reportUnknownObservedClusters catches a misspelt name in the configuration, which would leave a cluster unobserved.
 func (b *builder) reportUnknownObservedClusters() {
 	built := lists.Map(b.fleet.Clusters, func(c *flux.Cluster) string { return c.Name })
-	known := lists.Set(append(b.listedClusters(), built...))
+	known := lists.Set(slices.Concat(b.listedClusters(), built, b.keptClusters))
 	for name, cluster := range b.reader.observed {
 		mustBeInGit := cluster.IsExpected && !cluster.TakesUpdates
 		if !mustBeInGit || slices.Contains(known, name) || b.policy.Ignores(name) {

@@ -65,14 +65,13 @@ func (b *builder) reportUnreachedPolicies() {
 	const message = "no cluster reaches this file, so its policy has no effect; " +
 		"if a cluster should, give that cluster's paths in pawl.yaml"
 	isRead := b.fleet.FilesRead()
-	for _, entry := range b.snapshot.Entries {
-		if !entry.IsYAML() || entry.Kind != git.Regular {
-			continue
-		}
-		file := b.snapshot.File(entry)
+	isYAML := func(entry git.Entry) bool { return entry.IsYAML() && entry.Kind == git.Regular }
+	for file := range b.snapshot.SearchFiles(isYAML) {
 		offset := policyAnnotationOffset(file.Content)
 		if offset >= 0 && !isRead[file] && len(file.Manifest().Documents) > 0 {
-			b.report.AddPolicyProblem(problem.Warning(file.At(offset), message))
+			warning := problem.Warning(file.At(offset), message)
+			b.report.AddPolicyProblem(warning)
+			b.unreached = append(b.unreached, warning)
 		}
 	}
 }

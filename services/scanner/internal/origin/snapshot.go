@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -67,6 +68,10 @@ type Snapshot struct {
 	tree git.Tree
 	// base is set for an edited snapshot. It supplies the files that were not edited.
 	base *Snapshot
+	// log is nil unless StartLog has been called.
+	log *ReadLog
+	// searched is nil unless LimitSearches has been called.
+	searched []git.Entry
 
 	mutex sync.Mutex
 	// readFiles holds the files that have been read so far, by path.
@@ -83,7 +88,7 @@ func (c *Cache) Open(tree git.Tree) (*Snapshot, error) {
 // Edited returns the snapshot as it would be if some files had other contents. contents is keyed by path, and may
 // have new files.
 func (s *Snapshot) Edited(contents map[string][]byte) *Snapshot {
-	edited := &Snapshot{Cache: s.Cache, Entries: s.Entries, base: s, readFiles: map[string]*File{}}
+	edited := &Snapshot{Cache: s.Cache, Entries: s.Entries, base: s, log: s.log, readFiles: map[string]*File{}}
 	for path, content := range contents {
 		edited.readFiles[path] = s.fileWithContent(path, content)
 		if i, exists := edited.search(path); !exists {
@@ -102,12 +107,44 @@ func (s *Snapshot) Err() error {
 }
 
 // Lookup returns the file at a path of the repository, or nil. It does not follow links.
-func (s *Snapshot) Lookup(path string) *File {
+func (s *Snapshot) Lookup(path string) *File { return s.lookUpFor(s.log.shared(), path) }
+
+// LookupAgain is Lookup for a file that a build has read. The log has that read already, so this one is left out.
+func (s *Snapshot) LookupAgain(path string) *File { return s.lookUpFor(nil, path) }
+
+func (s *Snapshot) lookUpFor(reads *Reads, path string) *File {
+	reads.addProbe(path)
 	i, found := s.search(path)
 	if !found {
 		return nil
 	}
-	return s.File(s.Entries[i])
+	return s.fileFor(reads, s.Entries[i])
+}
+
+// SearchFiles yields the file of each entry that matches. It is for a search that treats each file by itself, and that
+// may therefore be limited to the changed files. Its reads are left out of the log.
+func (s *Snapshot) SearchFiles(matches func(git.Entry) bool) iter.Seq[*File] {
+	entries := s.Entries
+	if s.searched != nil {
+		entries = s.searched
+	}
+	return func(yield func(*File) bool) {
+		for _, entry := range entries {
+			if matches(entry) && !yield(s.fileFor(nil, entry)) {
+				return
+			}
+		}
+	}
+}
+
+// LimitSearches makes SearchFiles yield only the files at some paths.
+func (s *Snapshot) LimitSearches(paths []string) {
+	s.searched = []git.Entry{}
+	for _, path := range paths {
+		if i, exists := s.search(path); exists {
+			s.searched = append(s.searched, s.Entries[i])
+		}
+	}
 }
 
 // search returns the index at which Entries has a path, or would have it.
@@ -118,14 +155,18 @@ func (s *Snapshot) search(path string) (index int, found bool) {
 }
 
 // File returns the file of an entry. If the file cannot be used, its Err says why.
-func (s *Snapshot) File(entry git.Entry) *File {
+func (s *Snapshot) File(entry git.Entry) *File { return s.fileFor(s.log.shared(), entry) }
+
+// fileFor is File, and adds the read to reads unless that is nil.
+func (s *Snapshot) fileFor(reads *Reads, entry git.Entry) *File {
+	reads.addFile(entry.Path)
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if file := s.readFiles[entry.Path]; file != nil {
 		return file
 	}
 	if s.base != nil {
-		return s.base.File(entry)
+		return s.base.fileFor(nil, entry)
 	}
 	file := s.readThroughCache(entry)
 	s.readFiles[entry.Path] = file

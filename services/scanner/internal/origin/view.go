@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pawl-dev/pawl/services/internal/cache"
 	"github.com/pawl-dev/pawl/services/internal/git"
 )
 
@@ -35,12 +36,23 @@ type View struct {
 	children map[string][]string
 	// hidden holds the paths that the source leaves out, so that an error can say why such a path is missing.
 	hidden map[string]bool
+	// reads records what is read through the view. It is nil if nothing is recorded.
+	reads *Reads
+	// forClusters has the results of For.
+	forClusters *cache.Memo[string, *View]
 }
 
 // NewView returns a view of entries, which are keyed by their paths in the view. hidden holds the paths that exist
 // but that the source leaves out.
 func (s *Snapshot) NewView(entries map[string]git.Entry, hidden map[string]bool) *View {
-	v := &View{Snapshot: s, entries: entries, children: map[string][]string{".": nil}, hidden: hidden}
+	v := &View{
+		Snapshot:    s,
+		entries:     entries,
+		children:    map[string][]string{".": nil},
+		hidden:      hidden,
+		reads:       s.log.shared(),
+		forClusters: &cache.Memo[string, *View]{},
+	}
 	for name := range entries {
 		v.addToParent(name)
 	}
@@ -70,7 +82,16 @@ func (s *Snapshot) FullView() *View {
 }
 
 // All yields each path in the view with its entry in the repository, in no particular order.
-func (v *View) All() iter.Seq2[string, git.Entry] { return maps.All(v.entries) }
+func (v *View) All() iter.Seq2[string, git.Entry] {
+	v.reads.addProbe(".")
+	return maps.All(v.entries)
+}
+
+// File is the snapshot's File, recorded as a read of this view.
+func (v *View) File(entry git.Entry) *File { return v.fileFor(v.reads, entry) }
+
+// Lookup is the snapshot's Lookup, recorded as a read of this view.
+func (v *View) Lookup(path string) *File { return v.lookUpFor(v.reads, path) }
 
 // Resolve follows the symbolic links in a path. The file is nil if the path is a folder. An error's text continues a
 // sentence that starts with the path, as in "does not exist".
@@ -82,6 +103,9 @@ func (v *View) Resolve(name string) (resolved string, file *File, err error) {
 	remaining := strings.Split(name, "/")
 	links := 0
 	for len(remaining) > 0 {
+		if remaining[0] == ".." {
+			v.reads.addProbe(resolved) // the folder must exist, although the result is not below it
+		}
 		next := path.Join(resolved, remaining[0])
 		remaining = remaining[1:]
 		entry, isEntry := v.entries[next]
@@ -104,13 +128,15 @@ func (v *View) Resolve(name string) (resolved string, file *File, err error) {
 			return "", nil, errInSubmodule
 		case isEntry && len(remaining) == 0:
 			return next, v.File(entry), nil
-		case !v.IsDir(next):
+		case !v.hasDir(next):
+			v.reads.addProbe(next)
 			fullPath := path.Join(next, path.Join(remaining...))
 			return "", nil, missingError{isHidden: v.hidden[fullPath]}
 		default:
 			resolved = next
 		}
 	}
+	v.reads.addProbe(resolved)
 	return resolved, nil, nil
 }
 
@@ -128,12 +154,18 @@ func (e missingError) Error() string {
 
 // IsDir reports whether a resolved path is a folder.
 func (v *View) IsDir(name string) bool {
+	v.reads.addProbe(name)
+	return v.hasDir(name)
+}
+
+func (v *View) hasDir(name string) bool {
 	_, isDir := v.children[name]
 	return isDir
 }
 
 // Children returns the sorted paths in a resolved folder.
 func (v *View) Children(dir string) []string {
+	v.reads.addProbe(dir)
 	names := make([]string, len(v.children[dir]))
 	for i, name := range v.children[dir] {
 		names[i] = path.Join(dir, name)
@@ -142,14 +174,17 @@ func (v *View) Children(dir string) []string {
 }
 
 // Entry returns the repository's entry for a path, without following a link. It returns the zero value for a folder.
-func (v *View) Entry(name string) git.Entry { return v.entries[name] }
+func (v *View) Entry(name string) git.Entry {
+	v.reads.addProbe(name)
+	return v.entries[name]
+}
 
 // Kustomizations returns the paths of a resolved folder's kustomization files. Kustomize refuses more than one.
 func (v *View) Kustomizations(dir string) []string {
 	var found []string
 	for _, name := range git.KustomizationNames {
 		candidate := path.Join(dir, name)
-		if _, exists := v.entries[candidate]; exists {
+		if v.Entry(candidate).Path != "" {
 			found = append(found, candidate)
 		}
 	}

@@ -49,14 +49,17 @@ func (f Finder) AddFollowers(pins []*Pin) []*Pin {
 	return pins
 }
 
+// HasFollowerLines reports whether any line follows a release, or is meant to.
+func (f Finder) HasFollowerLines() bool {
+	f.Report = &release.Report{}
+	return len(f.findFollowerLines()) > 0 || len(f.Report.Problems) > 0
+}
+
 func (f Finder) findFollowerLines() []followerLine {
 	var lines []followerLine
-	snapshot := f.Fleet.Repository().Snapshot
-	for _, entry := range snapshot.Entries {
-		if entry.Kind != git.Regular || !entry.IsText() {
-			continue
-		}
-		if file := snapshot.File(entry); bytes.Contains(file.Content, []byte("pawl:")) {
+	isText := func(entry git.Entry) bool { return entry.Kind == git.Regular && entry.IsText() }
+	for file := range f.Fleet.Repository().Snapshot.SearchFiles(isText) {
+		if bytes.Contains(file.Content, []byte("pawl:")) {
 			lines = append(lines, f.followerLinesIn(file)...)
 		}
 	}

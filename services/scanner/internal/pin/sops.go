@@ -43,7 +43,7 @@ func (f Finder) CheckSOPS(pins []*Pin) {
 
 // sopsAt returns the metadata that governs a line, or nil if SOPS has not encrypted the line's document.
 func sopsAt(snapshot *origin.Snapshot, at *pawlv1.Location) *sopsMetadata {
-	file := snapshot.Lookup(at.GetFile())
+	file := snapshot.LookupAgain(at.GetFile())
 	if file == nil || !bytes.Contains(file.Content, []byte("sops")) {
 		return nil
 	}

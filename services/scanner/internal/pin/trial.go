@@ -162,7 +162,7 @@ func applyEdits(snapshot *origin.Snapshot, trials []trial) (*origin.Snapshot, er
 	}
 	contents := map[string][]byte{}
 	for name, edits := range byFile {
-		content, err := yamldoc.Apply(snapshot.Lookup(name).Content, edits)
+		content, err := yamldoc.Apply(snapshot.LookupAgain(name).Content, edits)
 		if err != nil {
 			return nil, err
 		}

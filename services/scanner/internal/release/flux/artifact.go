@@ -42,12 +42,14 @@ func (f *Fleet) Artifact(cluster *Cluster, id ID, dir string) Artifact {
 	return f.builder.artifact(cluster, id, dir)
 }
 
-// artifactFor returns the files that a unit is built from.
+// artifactFor returns the files that a unit is built from. What is read from them counts as read by its cluster.
 func (b *fleetBuilder) artifactFor(u *Unit) Artifact {
 	if u.Kustomization == nil {
-		return Artifact{View: b.sourceView(".", "")}
+		return Artifact{View: b.sourceView(".", "").For(u.Cluster.Name)}
 	}
-	return b.artifact(u.home, u.Kustomization.ReferencedID(u.Kustomization.Spec("sourceRef")), u.paths[0])
+	artifact := b.artifact(u.home, u.Kustomization.ReferencedID(u.Kustomization.Spec("sourceRef")), u.paths[0])
+	artifact.View = artifact.View.For(u.Cluster.Name)
+	return artifact
 }
 
 func (b *fleetBuilder) artifact(cluster *Cluster, id ID, dir string) Artifact {
@@ -79,7 +81,7 @@ func (b *fleetBuilder) artifact(cluster *Cluster, id ID, dir string) Artifact {
 // the files, and whether it follows the branch being read.
 func (b *fleetBuilder) gitArtifact(cluster *Cluster, id ID, view *origin.View, dir string) Artifact {
 	const hint = "; if it is this repository, say so under sources in pawl.yaml"
-	_, _, err := view.Resolve(dir)
+	_, _, err := view.For(cluster.Name).Resolve(dir)
 	hasDir := err == nil && dir != "."
 	repository := cluster.Find(id)
 	if repository == nil {

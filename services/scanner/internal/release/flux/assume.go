@@ -21,7 +21,8 @@ func (f *Fleet) buildAssumed(clusterName string) *Cluster {
 }
 
 func (f *Fleet) addAssumedFile(assumed *Cluster, file string, at *pawlv1.Location) {
-	u := &Unit{Cluster: assumed, Artifact: Artifact{View: f.WholeView()}, at: at, variables: &variables{}}
+	view := f.WholeView().For(assumed.Name)
+	u := &Unit{Cluster: assumed, Artifact: Artifact{View: view}, at: at, variables: &variables{}}
 	u.Built = f.builder.cache.builder.Build(kustomize.Request{View: u.View, Paths: []string{file}, At: at})
 	f.Assumed = append(f.Assumed, u)
 	f.Problems = append(f.Problems, u.Built.Problems...)

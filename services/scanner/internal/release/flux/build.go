@@ -148,7 +148,7 @@ func (b *fleetBuilder) findSelfKustomization(u *Unit) *Object {
 			continue
 		}
 		specPath := KustomizationPath(o.Node)
-		view := b.artifact(u.home, o.ReferencedID(o.Spec("sourceRef")), specPath).View
+		view := b.artifact(u.home, o.ReferencedID(o.Spec("sourceRef")), specPath).View.For(u.Cluster.Name)
 		if len(u.paths) != 1 || view == nil {
 			continue
 		}

@@ -100,6 +100,8 @@ type Fleet struct {
 	reported map[string]bool
 	// hasSeveralBranches is true if a checkout's clusters follow different branches.
 	hasSeveralBranches bool
+	// isUnstable is true if some unit was outdated after every pass.
+	isUnstable bool
 }
 
 // Build builds every cluster. A Kustomization may need a source or a ConfigMap that is applied after it, or even by
@@ -170,6 +172,7 @@ func (f *Fleet) reportUnstable(u *Unit) {
 	message := fmt.Sprintf("a cycle: the variables or the source of %s change each time it is built", u)
 	cycle := problem.Error(u.at, message)
 	f.Problems = append(f.Problems, cycle)
+	f.isUnstable = true
 	for _, o := range u.Cluster.Objects {
 		o.Uncertainty = cycle
 	}

@@ -76,7 +76,7 @@ func (f *finder) clustersBelow(top, dir string) []candidate {
 		if !isBootstrapped && f.holdsClusters(child) {
 			return f.clustersBelow(top, child)
 		}
-		if !isBootstrapped && !slices.ContainsFunc(f.reachableFiles(child), mayDeploy) {
+		if !isBootstrapped && !f.unchanged[child] && !slices.ContainsFunc(f.reachableFiles(child), mayDeploy) {
 			return nil
 		}
 		name := strings.ReplaceAll(strings.TrimPrefix(child, top+"/"), "/", "-")

@@ -39,24 +39,47 @@ type finder struct {
 	builder *kustomize.Builder
 	// links returns the result of findLinks, which many layouts never need.
 	links func() []link
+	// unchanged is that of the Selection.
+	unchanged map[string]bool
 }
 
 // Build finds a repository's clusters and builds them.
 func Build(ctx context.Context, builds *flux.Cache, repository flux.Repository) (*flux.Fleet, error) {
+	fleet, _, err := BuildSelected(ctx, builds, repository, Selection{})
+	return fleet, err
+}
+
+// Selection is a part of a fleet. The zero value is the whole fleet.
+type Selection struct {
+	// Skipped has the names of the entries that are not to be built.
+	Skipped map[string]bool
+	// Unchanged has the folders of the clusters whose files are as they were when the clusters were last found.
+	Unchanged map[string]bool
+}
+
+// BuildSelected finds a repository's clusters and builds some of them. It also returns every entry that it has found,
+// including the skipped ones and those that have turned out to be parts of other clusters.
+func BuildSelected(
+	ctx context.Context, builds *flux.Cache, repository flux.Repository, selection Selection,
+) (*flux.Fleet, []flux.Entry, error) {
 	f := &finder{
+		unchanged: selection.Unchanged,
 		policy:  repository.Policy,
-		view:    flux.SourceView(repository.Snapshot, ".", ""),
+		view:    flux.SourceView(repository.Snapshot, ".", "").WithoutLog(),
 		builder: builds.Builder(),
 	}
 	f.links = sync.OnceValue(f.findLinks)
 	declared := f.declaredEntries()
 	candidates := f.findCandidates(declared)
+	found := append(lists.Map(candidates, candidate.entry), declared...)
+	candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return selection.Skipped[c.name] })
+	declared = slices.DeleteFunc(declared, func(e flux.Entry) bool { return selection.Skipped[e.Cluster] })
 	// Only a build shows that a candidate is a part of other clusters. The fleet is then built again without it.
 	for {
 		entries := append(lists.Map(candidates, candidate.entry), declared...)
 		fleet, err := builds.Build(ctx, repository, entries)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		count := len(candidates)
 		readers := readersByFile(fleet)
@@ -65,7 +88,7 @@ func Build(ctx context.Context, builds *flux.Cache, repository flux.Repository) 
 			candidates = f.withoutApplied(candidates, fleet)
 		}
 		if len(candidates) == count {
-			return fleet, nil
+			return fleet, found, nil
 		}
 	}
 }
