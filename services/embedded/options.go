@@ -20,6 +20,8 @@ type Options struct {
 	Repositories []string
 	// Branch is the branch to use in each of Repositories. Empty means the repository's default branch.
 	Branch string
+	// With lists further repositories of the same fleet. Each is read at its default branch.
+	With []string
 	// Policy is the chart policy for releases that have no policy.
 	Policy string
 	// Mirrors lists FROM=TO pairs. Each replaces the prefix FROM of a source's URL with TO.
@@ -95,6 +97,13 @@ func (o Options) loadConfig() (*config.Config, error) {
 	}
 	if err := o.applyRepositories(settings); err != nil {
 		return nil, err
+	}
+	for _, url := range o.With {
+		if url == "" {
+			return nil, &OptionError{"--with needs a directory, a bare repository or a git URL"}
+		}
+		repository := config.Repository{URL: url, IsGiven: true}
+		settings.Repositories = append(settings.Repositories, strictyaml.At[config.Repository]{Value: repository})
 	}
 	return settings, nil
 }

@@ -22,6 +22,8 @@ type Repository struct {
 	URL    string `yaml:"url"`
 	Branch string `yaml:"branch"`
 	Name   string `yaml:"name"`
+	// IsGiven is true for a repository that --with has added to the fleet of the others.
+	IsGiven bool
 }
 
 // UnmarshalText reads the short form of a repository, which is just its URL.
@@ -45,6 +47,8 @@ type Target struct {
 	Directory string
 	// Login is the user name and password that were in an HTTP URL, if any.
 	Login *url.Userinfo
+	// IsGiven is copied from the Repository.
+	IsGiven bool
 }
 
 // IsSelectedBy reports whether selector is the repository's id, name or URL. An empty selector selects every
@@ -68,6 +72,7 @@ func (c *Config) Targets() ([]Target, error) {
 		if err != nil {
 			return nil, err
 		}
+		target.IsGiven = entry.Value.IsGiven
 		repository := target.Repository
 		if ids[repository.GetId()] {
 			return nil, fmt.Errorf("repository %s is named twice", repository.GetUrl())

@@ -35,11 +35,16 @@ func (s *Server) ReadRevision(
 		revision = git.Revision{Commit: request.GetRef(), Name: target.Repository.GetBranch()}
 	}
 
+	fleet, err := s.Builder.FleetOf(ctx, target)
+	if err != nil {
+		return nil, status.Error(codes.FailedPrecondition, err.Error())
+	}
+
 	// The revision gets its own clone and reader, so that the tip's clone and the tip's caches stay as they are.
 	separate := target
 	separate.Repository = proto.CloneOf(target.Repository)
 	separate.Repository.Id += "-base"
-	tipReader := s.Repositories.Readers[target.Repository.GetId()]
+	tipReader := s.Repositories.Readers[fleet.Root.Repository.GetId()]
 	reader := &inventory.Reader{
 		Options:    tipReader.Options,
 		URL:        tipReader.URL,
@@ -58,10 +63,15 @@ func (s *Server) ReadRevision(
 	if err != nil {
 		return nil, status.Error(codes.FailedPrecondition, err.Error())
 	}
-	if _, err := s.Repositories.LoadClusters(ctx, target, reader); err != nil {
+	others, err := s.Repositories.OpenOthers(ctx, fleet, target, "-base")
+	if err != nil {
+		return nil, status.Error(codes.FailedPrecondition, err.Error())
+	}
+	defer others.Close()
+	if _, err := s.Repositories.LoadClusters(ctx, fleet.Root, reader, fleet.Members...); err != nil {
 		return nil, status.Error(codes.Unavailable, err.Error())
 	}
-	found, err := reader.Read(ctx, tree)
+	found, err := reader.Read(ctx, others.With(tree))
 	if err != nil {
 		return nil, status.Error(codes.FailedPrecondition, err.Error())
 	}
@@ -73,7 +83,11 @@ func (s *Server) ReadRevision(
 	if !request.GetCompareManifests() {
 		return response, nil
 	}
-	manifests, err := s.compareWithTip(ctx, target, reader, branch, tree)
+	var manifests *pawlv1.ManifestChanges
+	err = s.withScannedTip(ctx, fleet, target, branch, func(tip git.Tree) (err error) {
+		manifests, err = reader.CompareManifests(ctx, others.With(tree), others.With(tip))
+		return err
+	})
 	if err != nil {
 		return nil, status.Error(codes.FailedPrecondition, err.Error())
 	}
@@ -81,36 +95,43 @@ func (s *Server) ReadRevision(
 	return response, err
 }
 
-// compareWithTip compares a tree's manifests with those of a directory, or of the commit that was last scanned.
-func (s *Server) compareWithTip(
-	ctx context.Context, target config.Target, reader *inventory.Reader, baseBranch git.Branch, base git.Tree,
-) (*pawlv1.ManifestChanges, error) {
+// withScannedTip calls use with the files of a directory, or of the commit that was last scanned. target is one of the
+// fleet's repositories.
+func (s *Server) withScannedTip(
+	ctx context.Context, fleet repository.Fleet, target config.Target, baseBranch git.Branch, use func(git.Tree) error,
+) error {
 	if target.Directory != "" {
 		tip, err := baseBranch.Tip(ctx)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		return reader.CompareManifests(ctx, base, tip)
+		return use(tip)
 	}
 	var head *pawlv1.InventoryHead
 	err := s.View.Await(ctx, func() bool {
-		head = bus.Inventories.FromView(s.View, target.Repository.GetId())
+		head = bus.Inventories.FromView(s.View, fleet.Root.Repository.GetId())
 		return head.GetSweep() > 0
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if head.GetError() != "" {
-		return nil, fmt.Errorf("%s cannot be read: %s", target.Repository.GetName(), head.GetError())
+		return fmt.Errorf("%s cannot be read: %s", fleet.Root.Repository.GetName(), head.GetError())
+	}
+	revision := git.Revision{Commit: head.GetRevision(), Name: target.Repository.GetBranch()}
+	for _, member := range head.GetMembers() {
+		if member.GetRepository().GetId() == target.Repository.GetId() {
+			revision.Commit = member.GetRevision()
+		}
 	}
 	branch, err := s.Repositories.Opener.Branch(ctx, target)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { _ = branch.Close() }()
-	tip, err := branch.At(ctx, git.Revision{Commit: head.GetRevision(), Name: target.Repository.GetBranch()})
+	tip, err := branch.At(ctx, revision)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return reader.CompareManifests(ctx, base, tip)
+	return use(tip)
 }

@@ -28,6 +28,7 @@ type Server struct {
 	View         *bus.View
 	Clock        clockwork.Clock
 	Repositories *repository.Set
+	Builder      *repository.Builder
 	Downloader   *archives.Downloader
 	// ForceScan starts a scan generation that ignores any back-off, and returns its number.
 	ForceScan func(context.Context, Scan) (uint64, error)
@@ -71,7 +72,7 @@ func (s *Server) Scan(ctx context.Context, request *pawlv1.ScanRequest) (*pawlv1
 // selectSources returns the ids of the targets' sources that the selectors match. Each selector must match a source.
 func (s *Server) selectSources(ctx context.Context, targets []config.Target, selectors []string) ([]string, error) {
 	var needs []*pawlv1.SourceNeed
-	for _, target := range targets {
+	for _, target := range repository.WithRoots(s.View, targets, s.Repositories.Targets) {
 		// This reads the bus, because the view may be a moment behind the inventory that the caller has seen.
 		head, err := bus.Inventories.Get(ctx, s.Bus, target.Repository.GetId())
 		if err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
+	"github.com/pawl-dev/pawl/services/scanner/internal/repository"
 )
 
 // maxListed is how many clusters, releases or repositories an error message names.
@@ -24,8 +25,8 @@ const maxListed = 20
 type releaseSearch struct {
 	// all has every release of those repositories, and matches has the releases that the request selects.
 	all, matches []*pawlv1.Release
-	// repositories are the repositories that have a match.
-	repositories []config.Target
+	// fleets are the fleets that have a match.
+	fleets []repository.Fleet
 	// answer is from the last repository that has a match.
 	answer inventory.Answer
 }
@@ -44,7 +45,7 @@ func (s *Server) GetValues(ctx context.Context, request *pawlv1.GetValuesRequest
 	if answer.NeededChart != nil {
 		// The values depend on a chart that is not in the repository, so the query is repeated with that chart.
 		query.Chart = s.fetchChart(ctx, answer.NeededChart)
-		answer, err = s.queryValues(ctx, search.repositories[0], query)
+		answer, err = s.queryValues(ctx, search.fleets[0], query)
 		if err != nil {
 			return nil, err
 		}
@@ -64,8 +65,17 @@ func (s *Server) findRelease(ctx context.Context, selector string, query invento
 		return nil, err
 	}
 	search := &releaseSearch{}
+	isSearched := map[string]bool{}
 	for _, target := range targets {
-		answer, err := s.queryValues(ctx, target, query)
+		fleet, err := s.Builder.FleetOf(ctx, target)
+		if err != nil {
+			return nil, status.Error(codes.FailedPrecondition, err.Error())
+		}
+		if isSearched[fleet.Root.Repository.GetId()] {
+			continue
+		}
+		isSearched[fleet.Root.Repository.GetId()] = true
+		answer, err := s.queryValues(ctx, fleet, query)
 		if err != nil {
 			return nil, err
 		}
@@ -73,16 +83,17 @@ func (s *Server) findRelease(ctx context.Context, selector string, query invento
 		search.matches = append(search.matches, answer.Matches...)
 		if len(answer.Matches) > 0 {
 			search.answer = answer
-			search.repositories = append(search.repositories, target)
+			search.fleets = append(search.fleets, fleet)
 		}
 	}
 	return search, nil
 }
 
-// queryValues runs a query on the tip of one repository.
+// queryValues runs a query on the tips of one fleet.
 func (s *Server) queryValues(
-	ctx context.Context, target config.Target, query inventory.Query,
+	ctx context.Context, fleet repository.Fleet, query inventory.Query,
 ) (inventory.Answer, error) {
+	target := fleet.Root
 	reader := s.Repositories.Readers[target.Repository.GetId()]
 	if s.ShowsSecrets {
 		// Only a separate reader reveals secrets, because the tip's reader also builds the inventories on the bus.
@@ -90,10 +101,10 @@ func (s *Server) queryValues(
 		reader.Options.Masker.Reveal = true
 	}
 	var answer inventory.Answer
-	if _, err := s.Repositories.LoadClusters(ctx, target, reader); err != nil {
+	if _, err := s.Repositories.LoadClusters(ctx, target, reader, fleet.Members...); err != nil {
 		return answer, status.Error(codes.Unavailable, err.Error())
 	}
-	err := s.Repositories.WithTip(ctx, target, func(ctx context.Context, _ git.Branch, tree git.Tree) (err error) {
+	err := s.Repositories.WithFleetTip(ctx, fleet, func(ctx context.Context, tree git.Tree) (err error) {
 		answer, err = reader.Values(ctx, tree, query)
 		return err
 	})
@@ -123,9 +134,10 @@ func (r *releaseSearch) selectionError(request *pawlv1.GetValuesRequest) error {
 	case len(qualifiedNames) > 1:
 		return status.Errorf(codes.InvalidArgument, "%s is in several namespaces; name one of %s",
 			name, text.List(qualifiedNames, maxListed))
-	case len(r.repositories) > 1:
+	case len(r.fleets) > 1:
+		roots := lists.Map(r.fleets, func(fleet repository.Fleet) config.Target { return fleet.Root })
 		return status.Errorf(codes.InvalidArgument, "%s is in several repositories; choose with --repo from %s",
-			name, text.List(repositoryNames(r.repositories), maxListed))
+			name, text.List(repositoryNames(roots), maxListed))
 	default:
 		return status.Errorf(codes.FailedPrecondition, "%s is defined twice, at %s and %s",
 			name, problem.Where(r.matches[0].GetLocation()), problem.Where(r.matches[1].GetLocation()))

@@ -8,12 +8,16 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
 	"github.com/pawl-dev/pawl/services/scanner/internal/api"
+	"github.com/pawl-dev/pawl/services/scanner/internal/repository"
 )
 
 // generations starts scan generations. A scan generation is a numbered request to read repositories, and to scan some
 // or all of their sources. Whatever is read for generation N is read after N was started.
 type generations struct {
-	bus       *bus.Bus
+	bus  *bus.Bus
+	view *bus.View
+	// all has every configured repository.
+	all       []config.Target
 	telemetry telemetry.Scope
 }
 
@@ -30,10 +34,11 @@ func (g *generations) force(ctx context.Context, scan api.Scan) (uint64, error) 
 	return g.start(ctx, scan.Targets, scope{forced: true, allSources: scan.AllSources, sourceIDs: scan.SourceIDs})
 }
 
-// start starts a generation for the targets, and returns its number.
+// start starts a generation for the targets and for the roots of their fleets, and returns its number.
 func (g *generations) start(ctx context.Context, targets []config.Target, covered scope) (_ uint64, err error) {
 	ctx, span := g.telemetry.Start(ctx, "sweep")
 	defer func() { span.Finish(err) }()
+	targets = repository.WithRoots(g.view, targets, g.all)
 	for {
 		generation, err := g.bus.NextGeneration(ctx)
 		if err != nil {

@@ -64,7 +64,7 @@ func newService(
 		view:         view,
 		targets:      targets,
 		valueOptions: loadValueOptions(env),
-		generations:  &generations{bus: env.Bus, telemetry: env.Telemetry},
+		generations:  &generations{bus: env.Bus, view: view, all: targets, telemetry: env.Telemetry},
 	}
 	s.addCatalogs(ctx, network)
 	s.addNotes(network)
@@ -237,6 +237,7 @@ func (s *service) addAPI() {
 		View:                s.view,
 		Clock:               s.env.Clock,
 		Repositories:        s.repositories,
+		Builder:             s.inventories.Builder,
 		Downloader:          s.downloader,
 		ForceScan:           s.generations.force,
 		ShowsSecrets:        s.behavior.showsSecrets,

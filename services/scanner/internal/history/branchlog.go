@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/pawl-dev/pawl/internal/repopath"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
@@ -25,27 +26,67 @@ const (
 type TipReading struct {
 	Commit    string
 	Inventory *pawlv1.Inventory
+	// Members has the tip of each member whose branch is logged, by name.
+	Members map[string]string
 	// Time is when this reading began, and LastTime is when the previous reading began.
 	Time, LastTime time.Time
+}
+
+// commitOf returns the tip of the repository that holds a deployment's version, or "" if that branch is not logged.
+func (r TipReading) commitOf(d *pawlv1.Deployment) string {
+	if member := repopath.Member(d.GetVersionFile()); member != "" {
+		return r.Members[member]
+	}
+	return r.Commit
+}
+
+// LogOf returns the part of a fleet's log that has a member's tips, or nil. The member "" is the root.
+func LogOf(log *pawlv1.BranchLog, member string) *pawlv1.BranchLog {
+	if member == "" {
+		return log
+	}
+	return log.GetMembers()[member]
+}
+
+// EnsureLogOf is like LogOf, but adds the part if it is missing.
+func EnsureLogOf(log *pawlv1.BranchLog, member string) *pawlv1.BranchLog {
+	if LogOf(log, member) == nil {
+		if log.Members == nil {
+			log.Members = map[string]*pawlv1.BranchLog{}
+		}
+		log.Members[member] = &pawlv1.BranchLog{}
+	}
+	return LogOf(log, member)
+}
+
+// logTip records a branch's tip. lastSeen is when the tip before it was last read.
+func logTip(log *pawlv1.BranchLog, commit string, lastSeen time.Time) {
+	if log.GetTip() != "" && log.GetTip() != commit {
+		replaced := &pawlv1.SeenTip{Commit: log.GetTip(), LastSeen: timestamppb.New(lastSeen)}
+		log.EarlierTips = append(log.EarlierTips, replaced)
+		excess := max(len(log.GetEarlierTips())-maxEarlierTips, 0)
+		log.EarlierTips = log.GetEarlierTips()[excess:]
+	}
+	log.Tip = commit
 }
 
 // LogTipReading records a reading of the tip in a branch log: the tip, its deployments, and their moves since
 // the previous reading.
 func LogTipReading(log *pawlv1.BranchLog, reading TipReading) {
-	if log.GetTip() != "" && log.GetTip() != reading.Commit {
-		replaced := &pawlv1.SeenTip{Commit: log.GetTip(), LastSeen: timestamppb.New(reading.LastTime)}
-		log.EarlierTips = append(log.EarlierTips, replaced)
-		excess := max(len(log.GetEarlierTips())-maxEarlierTips, 0)
-		log.EarlierTips = log.GetEarlierTips()[excess:]
+	logTip(log, reading.Commit, reading.LastTime)
+	for member, commit := range reading.Members {
+		logTip(EnsureLogOf(log, member), commit, reading.LastTime)
 	}
-	log.Tip = reading.Commit
 
 	current := versionsInGit(reading.Inventory)
+	current.Deployments = slices.DeleteFunc(current.GetDeployments(), func(d *pawlv1.Deployment) bool {
+		return reading.commitOf(d) == ""
+	})
 	previous := log.GetDeployments().GetDeployments()
 	isStillDeployed := make([]bool, len(previous))
 	for i, match := range matchDeployments(log.GetDeployments(), current) {
 		d := current.GetDeployments()[i]
-		d.Commit = reading.Commit
+		d.Commit = reading.commitOf(d)
 		if match != noMatch {
 			isStillDeployed[match] = true
 			logRename(log, previous[match], d)
@@ -168,6 +209,7 @@ func logMove(log *pawlv1.BranchLog, before, after *pawlv1.Deployment, at time.Ti
 		From:     before.GetPinned(),
 		To:       after.GetPinned(),
 		Commit:   after.GetCommit(),
+		Member:   repopath.Member(after.GetVersionFile()),
 		Time:     timestamppb.New(at),
 		Accepted: acceptedFor(before, log.GetDeployments()),
 		// A logged move is used only if the branch no longer has its commits.

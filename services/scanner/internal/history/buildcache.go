@@ -11,17 +11,16 @@ import (
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/cache"
-	"github.com/pawl-dev/pawl/services/internal/git/gitlog"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
 
 // buildCache finds what old trees deploy. It builds each tree once, and keeps the result in memory and on disk.
 type buildCache struct {
-	fleet *inventory.Reader
-	disk  cache.Dir
-	repo  *gitlog.Reader
-	rules *policy.File
+	fleet   *inventory.Reader
+	disk    cache.Dir
+	commits *fleetCommits
+	rules   *policy.File
 	// settingsKey is a hash of everything that a result depends on, apart from the tree.
 	settingsKey string
 	// current holds the results that this Read has used, and previous those of the Read before. Older results are
@@ -33,13 +32,13 @@ type buildCache struct {
 }
 
 // startRead prepares the cache for one call of Reader.Read.
-func (b *buildCache) startRead(fleet *inventory.Reader, dir cache.Dir, repo *gitlog.Reader, rules *policy.File) {
+func (b *buildCache) startRead(fleet *inventory.Reader, dir cache.Dir, commits *fleetCommits, rules *policy.File) {
 	*b = buildCache{
 		fleet:       fleet,
 		disk:        dir + "/builds",
-		repo:        repo,
+		commits:     commits,
 		rules:       rules,
-		settingsKey: hashBuildSettings(fleet, repo.Branch, rules),
+		settingsKey: hashBuildSettings(fleet, commits.key(), rules),
 		current:     map[string]*pawlv1.Deployments{},
 		previous:    b.current,
 		lastSeen:    map[deploymentKey]*pawlv1.Deployment{},
@@ -47,11 +46,11 @@ func (b *buildCache) startRead(fleet *inventory.Reader, dir cache.Dir, repo *git
 	b.disk.Prune(time.Now())
 }
 
-func hashBuildSettings(fleet *inventory.Reader, branch string, rules *policy.File) string {
+func hashBuildSettings(fleet *inventory.Reader, branches string, rules *policy.File) string {
 	parts := []string{
 		buildinfo.Version(),
 		fleet.URL,
-		branch,
+		branches,
 		fleet.VariablesKey(),
 		fmt.Sprint(rules.Sources, fleet.Siblings, fleet.Options.AllowCrossNamespace),
 	}
@@ -103,7 +102,7 @@ func (b *buildCache) loadOrBuild(ctx context.Context, key, tree string) (*pawlv1
 			return saved, nil
 		}
 	}
-	built, err := b.fleet.Deployments(ctx, b.repo.Files(tree), b.rules)
+	built, err := b.fleet.Deployments(ctx, b.commits.files(tree), b.rules)
 	if err != nil {
 		return nil, err
 	}

@@ -26,6 +26,11 @@
 // A replay steps through the relevant events and compares what is deployed before and after each event. It builds a
 // commit that changes structure. For a commit that only edits versions, it applies the edits to the previous state.
 //
+// # Several repositories
+//
+// Each repository of a fleet has an index of its own. Their commits are interleaved by when they reached their
+// branches, and the three steps then treat them as one branch.
+//
 // # The branch log
 //
 // Git cannot show what a force push removed, or when a commit reached the branch. The scanner records both in a

@@ -1,8 +1,10 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,12 +14,12 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/cache"
 	"github.com/pawl-dev/pawl/services/internal/git"
-	"github.com/pawl-dev/pawl/services/internal/git/gitlog"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
 
-// Reader reads the history of one repository, and caches what it finds.
+// Reader reads the history of one fleet, and caches what it finds.
 type Reader struct {
 	// Fleet builds old commits. It must not be shared with the code that reads the tip, because it caches the trees
 	// that it is given.
@@ -26,10 +28,11 @@ type Reader struct {
 	Cache cache.Dir
 	Name  string
 
-	mutex  sync.Mutex
-	index  index
-	builds buildCache
-	latest atomic.Pointer[pawlv1.History]
+	mutex sync.Mutex
+	// indexes has the index of each repository, by the name of its file.
+	indexes map[string]*index
+	builds  buildCache
+	latest  atomic.Pointer[pawlv1.History]
 }
 
 // Query is a history request, together with the stored messages that the request refers to.
@@ -40,22 +43,25 @@ type Query struct {
 	// Log may be nil.
 	Log *pawlv1.BranchLog
 	Now time.Time
+	// Members are the fleet's other repositories. Candidates are all the repositories that its sources may name.
+	Members    []MemberStore
+	Candidates []flux.Member
 }
 
 // Read finds the moves of the requested releases.
 func (r *Reader) Read(ctx context.Context, store git.Store, q Query) (*pawlv1.History, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	repo := &gitlog.Reader{Store: store}
-	r.index.load(r.Cache, r.Name)
-	commits, isShallow, err := r.index.listCommits(ctx, repo, q.Request.GetRevision())
+	parts, err := r.listParts(ctx, store, q)
 	if err != nil {
 		return nil, err
 	}
-	answer := &pawlv1.History{Answered: proto.CloneOf(q.Request), Shallow: isShallow}
-	for _, c := range commits {
-		if c.Store != "" {
-			answer.Store = c.Store
+	answer := &pawlv1.History{Answered: proto.CloneOf(q.Request)}
+	// The root comes last, so that its store wins.
+	for _, p := range slices.Backward(parts) {
+		answer.Shallow = answer.GetShallow() || p.isShallow
+		for _, c := range p.commits {
+			answer.Store = cmp.Or(c.Store, answer.GetStore())
 		}
 	}
 	releases := answer.GetAnswered().GetReleases()
@@ -63,13 +69,17 @@ func (r *Reader) Read(ctx context.Context, store git.Store, q Query) (*pawlv1.Hi
 		return answer, nil
 	}
 
-	err = r.findMoves(ctx, repo, commits, releases, q.Tip)
+	err = r.findMoves(ctx, parts, releases, q)
 	// The index may list commits that a checkout has since dropped by becoming shallow.
 	if errors.Is(err, git.ErrShallow) {
 		answer.Shallow = true
 		return answer, nil
 	}
-	addLandingTimes(releases, commits, q.Log, q.Now)
+	var commits []*commit
+	for _, p := range slices.Backward(parts) {
+		p.describeMoves(releases)
+		commits = append(commits, p.commits...)
+	}
 	addRewrittenMoves(releases, commits, q.Log)
 	if err == nil {
 		r.latest.Store(answer)
@@ -80,24 +90,27 @@ func (r *Reader) Read(ctx context.Context, store git.Store, q Query) (*pawlv1.Hi
 // Latest returns the most recent complete answer that covers any release, or nil. It does not wait for a running Read.
 func (r *Reader) Latest() *pawlv1.History { return r.latest.Load() }
 
-// Save writes the index to disk for the next process.
+// Save writes the indexes to disk for the next process.
 func (r *Reader) Save() error {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	return r.index.save(r.Cache, r.Name)
+	var errs []error
+	for file, x := range r.indexes {
+		errs = append(errs, x.save(r.Cache, file))
+	}
+	return errors.Join(errs...)
 }
 
 // findMoves sets the moves of each release: it outlines the commits, selects events, and replays them.
-func (r *Reader) findMoves(
-	ctx context.Context,
-	repo *gitlog.Reader,
-	commits []*commit,
-	releases []*pawlv1.ReleaseHistory,
-	tip *pawlv1.Inventory,
-) error {
-	if err := r.index.outlineCommits(ctx, repo, commits); err != nil {
-		return err
+func (r *Reader) findMoves(ctx context.Context, parts []*part, releases []*pawlv1.ReleaseHistory, q Query) error {
+	for _, p := range parts {
+		if err := p.index.outlineCommits(ctx, p.repo, p.commits); err != nil {
+			return err
+		}
 	}
+	fleet := interleave(parts, q.Candidates)
+	commits := fleet.commits
+	tip := q.Tip
 
 	tracks := groupIntoTracks(releases, tip)
 	changes := newTimeline(commits)
@@ -109,7 +122,7 @@ func (r *Reader) findMoves(
 	if rules == nil {
 		rules = &policy.File{}
 	}
-	r.builds.startRead(r.Fleet, r.Cache, repo, rules)
+	r.builds.startRead(r.Fleet, r.Cache, fleet, rules)
 	// A build reuses the files that the previous build parsed, so the builds of all tracks run in commit order.
 	for _, position := range commitsToBuild(tracks) {
 		if _, err := r.builds.deployments(ctx, commits[position].Tree); err != nil {

@@ -19,10 +19,10 @@ func positionsByHash(commits []*commit) map[string]int {
 	return positions
 }
 
-// addLandingTimes sets Landed on each move whose commit must have reached the branch later than its date says. A
-// fast-forward keeps a commit's old date. But the commit arrived after its ancestors, and after Pawl last saw the
-// branch without it.
-func addLandingTimes(releases []*pawlv1.ReleaseHistory, commits []*commit, log *pawlv1.BranchLog, now time.Time) {
+// earliestLandings returns the earliest time at which each commit, and then a further commit, can have reached the
+// branch. A fast-forward keeps a commit's old date. But the commit arrived after its ancestors, and after Pawl last saw
+// the branch without it.
+func earliestLandings(commits []*commit, log *pawlv1.BranchLog, now time.Time) []int64 {
 	positions := positionsByHash(commits)
 
 	// lastSeenWithout[i] is when Pawl last saw the branch end just before commit i, in Unix seconds.
@@ -46,11 +46,22 @@ func addLandingTimes(releases []*pawlv1.ReleaseHistory, commits []*commit, log *
 			bound = max(bound, c.Time)
 		}
 	}
+	earliestLanding[len(commits)] = bound
+	return earliestLanding
+}
 
+// describeMoves adds to the moves that the part's commits have made the name of the repository, and sets Landed if a
+// commit must have reached the branch later than its date says.
+func (p *part) describeMoves(releases []*pawlv1.ReleaseHistory) {
+	positions := positionsByHash(p.commits)
 	for _, release := range releases {
 		for _, move := range release.GetMoves() {
-			landed := earliestLanding[positions[move.GetCommit()]]
-			if landed > move.GetTime().GetSeconds() {
+			position, isOwn := positions[move.GetCommit()]
+			if !isOwn {
+				continue
+			}
+			move.Member = p.member
+			if landed := p.landings[position]; landed > move.GetTime().GetSeconds() {
 				move.Landed = timestamppb.New(time.Unix(landed, 0))
 			}
 		}

@@ -91,6 +91,7 @@ func (b *builder) tracePins(ctx context.Context) ([]*pin.Pin, images.SearchResul
 	// Check that each pin can be edited safely.
 	finder.CheckUnbuiltFiles(pins)
 	finder.CheckSOPS(pins)
+	finder.CheckRepositories(pins)
 	pin.MarkLive(pins, b.reader.mayWriteTo)
 	return pins, found, b.pinVerifier(found.Uses).Verify(ctx, pins)
 }
@@ -129,6 +130,7 @@ func (b *builder) assemble(pins []*pin.Pin, found images.SearchResult) *pawlv1.I
 		PolicyFile:         b.policyFile.content,
 		Clusters:           b.describeClusters(),
 		Omitted:            b.describeOmitted(),
+		Members:            b.describeMembers(),
 		Pins:               pin.Finish(pins, sources),
 		Structure:          b.fleet.StructureFiles(sources),
 		NothingFound:       b.explainNothingFound(found.Uses),

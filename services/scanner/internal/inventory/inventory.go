@@ -13,6 +13,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/images"
+	"github.com/pawl-dev/pawl/services/scanner/internal/mount"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
@@ -110,6 +111,7 @@ func (r *Reader) openRepository(tree git.Tree) (flux.Repository, error) {
 		URL:      r.URL,
 		Branch:   tree.Branch(),
 		Siblings: r.Siblings,
+		Members:  mount.MembersOf(tree),
 
 		ObservedFluxVersions: r.observedFluxVersions(),
 	}, nil

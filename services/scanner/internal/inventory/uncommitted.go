@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/repopath"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/policy"
@@ -30,7 +31,7 @@ func (r *Reader) FindUncommitted(
 		}
 		file := &pawlv1.UncommittedFile{Path: name, PinIds: lists.Set(pinIDs)}
 		switch {
-		case name == policy.FileName || len(committed.GetPins()) == 0:
+		case isPolicyFile(name) || len(committed.GetPins()) == 0:
 			file.ChangesPolicy = true
 		case len(pinIDs) > 0:
 			file.ChangesPolicy = !slices.Equal(annotationsInHead(name), annotationsOnDisk(name))
@@ -38,6 +39,12 @@ func (r *Reader) FindUncommitted(
 		uncommitted = append(uncommitted, file)
 	}
 	return uncommitted
+}
+
+// isPolicyFile reports whether a path is the pawl.yaml of one of a fleet's repositories.
+func isPolicyFile(fleetPath string) bool {
+	_, name := repopath.Split(fleetPath)
+	return name == policy.FileName
 }
 
 // sortedPaths is a set of paths.
@@ -66,7 +73,12 @@ func fileAndVersionOf(p *pawlv1.Pin) fileAndVersion {
 // dependentPins returns the ids of the committed pins that depend on each path, in the commit or in the working
 // tree. A path that only a new release has is in the map with no ids. A path outside the fleet is not in the map.
 func dependentPins(paths sortedPaths, committed, edited *pawlv1.Inventory) map[string][]string {
-	pinsByFile := map[string][]string{policy.FileName: nil}
+	pinsByFile := map[string][]string{}
+	for _, name := range paths {
+		if isPolicyFile(name) {
+			pinsByFile[name] = nil
+		}
+	}
 	editedByID := map[string][]string{}
 	editedByVersion := map[fileAndVersion][]string{}
 	for _, p := range edited.GetPins() {

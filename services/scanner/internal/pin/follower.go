@@ -114,6 +114,11 @@ func (f Finder) findLeaders(line followerLine, pins []*Pin) []*Pin {
 		return nil
 	}
 	named = slices.DeleteFunc(named, func(p *Pin) bool { return line.contains(p) || p.version.span == nil })
+	if len(named) > 0 && !slices.ContainsFunc(named, line.sharesRepository) {
+		message := fmt.Sprintf("this line follows %s, whose version is in another repository", line.releaseName)
+		f.Report.AddPolicyProblem(problem.Error(at, message))
+	}
+	named = slices.DeleteFunc(named, func(p *Pin) bool { return !line.sharesRepository(p) })
 	leaders := slices.DeleteFunc(slices.Clone(named), func(p *Pin) bool { return len(line.versionSpans(p)) == 0 })
 	if len(leaders) == 0 && len(named) > 0 {
 		message := fmt.Sprintf("this line follows %s, but does not hold its version, %s",

@@ -26,6 +26,11 @@ type Builder struct {
 	mutex sync.Mutex
 	// latest has the last successful build, by repository id.
 	latest map[string]build
+	// surveys has what the last build has shown of the other repositories, by repository id.
+	surveys map[string]surveyed
+
+	// building lets only one job at a time read a repository as a root.
+	building locks
 }
 
 // build describes one stored inventory.
@@ -43,11 +48,20 @@ type build struct {
 	isProvisional bool
 	// claims are read with every listing of the refs, even if the commit is the same.
 	claims []*pawlv1.Claim
+	// membersKey identifies the members and their commits.
+	membersKey string
+	fleetFacts
 }
 
 // NewBuilder returns a builder that has built nothing yet.
 func NewBuilder(repositories *Set, b *bus.Bus, scope telemetry.Scope) *Builder {
-	return &Builder{repositories: repositories, bus: b, telemetry: scope, latest: map[string]build{}}
+	return &Builder{
+		repositories: repositories,
+		bus:          b,
+		telemetry:    scope,
+		latest:       map[string]build{},
+		surveys:      map[string]surveyed{},
+	}
 }
 
 // FetchedBranch returns the branch that a repository's last build read. It is "" for a directory, and before any build.
@@ -61,11 +75,12 @@ func (b *Builder) latestBuild(repositoryID string) build {
 	return b.latest[repositoryID]
 }
 
-// buildTip returns the build of a repository's current tip.
-func (b *Builder) buildTip(ctx context.Context, target config.Target) (build, error) {
+// buildTip returns the build of the current tips of a fleet's repositories.
+func (b *Builder) buildTip(ctx context.Context, fleet Fleet) (build, error) {
+	target := fleet.Root
 	id := target.Repository.GetId()
 	result := b.latestBuild(id)
-	clustersKey, err := b.repositories.LoadClusters(ctx, target, b.repositories.Readers[id])
+	clustersKey, err := b.repositories.LoadClusters(ctx, target, b.repositories.Readers[id], fleet.Members...)
 	if err != nil {
 		return build{}, err
 	}
@@ -74,14 +89,18 @@ func (b *Builder) buildTip(ctx context.Context, target config.Target) (build, er
 		if err != nil {
 			return err
 		}
+		mounted := b.repositories.mountTips(ctx, fleet, tree)
+		defer mounted.close()
 		// A directory's files can change without a commit.
 		hasSameFiles := target.Directory == "" && result.revision == tree.Revision()
-		hasSameInputs := hasSameFiles && result.clustersKey == clustersKey
+		hasSameMembers := !mounted.hasDirectory && result.membersKey == mounted.key
+		hasSameInputs := hasSameFiles && hasSameMembers && result.clustersKey == clustersKey
 		isReusable := hasSameInputs && !result.isProvisional && b.bus.HasBlob(ctx, result.inventoryBlob)
 		if !isReusable {
-			result, err = b.buildTree(ctx, target, tree, clustersKey)
+			result, err = b.buildTree(ctx, target, mounted, clustersKey)
 		}
 		result.claims = claims
+		result.members = mounted.members()
 		return err
 	})
 	if err != nil {
@@ -94,8 +113,9 @@ func (b *Builder) buildTip(ctx context.Context, target config.Target) (build, er
 }
 
 func (b *Builder) buildTree(
-	ctx context.Context, target config.Target, tree git.Tree, clustersKey string,
+	ctx context.Context, target config.Target, mounted mountedTip, clustersKey string,
 ) (build, error) {
+	tree := mounted.tree
 	reader := b.repositories.Readers[target.Repository.GetId()]
 	spanCtx, span := b.telemetry.Start(ctx, "build")
 	found, err := readInventory(spanCtx, reader, tree)
@@ -105,6 +125,8 @@ func (b *Builder) buildTree(
 	if err != nil {
 		return build{}, err
 	}
+	facts := factsOf(tree, found)
+	b.repositories.warnOfUnnamed(found, mounted.members(), facts.named)
 	blob, err := b.store(ctx, target, found)
 	if err != nil {
 		return build{}, err
@@ -113,6 +135,8 @@ func (b *Builder) buildTree(
 		revision:      tree.Revision(),
 		branch:        tree.Branch(),
 		clustersKey:   clustersKey,
+		membersKey:    mounted.key,
+		fleetFacts:    facts,
 		inventoryBlob: blob,
 		linkedBlobs:   LinkedBlobs(found),
 		needs:         sourceNeeds(found),

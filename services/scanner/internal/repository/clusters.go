@@ -18,9 +18,15 @@ func IsNamedBy(target config.Target, cluster config.Cluster) bool {
 }
 
 // LoadClusters gives a reader of the target the contents that the clusters have reported. It returns a key that changes
-// whenever those contents do.
-func (s *Set) LoadClusters(ctx context.Context, target config.Target, reader *inventory.Reader) (string, error) {
-	clusters, err := s.observedClusters(ctx, target)
+// whenever those contents do. A cluster that belongs to one of the members belongs to the target's fleet.
+func (s *Set) LoadClusters(
+	ctx context.Context, target config.Target, reader *inventory.Reader, members ...*pawlv1.Member,
+) (string, error) {
+	fleet := slices.DeleteFunc(slices.Clone(s.Targets), func(other config.Target) bool {
+		id := other.Repository.GetId()
+		return id != target.Repository.GetId() && findMember(members, id) == nil
+	})
+	clusters, err := s.observedClusters(ctx, fleet)
 	if err != nil {
 		return "", err
 	}
@@ -34,10 +40,10 @@ func (s *Set) LoadClusters(ctx context.Context, target config.Target, reader *in
 
 // observedClusters returns what each cluster has reported, by cluster name. It waits for the first report of each
 // cluster that the scanner watches, so that no update is decided on a guess that the report would soon replace.
-func (s *Set) observedClusters(ctx context.Context, target config.Target) (map[string]inventory.Observed, error) {
+func (s *Set) observedClusters(ctx context.Context, fleet []config.Target) (map[string]inventory.Observed, error) {
 	waiting, cancel := context.WithTimeout(ctx, s.ClusterWait)
 	defer cancel()
-	isFirstTarget := target.Repository.GetId() == s.Targets[0].Repository.GetId()
+	_, hasFirstTarget := Find(fleet, s.Targets[0].Repository.GetId())
 	observed := map[string]inventory.Observed{}
 	for _, cluster := range s.Clusters {
 		if cluster.Watch() == pawlv1.Watch_WATCH_DIRECT {
@@ -52,14 +58,14 @@ func (s *Set) observedClusters(ctx context.Context, target config.Target) (map[s
 		if err != nil {
 			return nil, err
 		}
-		isNamed := IsNamedBy(target, cluster)
-		isDefault := cluster.Repository == "" && isFirstTarget
+		isNamed := slices.ContainsFunc(fleet, func(target config.Target) bool { return IsNamedBy(target, cluster) })
+		isDefault := cluster.Repository == "" && hasFirstTarget
 		observed[cluster.Name] = inventory.Observed{
 			Watch:        cluster.Watch(),
 			Contents:     contents,
 			Blob:         head.GetContentsBlob(),
 			TakesUpdates: cluster.Write.Updates,
-			IsExpected:   isNamed || len(s.Targets) == 1,
+			IsExpected:   isNamed || len(s.Targets) == len(fleet),
 			IsGoverned:   isNamed || isDefault,
 		}
 	}

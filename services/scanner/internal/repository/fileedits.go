@@ -71,7 +71,12 @@ func (j *FileEditJob) answer(ctx context.Context, request *pawlv1.FileEditReques
 		return nil, err
 	}
 	reader := j.Readers[request.GetRepositoryId()]
-	if _, err := j.Repositories.LoadClusters(ctx, target, reader); err != nil {
+	fleet, err := j.Repositories.StoredFleet(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	fleet = fleet.AsIn(found)
+	if _, err := j.Repositories.LoadClusters(ctx, target, reader, fleet.Members...); err != nil {
 		return nil, err
 	}
 	branch, err := j.open(ctx, target)
@@ -79,15 +84,16 @@ func (j *FileEditJob) answer(ctx context.Context, request *pawlv1.FileEditReques
 		return nil, err
 	}
 	defer func() { _ = branch.Close() }()
-	tree, err := branch.Tip(ctx)
-	// A directory is read as it is, because its inventory may have uncommitted edits.
-	if err == nil && target.Directory == "" && tree.Revision() != request.GetRevision() {
-		tree, err = branch.At(ctx, git.Revision{Name: tree.Branch(), Commit: request.GetRevision()})
-	}
+	tree, err := treeAt(ctx, branch, target, request.GetRevision())
 	if err != nil {
 		return nil, err
 	}
-	return reader.EditFiles(ctx, tree, found, request)
+	others, err := j.Repositories.OpenOthers(ctx, fleet, target, "-edits")
+	if err != nil {
+		return nil, err
+	}
+	defer others.Close()
+	return reader.EditFiles(ctx, others.With(tree), found, request)
 }
 
 // open opens a repository without the scans' clone, and without bringing a checkout up to date.

@@ -127,10 +127,17 @@ func (j *HistoryJob) search(
 		return nil, err
 	}
 	reader := j.Readers[target.Repository.GetId()]
-	if _, err := j.Repositories.LoadClusters(ctx, target, reader.Fleet); err != nil {
+	fleet := Fleet{Root: target}.AsIn(tip)
+	if _, err := j.Repositories.LoadClusters(ctx, target, reader.Fleet, fleet.Members...); err != nil {
 		return nil, err
 	}
-	found, err := reader.Read(ctx, store, history.Query{Request: request, Tip: tip, Log: log, Now: j.Clock.Now()})
+	query := history.Query{Request: request, Tip: tip, Log: log, Now: j.Clock.Now()}
+	members, err := j.openMembers(ctx, fleet, &query)
+	defer members.Close()
+	if err != nil {
+		return nil, err
+	}
+	found, err := reader.Read(ctx, store, query)
 	if err := reader.Save(); err != nil {
 		j.Log.WarnContext(ctx, "cannot cache the history", "error", err)
 	}
@@ -138,4 +145,34 @@ func (j *HistoryJob) search(
 		err = context.Cause(ctx)
 	}
 	return found, err
+}
+
+// openMembers adds the histories of a fleet's members to a query. The caller must close the result, also after an
+// error.
+func (j *HistoryJob) openMembers(ctx context.Context, fleet Fleet, query *history.Query) (*OpenFleet, error) {
+	opened := &OpenFleet{}
+	for _, member := range fleet.Members {
+		target, isConfigured := Find(j.Repositories.Targets, member.GetRepository().GetId())
+		// A directory outside git has no history.
+		if !isConfigured || member.GetRevision() == "" {
+			continue
+		}
+		name := member.GetRepository().GetName()
+		branch, err := j.Repositories.openBeside(ctx, fleet.Root, target, "", j.Repositories.Opener.Writes)
+		if err != nil {
+			return opened, fmt.Errorf("in the repository %s: %w", name, err)
+		}
+		opened.branches = append(opened.branches, branch)
+		store, err := branch.Store(ctx, member.GetRevision())
+		if err != nil {
+			return opened, fmt.Errorf("in the repository %s: %w", name, err)
+		}
+		query.Members = append(query.Members, history.MemberStore{
+			ID: target.Repository.GetId(), Name: name, Revision: member.GetRevision(), Store: store,
+		})
+	}
+	if len(query.Members) > 0 {
+		query.Candidates = j.Repositories.candidates(ctx, fleet)
+	}
+	return opened, nil
 }

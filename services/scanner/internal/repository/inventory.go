@@ -3,6 +3,7 @@ package repository
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/jonboulle/clockwork"
@@ -54,6 +55,9 @@ func (j *InventoryJob) Run(ctx context.Context, repositoryID string) error {
 		if err != nil {
 			return err
 		}
+		if err := j.claimMembers(ctx, head); err != nil {
+			return err
+		}
 		if _, err := bus.Inventories.Swap(ctx, j.Bus, repositoryID, head, revision); err != nil {
 			return err
 		}
@@ -79,7 +83,7 @@ func (j *InventoryJob) nextHead(
 	ctx context.Context, target config.Target, requested *pawlv1.RequestedScans, previous *pawlv1.InventoryHead,
 ) (*pawlv1.InventoryHead, error) {
 	// The outcome is read before the tip. Otherwise a tip from before a push would look like a revert of that push.
-	outcome, err := bus.Outcomes.Get(ctx, j.Bus, target.Repository.GetId())
+	outcomes, err := j.BranchLogs.Outcomes(ctx, target, previous)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +98,7 @@ func (j *InventoryJob) nextHead(
 		return head, nil
 	}
 	head.ReadAt = timestamppb.New(started)
-	read := branchlog.Read{Started: started, Head: head, Previous: previous, Outcome: outcome}
+	read := branchlog.Read{Started: started, Head: head, Previous: previous, Outcomes: outcomes}
 	head.BranchLogBlob, err = j.BranchLogs.Update(ctx, target, read)
 	if err != nil {
 		return nil, err
@@ -116,7 +120,7 @@ func (j *InventoryJob) read(
 	if requested.GetForced() > previous.GetForced() {
 		j.OnForcedScan()
 	}
-	result, err := j.Builder.buildTip(ctx, target)
+	result, err := j.Builder.place(ctx, target)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -124,6 +128,12 @@ func (j *InventoryJob) read(
 		j.recordFailure(ctx, head, previous, err)
 		return head, nil
 	}
+	if result.root.Repository != target.Repository {
+		head.RootId = result.root.Repository.GetId()
+		return head, nil
+	}
+	head.Members = result.members
+	head.Bootstrapped = slices.Contains(result.bootstrapped, "")
 	head.Revision = result.revision
 	head.InventoryBlob = result.inventoryBlob
 	head.ChartBlobs = result.linkedBlobs
@@ -146,6 +156,8 @@ func (j *InventoryJob) recordFailure(ctx context.Context, head, previous *pawlv1
 	head.Revision = previous.GetRevision()
 	head.InventoryBlob = previous.GetInventoryBlob()
 	head.Needs = previous.GetNeeds()
+	head.Members = previous.GetMembers()
+	head.Bootstrapped = previous.GetBootstrapped()
 	head.ChartBlobs = previous.GetChartBlobs()
 	head.Error = text.Line(err.Error())
 	telemetry.MarkFailed(ctx, err.Error())

@@ -8,6 +8,7 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/cache"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/git/open"
@@ -31,6 +32,10 @@ type Set struct {
 	Clusters []config.Cluster
 	// ClusterWait is how long a read waits for the first reports of the clusters that the scanner watches directly.
 	ClusterWait time.Duration
+
+	// identities and checkouts are keyed by repository id.
+	identities cache.Memo[string, flux.Identity]
+	checkouts  locks
 }
 
 // WithTip fetches a repository, and calls read with its branch and the tree at the branch's tip.
@@ -44,7 +49,7 @@ func (s *Set) WithTip(
 		return err
 	}
 	defer func() { _ = branch.Close() }()
-	tree, err := branch.Tip(ctx)
+	tree, err := s.tip(ctx, target, branch)
 	if err != nil {
 		return err
 	}

@@ -55,6 +55,8 @@ func newLocalOptions() *localOptions {
 		"the service configuration `file`, with repositories, credentials and notifications (PAWL_CONFIG)")
 	o.flags.StringVar(&o.services.Branch, "branch", "",
 		"the branch to use if REPO is a URL or a bare repository (default: its default branch)")
+	o.flags.StringArrayVar(&o.services.With, "with", nil,
+		"a further `repository` of the same fleet: a directory, bare repository or git URL; may be repeated")
 	o.flags.StringVar(&o.services.Policy, "policy", "",
 		"the chart policy for releases that have no policy: a version `range`, patch, minor or major")
 	o.flags.StringArrayVar(&o.services.Mirrors, "mirror", nil,
@@ -90,6 +92,7 @@ func (o *localOptions) addFlagsTo(command *cobra.Command) {
 	completeFlagWith(command, "policy", "patch", "minor", "major")
 	cobra.CheckErr(command.MarkFlagFilename("config", "yaml", "yml"))
 	cobra.CheckErr(command.MarkFlagDirname("data-dir"))
+	cobra.CheckErr(command.MarkFlagDirname("with"))
 }
 
 // changedFlag returns the name of a flag that the command line sets, or "" if it sets none of them.

@@ -26,6 +26,8 @@ type Artifact struct {
 	caveat string
 	// assumedBranch is the branch that the source follows, where it is not known which branch is being read.
 	assumedBranch string
+	// from is set if the source names another repository of the fleet.
+	from memberSource
 }
 
 type sourceViewKey struct{ dir, ignore string }
@@ -64,13 +66,17 @@ func (b *fleetBuilder) artifact(cluster *Cluster, id ID, dir string) Artifact {
 			return Artifact{View: b.sourceView(declared.Path, ignore), Revision: b.otherRevision(object)}
 		}
 	}
+	if artifact, isMember := b.memberArtifact(cluster, object, dir); isMember {
+		return artifact
+	}
 	switch id.Kind {
 	case GitRepository:
 		return b.gitArtifact(cluster, id, b.sourceView(".", ignore), dir)
 	case ExternalArtifact:
 		return b.generatedArtifact(cluster, id)
 	case OCIRepository, Bucket:
-		const why = "is not read; if it is built from this repository, say so under sources in pawl.yaml"
+		const why = "is not read; if it is built from this repository, say so under sources in pawl.yaml; " +
+			"if from another, add that with --with"
 		return Artifact{whyUnread: why}
 	default:
 		return Artifact{whyUnread: "is of no kind that Flux knows"}
@@ -99,7 +105,7 @@ func (b *fleetBuilder) gitArtifact(cluster *Cluster, id ID, view *origin.View, d
 	isThisRepository := id.Name == bootstrapName || hasBootstrapURL || SameRepository(url, b.URL)
 	mayBeThisRepository := hasDir && !hasOtherBootstrap
 	if !isThisRepository && !mayBeThisRepository {
-		return Artifact{whyUnread: "is another repository, which is not followed from here" + hint}
+		return Artifact{whyUnread: "is another repository; to follow it, list it or add it with --with" + hint}
 	}
 
 	revision := b.otherRevision(repository)

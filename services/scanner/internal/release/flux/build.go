@@ -75,6 +75,9 @@ func checkFollowable(u *Unit) *pawlv1.Problem {
 		return problem.ErrorHidingPins(u.at, u.String()+" has no sourceRef")
 	case u.View == nil:
 		message := fmt.Sprintf("%s is not followed: %s %s", u, kustomization.ReferencedID(sourceRef), u.whyUnread)
+		if at := u.from.unreadableLocation(); at != nil {
+			return problem.ErrorHidingPins(at, message)
+		}
 		return problem.Warning(kustomization.At(sourceRef), message)
 	case u.leavesSource():
 		message := fmt.Sprintf("path %s %v", kustomization.Spec().Text("path"), origin.ErrOutside)

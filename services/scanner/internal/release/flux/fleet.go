@@ -39,6 +39,8 @@ type Repository struct {
 	URL, Branch string
 	// Siblings are the other branches of the repository that this installation of Pawl reads.
 	Siblings []string
+	// Members are the other repositories that sources may name. It is nil if no other repository is listed.
+	Members *Members
 	// Live has what the observed clusters have reported, by cluster name.
 	Live map[string]*Live
 	// ObservedFluxVersions has the version of Flux that each observed cluster has reported, or "".
@@ -100,6 +102,8 @@ type Fleet struct {
 	reported map[string]bool
 	// hasSeveralBranches is true if a checkout's clusters follow different branches.
 	hasSeveralBranches bool
+	// onSeveralBranches has the members of which the same is true.
+	onSeveralBranches map[*Member]bool
 	// isUnstable is true if some unit was outdated after every pass.
 	isUnstable bool
 }
@@ -129,6 +133,7 @@ func (c *Cache) Build(ctx context.Context, repository Repository, entries []Entr
 		}
 		fleet.addLiveObjects()
 		fleet.hasSeveralBranches = fleet.followsSeveralBranches()
+		fleet.onSeveralBranches = fleet.membersOnSeveralBranches()
 		return fleet, repository.Snapshot.Err()
 	}
 }

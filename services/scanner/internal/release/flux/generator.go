@@ -46,6 +46,7 @@ func (b *fleetBuilder) generatedArtifact(cluster *Cluster, id ID) Artifact {
 		artifact.IsSiblingBranch = artifact.IsSiblingBranch || from.IsSiblingBranch
 		artifact.Revision = cmp.Or(artifact.Revision, from.Revision)
 		artifact.assumedBranch = cmp.Or(artifact.assumedBranch, from.assumedBranch)
+		artifact.from = artifact.from.merge(from.from)
 	}
 	return artifact
 }

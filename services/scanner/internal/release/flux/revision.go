@@ -28,6 +28,9 @@ func (f *Fleet) OtherRevision(u *Unit) string {
 		if u.assumedBranch != "" && f.hasSeveralBranches {
 			return "branch " + u.assumedBranch + ", unlike other clusters"
 		}
+		if branch := f.otherMemberBranch(u); branch != "" {
+			return branch
+		}
 	}
 	return ""
 }

@@ -9,17 +9,19 @@ import (
 	"github.com/fluxcd/pkg/sourceignore"
 	"github.com/fluxcd/pkg/sourceignore/gitignore"
 
+	"github.com/pawl-dev/pawl/internal/repopath"
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 )
 
 // SourceView returns the files of a folder that source-controller would put in an artifact. ignore is the source's
-// spec.ignore.
+// spec.ignore. The view has no file of another repository.
 func SourceView(snapshot *origin.Snapshot, dir, ignore string) *origin.View {
 	entries := map[string]git.Entry{}
 	var ignoreFiles []string
+	member := repopath.Member(dir)
 	for _, entry := range snapshot.Entries {
-		if !origin.Within(entry.Path, dir) || entry.Path == dir {
+		if !origin.Within(entry.Path, dir) || entry.Path == dir || repopath.Member(entry.Path) != member {
 			continue
 		}
 		name := strings.TrimPrefix(entry.Path, dir+"/")

@@ -38,8 +38,8 @@ type Read struct {
 	Started time.Time
 	// Head is the result of the read, and Previous is the head that it replaces.
 	Head, Previous *pawlv1.InventoryHead
-	// Outcome is git-committer's latest outcome from before the read.
-	Outcome *pawlv1.Outcome
+	// Outcomes are git-committer's latest outcomes from before the read.
+	Outcomes Outcomes
 }
 
 // Update adds a read to a repository's branch log, and returns the id of the log's blob.
@@ -52,17 +52,19 @@ func (k *Keeper) Update(ctx context.Context, target config.Target, read Read) (s
 	previousBlob := read.Previous.GetBranchLogBlob()
 	isSameTip := read.Head.GetRevision() == read.Previous.GetRevision() &&
 		read.Head.GetInventoryBlob() == read.Previous.GetInventoryBlob()
-	if isSameTip && previousBlob != "" && !isUnloggedPush(read.Outcome, log) {
+	if isSameTip && previousBlob != "" && !read.Outcomes.haveUnloggedPush(log) {
 		return previousBlob, nil
 	}
 	if k.followsRemoteBranch(target) {
 		tip, tipErr := bus.GetBlob[*pawlv1.Inventory](ctx, k.Bus, read.Head.GetInventoryBlob())
-		if err := errors.Join(tipErr, k.addLowerings(ctx, target, log), k.addPush(ctx, log, read.Outcome)); err != nil {
+		err := errors.Join(tipErr, k.addLowerings(ctx, target, log), k.addPushes(ctx, log, read.Outcomes))
+		if err != nil {
 			return "", err
 		}
 		history.LogTipReading(log, history.TipReading{
 			Commit:    read.Head.GetRevision(),
 			Inventory: tip,
+			Members:   k.memberTips(read.Head),
 			Time:      read.Started,
 			LastTime:  saved.GetReadAt().AsTime(),
 		})
@@ -105,12 +107,8 @@ func isUnloggedPush(outcome *pawlv1.Outcome, log *pawlv1.BranchLog) bool {
 	return isPush && outcome.GetRound().GetId() != log.GetRoundId()
 }
 
-// addPush adds an outcome's push to a log, unless the log has it already.
+// addPush adds an outcome's push to a log.
 func (k *Keeper) addPush(ctx context.Context, log *pawlv1.BranchLog, outcome *pawlv1.Outcome) error {
-	if !isUnloggedPush(outcome, log) {
-		return nil
-	}
-	log.RoundId = outcome.GetRound().GetId()
 	if log.GetTip() == "" {
 		return nil
 	}

@@ -35,7 +35,7 @@ func (k *Keeper) Save(ctx context.Context) {
 func (k *Keeper) saveToDisk(ctx context.Context, target config.Target) error {
 	id := target.Repository.GetId()
 	head, headErr := bus.Inventories.Get(ctx, k.Bus, id)
-	outcome, outcomeErr := bus.Outcomes.Get(ctx, k.Bus, id)
+	outcomes, outcomeErr := k.Outcomes(ctx, target, head)
 	if err := errors.Join(headErr, outcomeErr); err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (k *Keeper) saveToDisk(ctx context.Context, target config.Target) error {
 		return err
 	}
 	log := saved.GetLog()
-	if err := errors.Join(k.addLowerings(ctx, target, log), k.addPush(ctx, log, outcome)); err != nil {
+	if err := errors.Join(k.addLowerings(ctx, target, log), k.addPushes(ctx, log, outcomes)); err != nil {
 		return err
 	}
 	content, err := proto.Marshal(saved)
@@ -69,6 +69,9 @@ func (k *Keeper) loadFromDisk(target config.Target, checkedOut string) *pawlv1.S
 	}
 	// A round of this process may have the same id as the other process's round, and is still a different round.
 	saved.Log.RoundId = ""
+	for _, member := range saved.GetLog().GetMembers() {
+		member.RoundId = ""
+	}
 	return saved
 }
 

@@ -100,7 +100,8 @@ func (j *Job) preview(
 		return preview
 	}
 	preview = &pawlv1.MergePreview{Merge: merge, Error: text.Line(err.Error())}
-	if _, isFinal := errors.AsType[*git.UnmergeableError](err); !isFinal && ctx.Err() == nil {
+	_, isUnmergeable := errors.AsType[*git.UnmergeableError](err)
+	if isFinal := isUnmergeable || errors.Is(err, errForkOfMember); !isFinal && ctx.Err() == nil {
 		preview.FailedIn = generation
 		j.log.WarnContext(ctx, "cannot read a pull request's branch",
 			"repository", target.Repository.GetName(), "ref", merge.GetRef(), "error", preview.GetError())
@@ -112,8 +113,12 @@ func (j *Job) build(ctx context.Context, target config.Target, merge *pawlv1.Mer
 	ctx, cancel := context.WithTimeout(ctx, repository.ReadTimeout)
 	defer cancel()
 	id := target.Repository.GetId()
-	reader := j.readerFor(readerID{repositoryID: id, isForComment: merge.GetCommentOn() != 0})
-	if _, err := j.repositories.LoadClusters(ctx, target, reader); err != nil {
+	fleet, err := j.fleetFor(ctx, target, merge)
+	if err != nil {
+		return nil, err
+	}
+	reader := j.readerFor(readerID{repositoryID: id, isForComment: merge.GetCommentOn() != 0}, fleet.Root)
+	if _, err := j.repositories.LoadClusters(ctx, fleet.Root, reader, fleet.Members...); err != nil {
 		return nil, err
 	}
 	upstream, err := upstreamOf(ctx, target)
@@ -140,14 +145,35 @@ func (j *Job) build(ctx context.Context, target config.Target, merge *pawlv1.Mer
 	} else if err != nil {
 		return nil, err
 	}
-	before = asTargetIsRead(before, target, upstream)
-	after = asTargetIsRead(after, target, upstream)
+	others, err := j.repositories.OpenOthers(ctx, fleet, target, "-merges")
+	if err != nil {
+		return nil, err
+	}
+	defer others.Close()
+	before = others.With(asTargetIsRead(before, target, upstream))
+	after = others.With(asTargetIsRead(after, target, upstream))
 	if merge.GetCommentOn() != 0 {
 		if err := j.addManifests(ctx, preview, reader, before, after); err != nil {
 			return nil, err
 		}
 	}
 	return preview, j.addInventories(ctx, preview, reader, before, after)
+}
+
+// errForkOfMember is final, because a member cannot be built without the other repositories.
+var errForkOfMember = errors.New("a pull request from a fork is not built with the fleet's other repositories")
+
+// fleetFor returns the fleet that a merge into target is built with. A fork gets no other repository, because it could
+// have their files shown in the comment.
+func (j *Job) fleetFor(ctx context.Context, target config.Target, merge *pawlv1.Merge) (repository.Fleet, error) {
+	fleet, err := j.repositories.StoredFleet(ctx, target)
+	if err != nil || !merge.GetFork() {
+		return fleet, err
+	}
+	if fleet.Root.Repository != target.Repository {
+		return fleet, errForkOfMember
+	}
+	return repository.Fleet{Root: target}, nil
 }
 
 func (j *Job) addManifests(
@@ -211,13 +237,13 @@ type directoryTree struct{ git.Tree }
 
 func (directoryTree) Branch() string { return "" }
 
-// readerFor returns a reader like that of a repository's tip, except that it downloads no chart. For a comment it also
+// readerFor returns a reader like that of a root's tip, except that it downloads no chart. For a comment it also
 // ignores the objects in clusters, because a branch could get their text into any name, message or diff.
-func (j *Job) readerFor(id readerID) *inventory.Reader {
+func (j *Job) readerFor(id readerID, root config.Target) *inventory.Reader {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
-	if j.readers[id] == nil {
-		tip := j.repositories.Readers[id.repositoryID]
+	tip := j.repositories.Readers[root.Repository.GetId()]
+	if j.readers[id] == nil || j.readers[id].URL != tip.URL {
 		j.readers[id] = &inventory.Reader{
 			Options:            tip.Options,
 			URL:                tip.URL,

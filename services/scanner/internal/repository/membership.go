@@ -1,0 +1,99 @@
+package repository
+
+import (
+	"slices"
+
+	"github.com/pawl-dev/pawl/services/internal/config"
+)
+
+// standing is what is known of one repository when it is read as the root of a fleet.
+type standing struct {
+	target config.Target
+	// names has the ids of the repositories that its sources name, directly or through each other.
+	names []string
+	// isBootstrapped is true if Flux is bootstrapped from the repository.
+	isBootstrapped bool
+	// isUnknown is true if the repository has never been read.
+	isUnknown bool
+}
+
+func (s standing) id() string { return s.target.Repository.GetId() }
+
+func (s standing) namesOther(other standing) bool { return slices.Contains(s.names, other.id()) }
+
+// membership decides which repositories are roots, and which fleet each of the others belongs to. It has a standing
+// for every target, in the order of the configuration.
+type membership []standing
+
+func (m membership) index(id string) int {
+	return slices.IndexFunc(m, func(s standing) bool { return s.id() == id })
+}
+
+// mayBeRoot is false for a repository that --with has added, unless it names one of the others.
+func (m membership) mayBeRoot(s standing) bool {
+	return !s.target.IsGiven || slices.ContainsFunc(m, func(other standing) bool {
+		return !other.target.IsGiven && s.namesOther(other)
+	})
+}
+
+// absorbs reports whether b is to be read only as a part of a's fleet. Of two repositories that name each other, the
+// bootstrapped one is the root, or else the one that is listed first.
+func (m membership) absorbs(a, b standing) bool {
+	switch {
+	case !a.namesOther(b) || !m.mayBeRoot(a):
+		return false
+	case !m.mayBeRoot(b):
+		return true
+	case b.isBootstrapped:
+		return false
+	default:
+		return !b.namesOther(a) || a.isBootstrapped || m.index(a.id()) < m.index(b.id())
+	}
+}
+
+func (m membership) isRoot(s standing) bool {
+	return m.mayBeRoot(s) && !slices.ContainsFunc(m, func(other standing) bool { return m.absorbs(other, s) })
+}
+
+// rootsNaming returns the roots whose fleets have a repository as a member.
+func (m membership) rootsNaming(s standing) []standing {
+	return slices.DeleteFunc(slices.Clone(m), func(root standing) bool { return !root.namesOther(s) || !m.isRoot(root) })
+}
+
+// rootOf returns the root of the fleet that decides a repository, which may be the repository itself.
+func (m membership) rootOf(s standing) standing {
+	if m.isRoot(s) {
+		return s
+	}
+	if roots := m.rootsNaming(s); len(roots) > 0 {
+		return roots[0]
+	}
+	if s.target.IsGiven && !m[0].target.IsGiven {
+		return m.rootOf(m[0])
+	}
+	return s
+}
+
+// sharedWith returns the names of the roots, other than root, whose clusters a member feeds.
+func (m membership) sharedWith(root, member standing) []string {
+	var names []string
+	if member.isBootstrapped || m.isRoot(member) {
+		names = append(names, member.target.Repository.GetName())
+	}
+	for _, other := range m.rootsNaming(member) {
+		if other.id() != root.id() {
+			names = append(names, other.target.Repository.GetName())
+		}
+	}
+	return names
+}
+
+// unknownBefore returns a repository that is listed before s and has never been read, so that it may be the root of s.
+func (m membership) unknownBefore(s standing) (standing, bool) {
+	for _, other := range m[:m.index(s.id())] {
+		if other.isUnknown && !other.target.IsGiven {
+			return other, true
+		}
+	}
+	return standing{}, false
+}
