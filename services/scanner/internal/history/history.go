@@ -1,7 +1,6 @@
 package history
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -57,13 +56,16 @@ func (r *Reader) Read(ctx context.Context, store git.Store, q Query) (*pawlv1.Hi
 		return nil, err
 	}
 	answer := &pawlv1.History{Answered: proto.CloneOf(q.Request)}
-	// The root comes last, so that its store wins.
-	for _, p := range slices.Backward(parts) {
-		answer.Shallow = answer.GetShallow() || p.isShallow
-		for _, c := range p.commits {
-			answer.Store = cmp.Or(c.Store, answer.GetStore())
+	answer.Store = parts[0].newestStore()
+	for i, member := range q.Members {
+		if store := parts[i+1].newestStore(); store != "" {
+			if answer.MemberStores == nil {
+				answer.MemberStores = map[string]string{}
+			}
+			answer.MemberStores[member.ID] = store
 		}
 	}
+	answer.Shallow = slices.ContainsFunc(parts, func(p *part) bool { return p.isShallow })
 	releases := answer.GetAnswered().GetReleases()
 	if len(releases) == 0 {
 		return answer, nil

@@ -50,6 +50,16 @@ func (r *Reader) listParts(ctx context.Context, store git.Store, q Query) ([]*pa
 	return parts, nil
 }
 
+// newestStore returns the value of the part's newest Pawl-Store trailer, or "".
+func (p *part) newestStore() string {
+	for _, c := range slices.Backward(p.commits) {
+		if c.Store != "" {
+			return c.Store
+		}
+	}
+	return ""
+}
+
 // indexOf returns the index of a repository, and loads it on first use.
 func (r *Reader) indexOf(source MemberStore) *index {
 	file := r.Name

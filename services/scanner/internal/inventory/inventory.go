@@ -96,6 +96,7 @@ func (r *Reader) openWith(ctx context.Context, tree git.Tree, live map[string]*f
 		return nil, err
 	}
 	repository.Policy = cmp.Or(file.parsed, &policy.File{})
+	addMemberPolicies(repository)
 	return r.newBuilder(ctx, repository, file)
 }
 

@@ -137,7 +137,7 @@ func (s *Set) warnOfUnnamed(found *pawlv1.Inventory, members []*pawlv1.Member, n
 			message += "; it also cannot be read: " + member.GetError()
 		}
 		warning := problem.Warning(problem.At(policy.FileName, 1), message)
-		found.Problems = problem.Sorted(append(found.GetProblems(), warning))
+		found.Problems = problem.Sorted(append(slices.Clip(found.GetProblems()), warning))
 	}
 }
 
