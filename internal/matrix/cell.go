@@ -1,7 +1,6 @@
 package matrix
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,40 +8,6 @@ import (
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
-
-// Pin is the decision about a chart or an image, as it applies to one release.
-type Pin struct {
-	// ID is the decision's id.
-	ID      string `json:"decision"`
-	Image   string `json:"image,omitempty"`
-	Version string `json:"version"`
-	// Target is the version that is due, waits or is blocked.
-	Target string `json:"target,omitempty"`
-	State  State  `json:"state"`
-
-	Decision *pawlv1.Decision `json:"-"`
-	release  *pawlv1.ReleaseRef
-}
-
-func newPin(decision *pawlv1.Decision, release *pawlv1.ReleaseRef) Pin {
-	pin := Pin{
-		ID:       decision.GetId(),
-		Image:    release.GetImage(),
-		Version:  decision.GetCurrent(),
-		Target:   cmp.Or(decision.GetTarget(), decision.GetWithheld()),
-		State:    StateOf(decision),
-		Decision: decision,
-		release:  release,
-	}
-	// If the tag stays the same, only the digest shows what changes.
-	if pin.Target == pin.Version {
-		pin.Target = text.WithDigest(pin.Target, decision.GetTargetDigest())
-	}
-	return pin
-}
-
-// NeedsAttention reports whether the pin has an update that is due, waiting or declined, or is stuck.
-func (p Pin) NeedsAttention() bool { return compareUrgency(p.State, Update) <= 0 }
 
 // Cell is one release in one cluster.
 type Cell struct {
@@ -61,13 +26,14 @@ type Cell struct {
 	FilteredOut bool `json:"filteredOut,omitempty"`
 }
 
-func newCell(decision *pawlv1.Decision, release *pawlv1.ReleaseRef) Cell {
+func newCell(pin Pin) Cell {
+	release := pin.release
 	cell := Cell{
 		Cluster:   release.GetCluster(),
 		Namespace: release.GetNamespace(),
 		Name:      release.GetName(),
 		Wave:      release.GetWave(),
-		Pin:       newPin(decision, release),
+		Pin:       pin,
 		Running:   release.GetRunning(),
 	}
 	if release.GetHealth() != pawlv1.Health_HEALTH_UNSPECIFIED {
@@ -91,31 +57,45 @@ func (c *Cell) HealthWithReason() string {
 	return strings.TrimSuffix(c.Health+": "+c.HealthReason(), ": ")
 }
 
-// Is reports whether the release, or one of its images, is in a state. A release is Current only if none of its
-// images needs attention.
+// IsUnreported reports whether the cluster sends only alerts, and has sent none about the release.
+func (c *Cell) IsUnreported() bool { return c.release.GetHealth() == pawlv1.Health_HEALTH_UNREPORTED }
+
+// IsStale reports whether the cluster has gone silent, so that Running is only what it last reported.
+func (c *Cell) IsStale() bool { return c.release.GetHealth() == pawlv1.Health_HEALTH_STALE }
+
+var unhealthy = []pawlv1.Health{
+	pawlv1.Health_HEALTH_FAILED,
+	pawlv1.Health_HEALTH_NOT_READY,
+	pawlv1.Health_HEALTH_MISSING,
+	pawlv1.Health_HEALTH_STALE,
+}
+
+// Is reports whether the release, or one of its images, is in a state. A release is Current only if it is not
+// unhealthy, and none of its images needs attention.
 func (c *Cell) Is(state State) bool {
 	switch state {
 	case Stuck:
-		return c.Is(Error) || c.Is(Unhealthy) || c.Is(Blocked) || c.Is(Held)
+		hasStuckImage := slices.ContainsFunc(c.Images, func(image Pin) bool { return image.IsStuck })
+		return c.IsStuck || c.Is(Unhealthy) || hasStuckImage
 	case Unhealthy:
-		return c.Health != "" && c.Health != "healthy" && c.Health != "progressing"
+		return slices.Contains(unhealthy, c.release.GetHealth())
 	case Proposed:
 		return len(c.PullRequests()) > 0
 	case Current:
-		return c.State == Current && !slices.ContainsFunc(c.Images, Pin.NeedsAttention)
+		return c.State == Current && !c.Is(Unhealthy) && !slices.ContainsFunc(c.Images, Pin.NeedsAttention)
 	}
 	return c.State == state || slices.ContainsFunc(c.Images, func(image Pin) bool { return image.State == state })
 }
 
 // Worst returns the most urgent of the release's own state, its health, and its images that need attention.
 func (c *Cell) Worst() State {
-	worst := c.State
+	worst := c.Urgency()
 	if c.Is(Unhealthy) && worst != Error {
 		worst = Unhealthy
 	}
 	for _, image := range c.Images {
-		if image.NeedsAttention() && compareUrgency(image.State, worst) < 0 {
-			worst = image.State
+		if image.NeedsAttention() && compareUrgency(image.Urgency(), worst) < 0 {
+			worst = image.Urgency()
 		}
 	}
 	return worst
@@ -136,18 +116,23 @@ func (c *Cell) PullRequests() []*pawlv1.PullRequestRef {
 	return all
 }
 
-// Notes returns short remarks on what the cell's version, target and state do not show: a different running
-// version, the health, images that need attention, and pull requests.
+// Notes returns short remarks on what the cell's version, target and state do not show: that its update is stuck,
+// a different running version, the health, images that need attention, and pull requests.
 func (c *Cell) Notes() []string {
 	var notes []string
+	if c.Urgency() == Stuck {
+		notes = append(notes, string(Stuck))
+	}
 	if c.Running != "" && normalizeVersion(c.Running) != normalizeVersion(c.Version) {
 		notes = append(notes, "runs "+c.Running)
 	}
-	if c.Health != "" {
+	if c.IsUnreported() {
+		notes = append(notes, "not reported yet")
+	} else if c.Health != "" {
 		notes = append(notes, c.Health)
 	}
 	for _, image := range c.Images {
-		if note := "image " + string(image.State); image.NeedsAttention() && !slices.Contains(notes, note) {
+		if note := "image " + string(image.Urgency()); image.NeedsAttention() && !slices.Contains(notes, note) {
 			notes = append(notes, note)
 		}
 	}

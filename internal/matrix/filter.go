@@ -119,7 +119,7 @@ func (c *Cell) containsWords(words []string) bool {
 	}
 	parts := []string{c.Namespace + "/" + c.Name, c.release.GetChart(), c.Cluster, c.Running}
 	for _, pin := range c.Pins() {
-		parts = append(parts, pin.Image, pin.Version, pin.Target)
+		parts = append(parts, pin.Image, pin.Label, pin.Target)
 	}
 	searched := strings.ToLower(strings.Join(parts, " "))
 	for _, word := range words {
@@ -131,14 +131,19 @@ func (c *Cell) containsWords(words []string) bool {
 }
 
 // Select returns a matrix with only the rows and the columns in which the filter selects a cell. The other cells of
-// those rows and columns are marked FilteredOut.
+// those rows and columns are marked FilteredOut. An incomplete column stays if the filter selects its cluster, since
+// it may hide a release that the filter would select.
 func (m *Matrix) Select(filter Filter) *Matrix {
 	if filter == (Filter{}) {
 		return m
 	}
 	matcher := newCellMatcher(filter, m.Columns)
-	selected := &Matrix{Repository: m.Repository, Rows: []Row{}}
+	selected := &Matrix{Repository: m.Repository, Rows: []Row{}, layout: m.layout}
 	keptClusters := map[string]bool{}
+	for _, column := range m.Columns {
+		mayBeInWave := column.Wave == "" || matcher.waves.matches(column.Wave)
+		keptClusters[column.Cluster] = column.Incomplete != "" && matcher.clusters[column.Cluster] && mayBeInWave
+	}
 	for _, row := range m.Rows {
 		row.Cells = slices.Clone(row.Cells)
 		keepsRow := false

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
@@ -17,6 +18,10 @@ type Matrix struct {
 	// Columns are sorted by wave, and then by name.
 	Columns []Column `json:"columns"`
 	Rows    []Row    `json:"rows"`
+
+	layout *pawlv1.Layout
+	// isUndecided is true if the repository has had no round yet.
+	isUndecided bool
 }
 
 // Column is one cluster.
@@ -25,6 +30,9 @@ type Column struct {
 	// Wave is the wave that most of the cluster's releases are in.
 	Wave   string            `json:"wave,omitempty"`
 	Labels map[string]string `json:"labels,omitempty"`
+	// Incomplete says why the cluster may have releases that Pawl cannot see. A release that has no cell in the column
+	// is then unknown rather than absent.
+	Incomplete string `json:"incomplete,omitempty"`
 }
 
 // Row is one release, or one image of a workload, across all clusters.
@@ -45,12 +53,20 @@ func (r Row) Title() string { return r.Namespace + "/" + r.Name }
 // Subject returns the row's chart, or a workload's image.
 func (r Row) Subject() string { return cmp.Or(r.Chart, r.Image) }
 
-// New arranges a round's decisions. Images without a policy are left out.
-func New(repository string, layout *pawlv1.Layout, decisions []*pawlv1.Decision) *Matrix {
-	cells := newCells(decisions)
+// New arranges a round's decisions. Images without a policy are left out. The failures may be those of any
+// repositories, since a fleet's pins may be in several.
+func New(repository string, layout *pawlv1.Layout, decisions []*pawlv1.Decision, failures ...WriteFailure) *Matrix {
+	cells := newCells(decisions, newPinMaker(repository, decisions, failures))
 	columns := newColumns(layout, cells)
 	sortByColumn(cells, columns)
-	return &Matrix{Repository: repository, Columns: columns, Rows: newRows(cells)}
+	return &Matrix{Repository: repository, Columns: columns, Rows: newRows(cells), layout: layout}
+}
+
+// Undecided returns the matrix of a repository whose decisions are not known.
+func Undecided(repository string) *Matrix {
+	m := New(repository, nil, nil)
+	m.isUndecided = true
+	return m
 }
 
 // releaseID identifies a release in one cluster.
@@ -60,7 +76,7 @@ type releaseID struct {
 
 // newCells returns a cell for each release and for each image of a workload. An image in a release's values gets
 // no cell, and is listed in the release's cell.
-func newCells(decisions []*pawlv1.Decision) []Cell {
+func newCells(decisions []*pawlv1.Decision, maker pinMaker) []Cell {
 	var cells []Cell
 	images := map[releaseID][]Pin{}
 	for _, decision := range decisions {
@@ -72,9 +88,9 @@ func newCells(decisions []*pawlv1.Decision) []Cell {
 			isWorkload := release.GetLineage() == ""
 			if isImage && !isWorkload {
 				id := releaseID{release.GetCluster(), release.GetNamespace(), release.GetName()}
-				images[id] = append(images[id], newPin(decision, release))
+				images[id] = append(images[id], maker.newPin(decision, release))
 			} else {
-				cells = append(cells, newCell(decision, release))
+				cells = append(cells, newCell(maker.newPin(decision, release)))
 			}
 		}
 	}
@@ -88,7 +104,7 @@ func newCells(decisions []*pawlv1.Decision) []Cell {
 	return cells
 }
 
-// newColumns returns a column for each cluster that has a cell.
+// newColumns returns a column for each cluster that has a cell, or may have a release that Pawl cannot see.
 func newColumns(layout *pawlv1.Layout, cells []Cell) []Column {
 	// Releases that are in no wave come last.
 	waves := append(lists.Map(layout.GetWaves(), (*pawlv1.WaveLayout).GetName), "")
@@ -100,14 +116,21 @@ func newColumns(layout *pawlv1.Layout, cells []Cell) []Column {
 		}
 		waveCounts[cell.Cluster][cell.Wave]++
 	}
-	labels := map[string]map[string]string{}
+	clusters := map[string]*pawlv1.ClusterLayout{}
 	for _, cluster := range layout.GetClusters() {
-		labels[cluster.GetName()] = cluster.GetLabels()
+		clusters[cluster.GetName()] = cluster
+		if cluster.GetIncomplete() != "" && waveCounts[cluster.GetName()] == nil {
+			waveCounts[cluster.GetName()] = map[string]int{"": 1}
+		}
 	}
-	columns := lists.Map(slices.Sorted(maps.Keys(waveCounts)), func(cluster string) Column {
-		counts := waveCounts[cluster]
-		commonest := slices.MaxFunc(waves, func(a, b string) int { return counts[a] - counts[b] })
-		return Column{Cluster: cluster, Wave: commonest, Labels: labels[cluster]}
+	columns := lists.Map(slices.SortedFunc(maps.Keys(waveCounts), text.CompareNames), func(name string) Column {
+		counts := waveCounts[name]
+		return Column{
+			Cluster:    name,
+			Wave:       slices.MaxFunc(waves, func(a, b string) int { return counts[a] - counts[b] }),
+			Labels:     clusters[name].GetLabels(),
+			Incomplete: clusters[name].GetIncomplete(),
+		}
 	})
 	slices.SortStableFunc(columns, func(a, b Column) int {
 		return slices.Index(waves, a.Wave) - slices.Index(waves, b.Wave)
@@ -169,8 +192,8 @@ func newRows(cells []Cell) []Row {
 	}
 	slices.SortStableFunc(rows, func(a, b Row) int {
 		return cmp.Or(
-			cmp.Compare(a.Namespace, b.Namespace),
-			cmp.Compare(a.Name, b.Name),
+			text.CompareNames(a.Namespace, b.Namespace),
+			text.CompareNames(a.Name, b.Name),
 			cmp.Compare(a.Subject(), b.Subject()),
 		)
 	})

@@ -141,7 +141,7 @@ func TestSummaries(t *testing.T) {
 		{
 			"reasons",
 			strings.Join(reasons[:3], ", "),
-			"unhealthy cart[prod-us], blocked example.org/redis[test], held twin[prod-eu]",
+			"unhealthy web/cart[prod-us], blocked web/cart:example.org/redis[test], held web/twin[prod-eu]",
 		},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -30,13 +30,20 @@ const (
 	Unhealthy State = "unhealthy"
 	// Proposed means that a release has an open pull request.
 	Proposed State = "pull-request"
-	// Stuck is any of Error, Unhealthy, Blocked and Held: the states that time alone will not change.
+	// Stuck means that time alone will not move a release. It covers Error, Unhealthy, Blocked, Held and Declined, and
+	// an update that is Waiting or due but cannot go on until a person acts.
 	Stuck State = "stuck"
 )
 
-// States lists every state, the most urgent first.
+// States lists every state: Stuck, and then the others with the most urgent first.
 var States = []State{
-	Stuck, Error, Unhealthy, Blocked, Held, Waiting, Declined, Update, Proposed,
+	Stuck, Error, Unhealthy, Blocked, Held, Declined, Waiting, Update, Proposed,
+	Floating, External, Unmanaged, Current,
+}
+
+// statesByUrgency puts an update that is only Stuck after the states that may be its cause.
+var statesByUrgency = []State{
+	Error, Unhealthy, Blocked, Held, Declined, Stuck, Waiting, Update, Proposed,
 	Floating, External, Unmanaged, Current,
 }
 
@@ -44,4 +51,6 @@ var States = []State{
 func StateOf(decision *pawlv1.Decision) State { return State(text.Word(decision.GetState(), "STATE_")) }
 
 // compareUrgency returns a negative number if a is more urgent than b.
-func compareUrgency(a, b State) int { return slices.Index(States, a) - slices.Index(States, b) }
+func compareUrgency(a, b State) int {
+	return slices.Index(statesByUrgency, a) - slices.Index(statesByUrgency, b)
+}

@@ -1,10 +1,12 @@
 package matrix
 
 import (
-	"cmp"
+	"fmt"
 	"iter"
 	"slices"
 	"strings"
+
+	"github.com/pawl-dev/pawl/internal/text"
 )
 
 // Cells yields the cells that are not filtered out, row by row.
@@ -21,6 +23,36 @@ func (m *Matrix) Cells() iter.Seq[*Cell] {
 			}
 		}
 	}
+}
+
+// Unknowns has a sentence for each problem that may hide releases in the matrix's clusters.
+func (m *Matrix) Unknowns() []string {
+	var problems []string
+	clusters := map[string][]string{}
+	for _, column := range m.Columns {
+		if column.Incomplete != "" && clusters[column.Incomplete] == nil {
+			problems = append(problems, column.Incomplete)
+		}
+		clusters[column.Incomplete] = append(clusters[column.Incomplete], column.Cluster)
+	}
+	var sentences []string
+	for _, problem := range problems {
+		const format = "Releases in %s may be missing here, because of %s"
+		sentences = append(sentences, fmt.Sprintf(format, text.List(clusters[problem], 3), problem))
+	}
+	return sentences
+}
+
+// CountUnknown counts the clusters among Columns[first:end] in which it is not known whether a row's release exists.
+// aligned is the row as Aligned returns it.
+func (m *Matrix) CountUnknown(aligned []*Cell, first, end int) int {
+	count := 0
+	for i := first; i < end; i++ {
+		if aligned[i] == nil && m.Columns[i].Incomplete != "" {
+			count++
+		}
+	}
+	return count
 }
 
 // Wave is the columns that share a wave: Columns[First:End].
@@ -61,7 +93,7 @@ func GroupCells(cells []*Cell) []CellGroup {
 			continue
 		}
 		key := groupKey{
-			version: cell.Version,
+			version: cell.Label,
 			target:  cell.Target,
 			notes:   strings.Join(cell.Notes(), "\n"),
 			state:   cell.State,
@@ -91,8 +123,10 @@ type Reason struct {
 	Clusters []string
 }
 
-// Subject returns the image, or else the release's name.
-func (r Reason) Subject() string { return cmp.Or(r.Image, r.Cell.Name) }
+// Subject returns the release as NAMESPACE/NAME. For an image it returns NAMESPACE/NAME:IMAGE.
+func (r Reason) Subject() string {
+	return strings.TrimSuffix(r.Cell.Namespace+"/"+r.Cell.Name+":"+r.Image, ":")
+}
 
 // Reasons returns the reasons for the pins that keep accepts, the most urgent first. An unhealthy release is offered
 // to keep a second time, as a pin in the state Unhealthy. Filtered-out cells are ignored.
@@ -101,7 +135,7 @@ func (m *Matrix) Reasons(keep func(Pin) bool) []Reason {
 	for cell := range m.Cells() {
 		for _, pin := range cell.Pins() {
 			if keep(pin) {
-				set.add(cell, pin, pin.Decision.GetReason())
+				set.add(cell, pin, pin.Reason())
 			}
 		}
 		unhealthy := cell.Pin
@@ -111,7 +145,7 @@ func (m *Matrix) Reasons(keep func(Pin) bool) []Reason {
 			set.add(cell, unhealthy, cell.HealthWithReason())
 		}
 	}
-	slices.SortStableFunc(set.reasons, func(a, b Reason) int { return compareUrgency(a.State, b.State) })
+	slices.SortStableFunc(set.reasons, func(a, b Reason) int { return compareUrgency(a.Urgency(), b.Urgency()) })
 	return set.reasons
 }
 
@@ -132,19 +166,19 @@ type reasonSet struct {
 	indexes map[reasonKey]int
 }
 
-func (s *reasonSet) add(cell *Cell, pin Pin, text string) {
+func (s *reasonSet) add(cell *Cell, pin Pin, why string) {
 	key := reasonKey{
 		namespace: cell.Namespace,
 		name:      cell.Name,
 		image:     pin.Image,
-		version:   pin.Version,
+		version:   pin.Label,
 		target:    pin.Target,
 		state:     pin.State,
-		text:      strings.ReplaceAll(text, cell.Cluster, ""),
+		text:      strings.ReplaceAll(why, cell.Cluster, ""),
 	}
 	if _, exists := s.indexes[key]; !exists {
 		s.indexes[key] = len(s.reasons)
-		s.reasons = append(s.reasons, Reason{Pin: pin, Cell: cell, Text: text})
+		s.reasons = append(s.reasons, Reason{Pin: pin, Cell: cell, Text: why})
 	}
 	reason := &s.reasons[s.indexes[key]]
 	if len(reason.Clusters) == 0 || reason.Clusters[len(reason.Clusters)-1] != cell.Cluster {

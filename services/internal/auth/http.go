@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"context"
 	"crypto/tls"
 	"net"
 	"net/http"
@@ -46,9 +47,23 @@ func (a *Authorizer) Middleware(routes *http.ServeMux) http.Handler {
 			http.Error(w, "with no authentication, this answers only to localhost and to dashboard.url",
 				http.StatusMisdirectedRequest)
 		default:
-			routes.ServeHTTP(w, r)
+			isStillAccepted := func() bool {
+				again, err := a.authenticate(requestToken(r), r.TLS)
+				return err == nil && again.role == caller.role
+			}
+			routes.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), recheckKey{}, isStillAccepted)))
 		}
 	})
+}
+
+// recheckKey is the key, in a request's context, of a function that checks the request's credential again.
+type recheckKey struct{}
+
+// IsRevoked reports whether the credential with which Middleware let a request in is no longer accepted. A handler
+// whose response never ends must ask from time to time.
+func IsRevoked(r *http.Request) bool {
+	isStillAccepted, wasChecked := r.Context().Value(recheckKey{}).(func() bool)
+	return wasChecked && !isStillAccepted()
 }
 
 // requestToken returns a request's token. A browser sends the token as the password of basic authentication, with any

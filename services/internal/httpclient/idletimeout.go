@@ -21,7 +21,11 @@ func roundTripWithIdleTimeout(
 	response, err := transport.RoundTrip(request.WithContext(timeout.ctx))
 	if err != nil {
 		defer timeout.release()
-		return nil, timeout.explain(err)
+		err = timeout.explain(err)
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			err = fmt.Errorf("the server closed the connection without answering (%w)", err)
+		}
+		return nil, err
 	}
 	timeout.restart()
 	response.Body = &timedBody{body: response.Body, timeout: timeout}
@@ -78,6 +82,9 @@ func (b *timedBody) Read(p []byte) (int, error) {
 	b.timeout.restart()
 	n, err := b.body.Read(p)
 	b.timeout.pause()
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = fmt.Errorf("the server closed the connection before its answer was complete (%w)", err)
+	}
 	return n, b.timeout.explain(err)
 }
 

@@ -54,6 +54,9 @@ func filesOf(release *pawlv1.Release) []string {
 	files := []string{release.GetLocation().GetFile(), release.GetPin().GetFile()}
 	for _, origin := range assess.DetailOf(release).GetOrigins() {
 		files = append(files, origin.GetLocation().GetFile())
+		if key := origin.GetKeyLocation(); key != nil {
+			files = append(files, key.GetFile())
+		}
 	}
 	return files
 }

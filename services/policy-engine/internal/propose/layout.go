@@ -10,6 +10,7 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
 )
@@ -19,9 +20,16 @@ import (
 func layoutOf(round *decide.Round) *pawlv1.Layout {
 	clusters := map[string]*pawlv1.ClusterLayout{}
 	for _, cluster := range round.Fleet.Inputs.Inventory.GetClusters() {
-		clusters[cluster.GetName()] = &pawlv1.ClusterLayout{Name: cluster.GetName(), Labels: cluster.GetLabels()}
+		described := &pawlv1.ClusterLayout{Name: cluster.GetName(), Labels: cluster.GetLabels()}
+		if incomplete := cluster.GetIncomplete(); incomplete != nil {
+			described.Incomplete = problem.String(incomplete)
+		}
+		clusters[cluster.GetName()] = described
 	}
 	layout := &pawlv1.Layout{Clusters: sortedByName(clusters)}
+	if invalid := round.Fleet.Repository.PolicyError; invalid != nil {
+		layout.PolicyError = problem.String(invalid)
+	}
 	if round.Fleet.Policy == nil {
 		return layout
 	}
@@ -31,17 +39,32 @@ func layoutOf(round *decide.Round) *pawlv1.Layout {
 	inUse := restrictionsInUse{
 		windows: map[string]*pawlv1.WindowLayout{},
 		freezes: map[zonedFreeze]*pawlv1.FreezeLayout{},
+
+		windowSizes: map[*pawlv1.WindowLayout]coveredSizes{},
+		freezeSizes: map[*pawlv1.FreezeLayout]coveredSizes{},
 	}
+	managed := managedMembers{}
 	for _, decided := range round.Pins {
 		for _, m := range decided.Pin.Members {
 			if m.IsManaged {
 				inUse.add(m)
+				managed[m.Cluster] = append(managed[m.Cluster], m)
 			}
 		}
 	}
+	for window, covered := range inUse.windowSizes {
+		window.Parts = managed.parts(window.GetClusters(), covered)
+	}
+	for freeze, covered := range inUse.freezeSizes {
+		freeze.Parts = managed.parts(freeze.GetClusters(), covered)
+	}
 	layout.Windows = sortedByName(inUse.windows)
 	layout.Freezes = slices.SortedFunc(maps.Values(inUse.freezes), func(a, b *pawlv1.FreezeLayout) int {
-		return cmp.Or(a.GetStart().AsTime().Compare(b.GetStart().AsTime()), cmp.Compare(a.GetName(), b.GetName()))
+		return cmp.Or(
+			a.GetStart().AsTime().Compare(b.GetStart().AsTime()),
+			cmp.Compare(a.GetName(), b.GetName()),
+			cmp.Compare(a.GetZone(), b.GetZone()),
+		)
 	})
 	return layout
 }
@@ -54,6 +77,9 @@ func sortedByName[T interface{ GetName() string }](byName map[string]T) []T {
 type restrictionsInUse struct {
 	windows map[string]*pawlv1.WindowLayout
 	freezes map[zonedFreeze]*pawlv1.FreezeLayout
+
+	windowSizes map[*pawlv1.WindowLayout]coveredSizes
+	freezeSizes map[*pawlv1.FreezeLayout]coveredSizes
 }
 
 type zonedFreeze struct {
@@ -67,10 +93,12 @@ func (r restrictionsInUse) add(m *fleet.Member) {
 		if sizePolicy.Window != nil {
 			window := r.window(sizePolicy.Window)
 			window.Clusters = insertSorted(window.GetClusters(), m.Cluster)
+			r.windowSizes[window] = r.windowSizes[window].with(m, size)
 		}
 		for _, f := range sizePolicy.Freezes {
 			freeze := r.freeze(f)
 			freeze.Clusters = insertSorted(freeze.GetClusters(), m.Cluster)
+			r.freezeSizes[freeze] = r.freezeSizes[freeze].with(m, size)
 		}
 	}
 }

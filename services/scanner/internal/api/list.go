@@ -133,16 +133,36 @@ func (s *Server) ListSources(
 		return nil, err
 	}
 	var heads []*pawlv1.SourceHead
+	downloadErrors := s.downloadErrors()
 	for _, needed := range repository.NeededSources(s.View, s.Repositories.Targets) {
 		stored := bus.Sources.FromView(s.View, needed.GetId())
 		head := cmp.Or(proto.CloneOf(stored), &pawlv1.SourceHead{Source: needed})
 		head.Source = source.WithoutQuery(head.GetSource())
+		head.DownloadError = downloadErrors[needed.GetId()]
 		heads = append(heads, head)
 	}
 	slices.SortFunc(heads, func(a, b *pawlv1.SourceHead) int {
 		return cmp.Compare(a.GetSource().GetAddress(), b.GetSource().GetAddress())
 	})
 	return &pawlv1.ListSourcesResponse{Sources: paging.Slice(page, 0, heads), NextPageToken: page.Next(len(heads))}, nil
+}
+
+// downloadErrors returns, by source id, a transient error in downloading a chart that a round needs. A lasting error,
+// such as a missing archive, is a finding about that version instead.
+func (s *Server) downloadErrors() map[string]string {
+	found := map[string]string{}
+	for _, target := range s.Repositories.Targets {
+		for _, request := range bus.FetchRequests.FromView(s.View, target.Repository.GetId()).GetArchives() {
+			head := bus.Archives.FromView(s.View, request.GetId())
+			isNeeded := !request.GetIsImage() && !request.GetIsOptional()
+			if isNeeded && head.GetErrorKind() == pawlv1.ArchiveError_ARCHIVE_ERROR_TRANSIENT {
+				chart := strings.TrimSpace(request.GetChart() + " " + request.GetVersion())
+				id := request.GetSource().GetId()
+				found[id] = cmp.Or(found[id], "cannot download "+chart+": "+head.GetError())
+			}
+		}
+	}
+	return found
 }
 
 // ListParked returns the jobs that have been parked because they keep failing.

@@ -48,6 +48,15 @@ patches:
 	if describeOrigins(got) != want {
 		t.Errorf("origins:\n%swant:\n%sunknown: %v", describeOrigins(got), want, got.GetUnknown())
 	}
+	var keys []string
+	for _, found := range got.GetOrigins() {
+		if key := found.GetKeyLocation(); key != nil {
+			keys = append(keys, problem.Where(key))
+		}
+	}
+	if fmt.Sprint(keys) != "[app/v.yaml:1]" {
+		t.Errorf("the keys whose values come from variables are at %q", keys)
+	}
 }
 
 func chartInGit() files {

@@ -65,6 +65,10 @@ func (c *Cache) Origin(leaf *yamltree.Node) *Site {
 	return c.WrittenAt(leaf)
 }
 
+// KeySite returns the site where a leaf's own field is written, even if a variable gives it its value. It returns nil
+// if that is not known.
+func (c *Cache) KeySite(leaf *yamltree.Node) *Site { return c.lastSite(leaf.Marked) }
+
 // SourceFiles returns the paths of the files that supplied any part of a node, in no particular order.
 func (c *Cache) SourceFiles(node *yamltree.Node) []string {
 	var paths []string

@@ -74,5 +74,9 @@ func ValueOrigin(files *origin.Cache, at yamltree.Path, leaf *yamltree.Node) *pa
 	if site == nil || len(at) == 0 {
 		return nil
 	}
-	return &pawlv1.ValueOrigin{Path: at.Keys(), Location: site.Location(), Secret: origin.FromSecret.IsSetOn(leaf)}
+	found := &pawlv1.ValueOrigin{Path: at.Keys(), Location: site.Location(), Secret: origin.FromSecret.IsSetOn(leaf)}
+	if key := files.KeySite(leaf); key != nil && key != site {
+		found.KeyLocation = key.Location()
+	}
+	return found
 }

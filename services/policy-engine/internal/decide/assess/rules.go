@@ -166,14 +166,22 @@ func attribute(findings []*pawlv1.Finding, m *fleet.Member, release *pawlv1.Rele
 		}
 		if origin := nearestOrigin(origins(), found.GetKeys()); origin != nil {
 			finding.Location = origin.GetLocation()
+			if isLostValue(found) {
+				// The key is at fault, and not a variable that gives the key its value.
+				finding.Location = keyLocation(origin)
+			}
 		}
 		return finding
 	})
 }
 
-// LocateValue returns where a release's value, or else the nearest value, is set. It returns nil if there is none.
+// LocateValue returns where a release's key, or else the nearest key, is written. It returns nil if there is none.
 func LocateValue(release *pawlv1.Release, keys []string) *pawlv1.Location {
-	return nearestOrigin(DetailOf(release).GetOrigins(), keys).GetLocation()
+	return keyLocation(nearestOrigin(DetailOf(release).GetOrigins(), keys))
+}
+
+func keyLocation(origin *pawlv1.ValueOrigin) *pawlv1.Location {
+	return cmp.Or(origin.GetKeyLocation(), origin.GetLocation())
 }
 
 // nearestOrigin returns the origin of a value. For a value that is not set, it returns that of the nearest value that

@@ -118,6 +118,10 @@ func (m *Member) Attempted() *pawlv1.Pinned {
 }
 
 func (m *Member) reportedHealth() (health pawlv1.Health, reason string) {
+	// Flux sends an alert only when something happens, so the lack of one says nothing about a release.
+	if m.Observation.Watch == pawlv1.Watch_WATCH_ALERTS && m.Health().GetStatus() == nil {
+		return pawlv1.Health_HEALTH_UNREPORTED, ""
+	}
 	if stale := m.StaleReason(); stale != "" {
 		return pawlv1.Health_HEALTH_STALE, stale
 	}
@@ -125,9 +129,20 @@ func (m *Member) reportedHealth() (health pawlv1.Health, reason string) {
 	return cmp.Or(status.GetHealth(), pawlv1.Health_HEALTH_MISSING), status.GetReason()
 }
 
+// IsMissing reports whether the member's cluster is watched, and does not have the member's release.
+func (m *Member) IsMissing() bool {
+	if !m.IsObserved() {
+		return false
+	}
+	health, _ := m.reportedHealth()
+	return health == pawlv1.Health_HEALTH_MISSING
+}
+
 // DescribeStatus completes a sentence that starts with the name of the member's cluster.
 func (m *Member) DescribeStatus() string {
 	switch status := m.Health().GetStatus(); {
+	case status == nil && m.Observation != nil && m.Observation.Watch == pawlv1.Watch_WATCH_ALERTS:
+		return "has not reported this release yet"
 	case status == nil:
 		return "has not reported this release, so either the release is not there or its namespace is not watched"
 	case status.GetHealth() == pawlv1.Health_HEALTH_MISSING:

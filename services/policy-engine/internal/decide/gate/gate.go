@@ -61,6 +61,9 @@ type delay struct {
 	reason string
 	// names has the names of the windows or the freeze, as in pawlv1.Layout.
 	names []string
+	// awaitedPins and needsPerson are as in pawlv1.Wait.
+	awaitedPins []string
+	needsPerson bool
 }
 
 // Never is later than any opening.
@@ -179,7 +182,13 @@ func addWait(waits []*pawlv1.Wait, d delay) []*pawlv1.Wait {
 	if slices.ContainsFunc(waits, func(other *pawlv1.Wait) bool { return other.GetReason() == d.reason }) {
 		return waits
 	}
-	wait := &pawlv1.Wait{Gate: d.gate, Reason: d.reason, Names: d.names}
+	wait := &pawlv1.Wait{
+		Gate:        d.gate,
+		Reason:      d.reason,
+		Names:       d.names,
+		AwaitedPins: d.awaitedPins,
+		NeedsPerson: d.needsPerson,
+	}
 	if !d.until.Equal(Never) {
 		wait.Until = timestamppb.New(d.until)
 	}

@@ -114,6 +114,7 @@ func windowDelay(open schedule.Span, restrictions Restrictions) delay {
 	switch {
 	case open.IsZero():
 		d.reason = fmt.Sprintf("for the window %s, which has no opening in sight", names)
+		d.needsPerson = true
 	case len(d.names) == 1:
 		zone := restrictions.Windows[0].Calendar.Zone
 		d.reason = fmt.Sprintf("for the window %s to open on %s", names, fleet.FormatTimeIn(d.until, zone))

@@ -41,7 +41,9 @@ func stepDelay(until time.Time, format string, args ...any) delay {
 func (e *Evaluator) awaitApplied(m *fleet.Member, size policy.Size) delay {
 	current := m.Pin.Kind.Format(m.Pinned())
 	if why := cmp.Or(m.DescribeFailing(), whyUntraceable(m), whyNotRunning(m)); why != "" {
-		return stepDelay(Never, "for the step to %s to be healthy, as %s", current, why)
+		d := stepDelay(Never, "for the step to %s to be healthy, as %s", current, why)
+		d.needsPerson = cmp.Or(m.DescribeFailing(), whyUntraceable(m), m.StaleReason()) != "" || m.IsMissing()
+		return d
 	}
 	if m.IsObserved() {
 		return delay{}

@@ -24,7 +24,7 @@ func waves(e *Evaluator, update Update) requirements {
 			continue
 		}
 		if unknown := whyEarlierUnknown(m); unknown != "" {
-			delays = append(delays, waveDelay(Never, "for the earlier waves to be known, as "+unknown))
+			delays = append(delays, stuckWaveDelay("for the earlier waves to be known, as "+unknown))
 		}
 		delays = append(delays, e.awaitEarlierWaves(m, m.PinnedFor(update.Version))...)
 		delays = append(delays, e.awaitOwnSoak(m)...)
@@ -36,6 +36,34 @@ func waveDelay(until time.Time, reason string) delay {
 	return delay{gate: pawlv1.Gate_GATE_WAVE, until: until, reason: reason}
 }
 
+// stuckWaveDelay returns a delay that time alone will not end.
+func stuckWaveDelay(reason string) delay {
+	return delay{gate: pawlv1.Gate_GATE_WAVE, until: Never, reason: reason, needsPerson: true}
+}
+
+// maxAwaitedPins keeps a large wave from being listed in each decision of the next. A pin that moves leaves the list,
+// so a pin that is stuck comes to be listed.
+const maxAwaitedPins = 10
+
+// lackingDelay returns the delay for the members of earlier waves that have not had a version.
+func lackingDelay(order candidate.Order, lacking []*fleet.Member, version *pawlv1.Pinned) delay {
+	d := waveDelay(Never, "")
+	id := order.ID(version)
+	for _, m := range lacking {
+		if len(d.awaitedPins) == maxAwaitedPins {
+			break
+		}
+		if order.ID(m.Pinned()) == id {
+			d.needsPerson = d.needsPerson || m.SuspendedAt != nil || m.IsMissing()
+		} else if !slices.Contains(d.awaitedPins, m.Pin.ID()) {
+			d.needsPerson = d.needsPerson || order.Outranks(m.Pinned(), version)
+			d.awaitedPins = append(d.awaitedPins, m.Pin.ID())
+		}
+	}
+	d.reason = describeLacking(order, lacking, version)
+	return d
+}
+
 // awaitEarlierWaves returns at most one delay. The delay names a cluster that is stale or failing, or else the first
 // wave that lacks the version, or else the wave in which the version soaks longest.
 func (e *Evaluator) awaitEarlierWaves(m *fleet.Member, version *pawlv1.Pinned) []delay {
@@ -45,7 +73,7 @@ func (e *Evaluator) awaitEarlierWaves(m *fleet.Member, version *pawlv1.Pinned) [
 	until := e.now
 	for _, other := range counterparts(m, earlierWaves) {
 		if why := cmp.Or(other.StaleReason(), other.DescribeFailing(), whyUntraceable(other)); why != "" {
-			return []delay{waveDelay(Never, fmt.Sprintf("for wave %s, as %s", other.Wave.Name, why))}
+			return []delay{stuckWaveDelay(fmt.Sprintf("for wave %s, as %s", other.Wave.Name, why))}
 		}
 		if end := e.soakEnd(order, other, version); end.IsZero() {
 			lacking = append(lacking, other)
@@ -56,7 +84,7 @@ func (e *Evaluator) awaitEarlierWaves(m *fleet.Member, version *pawlv1.Pinned) [
 	}
 	switch {
 	case lacking != nil:
-		return []delay{waveDelay(Never, describeLacking(order, lacking, version))}
+		return []delay{lackingDelay(order, lacking, version)}
 	case slowest != nil:
 		reason := fmt.Sprintf("for its soak in wave %s to end on %s", slowest.Name, fleet.FormatTime(until))
 		return []delay{waveDelay(until, reason)}
