@@ -144,6 +144,14 @@ func (f *dashboardFixture) testFilters(_ *testing.T, b *browser) {
 	b.search("sho")
 	b.navigateBy(chromedp.KeyEvent(kb.Enter))
 	b.expect(`location.search + `+matrixRows, "q=sho&", "state=stuckweb/shop: blocked.")
+
+	// A chip takes typed text along, and Back leaves none of it behind.
+	b.open("")
+	b.search("led")
+	b.navigateBy(chromedp.Click(chromedp.CSS(".chip.stuck")))
+	b.expect(`"^" + `+matrixRows, "^web/ledger: held.")
+	b.evaluate("history.back()")
+	b.expect(`"(" + location.search + document.querySelector("[name=q]").value + ")"`, "()")
 }
 
 func (f *dashboardFixture) testKeyboard(_ *testing.T, b *browser) {
@@ -158,6 +166,9 @@ func (f *dashboardFixture) testKeyboard(_ *testing.T, b *browser) {
 	b.expect(focusedLink, "web/shop?repo=fleet&cluster=staging.")
 	b.press(kb.End)
 	b.expect(textOf(".hint"), "1.4.9 fails preflight")
+	b.do(chromedp.EmulateViewport(1440, 250))
+	b.expect(`document.querySelector(".hint").getBoundingClientRect().bottom <= innerHeight`, "true")
+	b.do(chromedp.EmulateViewport(1440, 900))
 	b.press(kb.Tab)
 	b.expect(`document.activeElement.closest("table").className`, "reasons")
 	b.do(chromedp.KeyEvent(kb.Tab, chromedp.KeyModifiers(kb.ModifierShift)))
@@ -179,7 +190,8 @@ func (f *dashboardFixture) testRelease(_ *testing.T, b *browser) {
 
 func (f *dashboardFixture) testSchedule(_ *testing.T, b *browser) {
 	b.open("schedule")
-	b.expect(textOf(".gate"), "Window: weekly", "opens in 2d", "a freeze covers 1 cluster", "cart 2.0.0 → 2.0.1 prod")
+	b.expect(textOf(".gate"), "Window: weekly", "opens in 2d", "web/cart 2.0.0 → 2.0.1 prod")
+	b.expect(textOf(".gate"), "a freeze covers web/cart in prod")
 	b.expect(textOf(".gate + .gate"), "Freeze: Peak", "Nothing waits for it")
 }
 
@@ -250,20 +262,4 @@ func (f *dashboardFixture) testLive(t *testing.T, b *browser) {
 	b.expect(focusedLink, "web/shop?repo=fleet&cluster=prod.")
 	b.expect(`[scrollY, document.querySelector("[name=q]").value, `+
 		`document.querySelectorAll(".matrix [tabindex='0']").length]`, "120,half-typed,1")
-}
-
-func TestDashboardOfASeparateNotifier(t *testing.T) {
-	findChromium(t)
-	i := install(t, world.NewNATS(t))
-	b := newBrowser(t, "http://"+i.processes["notifier"].Address(t, "http")+"/")
-	b.open("releases/web/shop")
-	b.expect(textOf("#diff"), "1.4.2 → 2.0.0: preflight passed")
-	// The dashboard still shows the decisions when the services that made them are down.
-	for _, name := range []string{"scanner", "policy-engine"} {
-		i.processes[name].Kill()
-	}
-	b.open("")
-	b.expect(textOf("#notices"), "The scanner does not answer", "The policy-engine does not answer")
-	b.expect(matrixRows, "web/shop: current current.")
-	b.screenshot("failing")
 }

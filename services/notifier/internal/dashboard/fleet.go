@@ -8,6 +8,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/matrix"
+	"github.com/pawl-dev/pawl/internal/text"
 )
 
 // maxReasons keeps the list of reasons below a matrix from growing longer than the matrix.
@@ -46,8 +47,10 @@ type stateCount struct {
 // repositorySection is one repository's part of the page.
 type repositorySection struct {
 	*repository
-	Grid    grid
-	Reasons []matrix.Reason
+	Grid grid
+	// Unknowns says which clusters may have releases that the grid lacks.
+	Unknowns []string
+	Reasons  []matrix.Reason
 	// OmittedReasons counts the reasons beyond maxReasons.
 	OmittedReasons int
 }
@@ -82,19 +85,44 @@ func (d *dashboard) serveFleet(w http.ResponseWriter, r *http.Request) {
 		ByWave:     query.Get("by") == "wave",
 		query:      query,
 	}
-	if err := p.Filter.Check(); err != nil {
-		p.FilterError = err.Error()
+	shown, err := p.selectRepositories()
+	for _, repo := range shown {
+		p.Suggestions.add(repo.Matrix)
+	}
+	if err != nil {
+		p.FilterError = asSentence(err)
 		d.render(w, r, http.StatusBadRequest, "fleet", p)
 		return
 	}
-	for _, repo := range p.Repositories {
-		if p.Repository == "" || p.Repository == repo.GetName() {
-			p.Suggestions.add(repo.Matrix)
-			p.Sections = append(p.Sections, p.newSection(repo))
-		}
-	}
+	p.Sections = lists.Map(shown, p.newSection)
 	p.countReleases()
 	d.render(w, r, http.StatusOK, "fleet", p)
+}
+
+// selectRepositories returns the repositories to show, and any mistake in the filters.
+func (p *fleetPage) selectRepositories() ([]*repository, error) {
+	shown := p.Repositories
+	if p.Repository != "" {
+		repo, err := p.findRepository(p.Repository)
+		if err != nil {
+			return nil, err
+		}
+		shown = []*repository{repo}
+	}
+	if err := p.Filter.Check(); err != nil {
+		return shown, err
+	}
+	return shown, p.Filter.CheckNames(lists.Map(shown, func(repo *repository) *matrix.Matrix { return repo.Matrix })...)
+}
+
+// HasCounts reports whether any releases are known. Otherwise a count of 0 would claim that nothing is stuck.
+func (p *fleetPage) HasCounts() bool {
+	return slices.ContainsFunc(p.Sections, func(section repositorySection) bool { return section.WhyUndecided() == "" })
+}
+
+// HasValidState reports whether the filter has a state that the form should keep.
+func (p *fleetPage) HasValidState() bool {
+	return p.Filter.State != "" && matrix.Filter{State: p.Filter.State}.Check() == nil
 }
 
 func (p *fleetPage) newSection(repo *repository) repositorySection {
@@ -104,6 +132,7 @@ func (p *fleetPage) newSection(repo *repository) repositorySection {
 	return repositorySection{
 		repository:     repo,
 		Grid:           p.newGrid(repo, selected),
+		Unknowns:       selected.Unknowns(),
 		Reasons:        reasons[:shown],
 		OmittedReasons: len(reasons) - shown,
 	}
@@ -161,7 +190,7 @@ func (s *suggestions) add(m *matrix.Matrix) {
 	for _, row := range m.Rows {
 		s.Namespaces = append(s.Namespaces, row.Namespace)
 	}
-	s.Clusters = lists.Set(s.Clusters)
+	s.Clusters = text.SortNames(s.Clusters)
 	s.Labels = lists.Set(s.Labels)
 	s.Namespaces = lists.Set(s.Namespaces)
 }

@@ -17,7 +17,7 @@ const maxVisibleColumns = 4
 
 // rowStates are the states that are counted under a release's name.
 var rowStates = []matrix.State{
-	matrix.Error, matrix.Unhealthy, matrix.Blocked, matrix.Held, matrix.Waiting, matrix.Declined, matrix.Update,
+	matrix.Error, matrix.Unhealthy, matrix.Blocked, matrix.Held, matrix.Declined, matrix.Waiting, matrix.Update,
 }
 
 // grid is a matrix laid out as an HTML table, with a column for each cluster or for each wave.
@@ -63,7 +63,7 @@ func (p *fleetPage) newGrid(repo *repository, m *matrix.Matrix) grid {
 			g.Waves = append(g.Waves, newWaveHeading(layout, wave.Name, len(columns)))
 		}
 	}
-	renderer := cellRenderer{repository: repo.GetName(), byWave: p.ByWave, contentHTML: map[cellContent]string{}}
+	renderer := cellRenderer{matrix: m, byWave: p.ByWave, contentHTML: map[cellContent]string{}}
 	for _, row := range m.Rows {
 		aligned := m.Aligned(row)
 		g.Rows = append(g.Rows, gridRow{
@@ -130,7 +130,7 @@ type cellContent struct {
 // cellRenderer writes the HTML of a grid's cells. A fleet has thousands of cells with few distinct contents, and
 // executing a template for each cell is slow, so each content is rendered only once.
 type cellRenderer struct {
-	repository  string
+	matrix      *matrix.Matrix
 	byWave      bool
 	contentHTML map[cellContent]string
 }
@@ -151,25 +151,42 @@ func (r cellRenderer) renderRow(columns []gridColumn, aligned []*matrix.Cell) te
 		} else if cell := aligned[column.first]; cell != nil {
 			r.writeCell(&html, cell, 0)
 		}
+		r.writeUnknown(&html, r.matrix.CountUnknown(aligned, column.first, column.end))
 		html.WriteString("</td>")
 	}
 	return template.HTML(html.String()) //nolint:gosec // writeCell escapes everything that is not a constant
+}
+
+// writeUnknown stands in for the cells of a number of clusters that may or may not have the release.
+func (r cellRenderer) writeUnknown(html *strings.Builder, clusters int) {
+	if clusters == 0 {
+		return
+	}
+	html.WriteString(`<span class="cell unknown"><i><span aria-hidden="true">?</span> unknown`)
+	if r.byWave {
+		fmt.Fprintf(html, " ×%d", clusters)
+	}
+	html.WriteString("</i></span>")
 }
 
 func (r cellRenderer) writeCell(html *strings.Builder, cell *matrix.Cell, count int) {
 	content := cellContent{
 		State:   cell.State,
 		Worst:   cell.Worst(),
-		Version: cell.Version,
+		Version: cell.Label,
 		Target:  cell.Target,
 		Notes:   strings.Join(cell.Notes(), " · "),
 		Count:   count,
+	}
+	// A pin that is current must not make a failed release look well.
+	if content.State == matrix.Current && content.Worst == matrix.Unhealthy {
+		content.State = matrix.Unhealthy
 	}
 	class := string(content.Worst)
 	if cell.FilteredOut {
 		class += " aside"
 	}
-	address := releaseURL(r.repository, cell.Namespace, cell.Name, cell.Cluster)
+	address := releaseURL(r.matrix.Repository, cell.Namespace, cell.Name, cell.Cluster)
 	escape := template.HTMLEscapeString
 	// Cells are not tab stops: grid.js moves among them with the arrow keys. Without JavaScript, a keyboard user
 	// reaches a release's clusters through the release's own page.
@@ -193,9 +210,9 @@ func worstReason(cell *matrix.Cell) string {
 		return cell.HealthWithReason()
 	}
 	for _, image := range cell.Images {
-		if worst != cell.State && image.State == worst {
-			return image.Image + ": " + image.Decision.GetReason()
+		if worst != cell.Urgency() && image.Urgency() == worst {
+			return image.Image + ": " + image.Reason()
 		}
 	}
-	return cell.Decision.GetReason()
+	return cell.Reason()
 }

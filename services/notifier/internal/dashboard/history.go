@@ -13,6 +13,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/matrix"
 	"github.com/pawl-dev/pawl/internal/text"
+	"github.com/pawl-dev/pawl/internal/timeline"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
@@ -29,9 +30,12 @@ const maxListedVersions = 3
 // historyPage is the data of the page that lists events.
 type historyPage struct {
 	frame
-	// Name is the chart or image that is searched for, if any.
-	Name    string
-	History history
+	// Name is the release, chart or image that is searched for, if any.
+	Name string
+	// Repository is the name of the only repository to show, or empty for all.
+	Repository  string
+	FilterError string
+	History     history
 }
 
 // history is a page of entries, newest first.
@@ -49,12 +53,9 @@ type historyEntry struct {
 	// Color is the state whose colour the entry has.
 	Color                   matrix.State
 	Text, Note, Commit, URL string
-	Clusters                []string
-
-	// names holds the charts, images or releases that the entry is about.
-	names []string
-	// isForAllNames is true for a control that names no release, and so applies to every release.
-	isForAllNames bool
+	// Caveat says that preflight could not vouch for a commit.
+	Caveat             string
+	Clusters, Releases []string
 }
 
 var eventColors = map[pawlv1.EventKind]matrix.State{
@@ -69,10 +70,16 @@ var eventColors = map[pawlv1.EventKind]matrix.State{
 
 func (d *dashboard) serveHistory(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
-	p := &historyPage{frame: d.newFrame(r, "history", "History"), Name: strings.TrimSpace(query.Get("q"))}
-	var filter historyFilter
-	if p.Name != "" {
-		filter.names = []string{p.Name}
+	p := &historyPage{
+		frame:      d.newFrame(r, "history", "History"),
+		Name:       strings.TrimSpace(query.Get("q")),
+		Repository: query.Get("repo"),
+	}
+	filter, err := p.filter()
+	if err != nil {
+		p.FilterError = asSentence(err)
+		d.render(w, r, http.StatusBadRequest, "history", p)
+		return
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
 	defer cancel()
@@ -93,7 +100,7 @@ func (d *dashboard) readHistory(ctx context.Context, token string, filter histor
 		}
 		for _, event := range batch.GetEvents() {
 			if !seen[event.GetId()] {
-				h.Entries = append(h.Entries, filter.selectEntries(event)...)
+				h.Entries = append(h.Entries, eventEntries(filter(event))...)
 			}
 			seen[event.GetId()] = true
 		}
@@ -106,57 +113,40 @@ func (d *dashboard) readHistory(ctx context.Context, token string, filter histor
 	return h
 }
 
-// historyFilter selects entries. It goes by the names of charts, images and clusters, because events name those
-// rather than releases. A nil field selects everything.
-type historyFilter struct {
-	repositoryIDs, names, clusters []string
-}
+// historyFilter returns what is wanted of an event, or nil.
+type historyFilter func(*pawlv1.Event) *pawlv1.Event
 
-func (f historyFilter) selectEntries(event *pawlv1.Event) []historyEntry {
-	if !f.matchesRepository(event.GetRepository().GetId()) {
-		return nil
-	}
-	return slices.DeleteFunc(eventEntries(event), func(entry historyEntry) bool {
-		return !f.matchesNames(entry) || !f.matchesClusters(entry)
-	})
-}
-
-// matchesRepository is true for an event without a repository, which concerns every repository.
-func (f historyFilter) matchesRepository(id string) bool {
-	return f.repositoryIDs == nil || id == "" || slices.Contains(f.repositoryIDs, id)
-}
-
-// matchesNames also matches the end of a path, so "redis" finds the image "docker.io/library/redis".
-func (f historyFilter) matchesNames(entry historyEntry) bool {
-	if f.names == nil || entry.isForAllNames {
-		return true
-	}
-	for _, name := range entry.names {
-		for _, wanted := range f.names {
-			if strings.HasSuffix("/"+name, "/"+wanted) {
-				return true
-			}
+// filter selects the events of the page's repository, or of all repositories, that concern the page's name.
+func (p *historyPage) filter() (historyFilter, error) {
+	repositoryID := ""
+	if p.Repository != "" {
+		repo, err := p.findRepository(p.Repository)
+		if err != nil {
+			return nil, err
 		}
+		repositoryID = repo.GetId()
 	}
-	return false
+	return func(event *pawlv1.Event) *pawlv1.Event {
+		// An event without a repository concerns every repository.
+		if id := event.GetRepository().GetId(); repositoryID != "" && id != "" && id != repositoryID {
+			return nil
+		}
+		if p.Name == "" {
+			return event
+		}
+		return timeline.Narrow(event, timeline.Named(p.Name))
+	}, nil
 }
 
-// matchesClusters is true for an entry without clusters, which concerns every cluster.
-func (f historyFilter) matchesClusters(entry historyEntry) bool {
-	if f.clusters == nil || len(entry.Clusters) == 0 {
-		return true
-	}
-	return slices.ContainsFunc(entry.Clusters, func(name string) bool { return slices.Contains(f.clusters, name) })
-}
-
-// eventEntries returns an entry for each thing that an event reports.
+// eventEntries returns an entry for each thing that an event reports. event may be nil.
 func eventEntries(event *pawlv1.Event) []historyEntry {
 	var entries []historyEntry
 	for _, commit := range slices.Backward(event.GetCommits()) {
 		entries = append(entries, commitEntry(commit, event.GetReason()))
 	}
 	if len(event.GetCommits()) == 0 && event.GetReason() != "" {
-		entries = append(entries, historyEntry{Text: event.GetReason()})
+		releases := timeline.Releases(event.GetReaches())
+		entries = append(entries, historyEntry{Text: event.GetReason(), Releases: releases})
 	}
 	for _, update := range event.GetBlocked() {
 		entries = append(entries, blockedEntry(update))
@@ -165,13 +155,17 @@ func eventEntries(event *pawlv1.Event) []historyEntry {
 		entries = append(entries, pullRequestEntry(pullEvent))
 	}
 	if control := event.GetControl(); control != nil {
-		entries = append(entries, controlEntry(control))
+		entries = append(entries, controlEntry(control, event.GetReaches()))
 	}
 	for i := range entries {
 		entry := &entries[i]
 		entry.Time = event.GetTime().AsTime()
 		entry.Repository = event.GetRepository().GetName()
+		entry.Clusters = text.SortNames(entry.Clusters)
 		entry.Color = eventColors[event.GetKind()]
+		if entry.Caveat != "" && entry.Color == matrix.Current {
+			entry.Color = matrix.Waiting
+		}
 		entry.Kind = cmp.Or(entry.Kind, text.Word(event.GetKind(), "EVENT_KIND_"))
 	}
 	return entries
@@ -185,7 +179,8 @@ func commitEntry(commit *pawlv1.Commit, failure string) historyEntry {
 		Commit:   commit.GetHash(),
 		URL:      commit.GetPullRequest(),
 		Clusters: commit.GetClusters(),
-		names:    slices.Concat([]string{commit.GetName()}, commit.GetCharts(), commit.GetImages()),
+		Releases: timeline.Releases(commit.GetReaches()),
+		Caveat:   timeline.Caveat(commit),
 	}
 }
 
@@ -195,32 +190,31 @@ func blockedEntry(update *pawlv1.BlockedUpdate) historyEntry {
 		Text:     fmt.Sprintf("%s %s → %s", update.GetName(), from, update.GetTo()),
 		Note:     update.GetReason(),
 		Clusters: update.GetClusters(),
-		names:    []string{update.GetName()},
+		Releases: timeline.Releases(update.GetReaches()),
 	}
 }
 
 func pullRequestEntry(pullEvent *pawlv1.Deed) historyEntry {
 	pullRequest := pullEvent.GetRequest()
 	entry := historyEntry{
-		Kind: text.Word(pullEvent.GetKind(), "DEED_KIND_"),
-		Text: pullRequest.GetTitle(),
-		Note: pullEvent.GetNote(),
-		URL:  pullRequest.GetUrl(),
+		Kind:     text.Word(pullEvent.GetKind(), "DEED_KIND_"),
+		Text:     pullRequest.GetTitle(),
+		Note:     pullEvent.GetNote(),
+		URL:      pullRequest.GetUrl(),
+		Releases: timeline.Releases(pullEvent.GetReaches()),
 	}
 	for _, version := range pullRequest.GetMarker().GetVersions() {
-		entry.names = append(entry.names, version.GetName())
 		entry.Clusters = append(entry.Clusters, version.GetClusters()...)
 	}
 	return entry
 }
 
-func controlEntry(control *pawlv1.Control) historyEntry {
+func controlEntry(control *pawlv1.Control, reaches []*pawlv1.Reach) historyEntry {
 	scope := control.GetScope()
 	return historyEntry{
-		Kind:          text.Word(control.GetAction(), "ACTION_"),
-		Text:          text.DescribeControl(control),
-		Clusters:      strings.Fields(scope.GetCluster()),
-		names:         []string{scope.GetRelease()},
-		isForAllNames: scope.GetRelease() == "",
+		Kind:     text.Word(control.GetAction(), "ACTION_"),
+		Text:     text.DescribeControl(control),
+		Clusters: strings.Fields(scope.GetCluster()),
+		Releases: timeline.Releases(reaches),
 	}
 }

@@ -5,15 +5,22 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	"github.com/pawl-dev/pawl/services/internal/auth"
 )
 
 // minLiveInterval is the least time between two messages to a page. A round writes to the bus many times, and
 // should not cause a message for each write.
 const minLiveInterval = time.Second
 
+// heartbeatInterval is how long a page waits for its next message, after minLiveInterval, if nothing changes. It must
+// leave time to build a snapshot before SILENCE_LIMIT_MS in live.js has passed.
+const heartbeatInterval = 3 * time.Second
+
 // serveLive streams the snapshot's stamp as server-sent events, so that live.js can reload a page that is out of
 // date. The first message covers whatever the page missed while it was not connected. A message also comes after
-// maxSnapshotAge without a change, which keeps proxies from closing the connection.
+// heartbeatInterval without a change, so that the page can tell a quiet fleet from a stalled connection. The stream
+// ends when its credential is revoked.
 func (d *dashboard) serveLive(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("X-Accel-Buffering", "no")
@@ -22,6 +29,10 @@ func (d *dashboard) serveLive(w http.ResponseWriter, r *http.Request) {
 	}
 	ctx := r.Context()
 	for {
+		if auth.IsRevoked(r) {
+			_, _ = fmt.Fprint(w, "data: {\"revoked\": true}\n\n")
+			return
+		}
 		current, changed := d.readSnapshot(ctx)
 		if err := writeLiveMessage(w, current); err != nil {
 			return
@@ -29,7 +40,7 @@ func (d *dashboard) serveLive(w http.ResponseWriter, r *http.Request) {
 		if err := d.wait(ctx, minLiveInterval, nil); err != nil {
 			return
 		}
-		if err := d.wait(ctx, maxSnapshotAge, changed); err != nil {
+		if err := d.wait(ctx, heartbeatInterval, changed); err != nil {
 			return
 		}
 	}

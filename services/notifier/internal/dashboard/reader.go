@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -9,8 +10,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/pawl-dev/pawl/internal/grpcclient"
+	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/matrix"
-	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/server"
@@ -74,11 +75,12 @@ func (r *snapshotReader) canReuseLast(requested time.Time, changed <-chan struct
 
 // build reads from every service. A service that does not answer is listed among the snapshot's failures.
 func (r *snapshotReader) build(ctx context.Context) *snapshot {
-	s := &snapshot{}
+	s := &snapshot{Unanswered: map[server.Name]bool{}}
 	readFrom := func(service server.Name, read func(context.Context, *snapshot) error) {
 		ctx, cancel := context.WithTimeout(ctx, serviceTimeout)
 		defer cancel()
 		if err := read(ctx, s); err != nil {
+			s.Unanswered[service] = true
 			s.addFailure("The "+string(service)+" does not answer", status.Convert(err).Message())
 		}
 	}
@@ -93,8 +95,9 @@ func (r *snapshotReader) build(ctx context.Context) *snapshot {
 	for _, repo := range s.Repositories {
 		readFrom(busName, func(ctx context.Context, _ *snapshot) error { return r.readRound(ctx, repo) })
 	}
-	readFrom(server.PolicyEngine, r.readControls)
 	readFrom(server.GitCommitter, r.readCommitter)
+	s.buildMatrices()
+	readFrom(server.PolicyEngine, r.readControls)
 	readFrom(busName, r.readNotifier)
 	for _, parked := range bus.ParkedJobs(r.view) {
 		s.addFailure("Parked: "+parked.GetWork(), parked.GetError())
@@ -107,11 +110,13 @@ func (r *snapshotReader) build(ctx context.Context) *snapshot {
 func (r *snapshotReader) readOptionalFailures(s *snapshot) {
 	for _, repo := range s.Repositories {
 		for _, failed := range bus.OptionalFailuresInView(r.view, repo.GetId()) {
-			s.addFailure("In "+repo.GetName()+", "+failed.GetSubject(), failed.GetError())
+			what := "In " + repo.GetName() + ", " + failed.GetSubject()
+			s.Warnings = append(s.Warnings, failure{What: what, Why: failed.GetError()})
 		}
 	}
 	for _, failed := range bus.OptionalFailuresInView(r.view, bus.AllRepositories) {
-		s.addFailure("For all repositories, "+failed.GetSubject(), failed.GetError())
+		what := "For all repositories, " + failed.GetSubject()
+		s.Warnings = append(s.Warnings, failure{What: what, Why: failed.GetError()})
 	}
 }
 
@@ -133,30 +138,50 @@ func (r *snapshotReader) readScanner(ctx context.Context, s *snapshot) error {
 	return grpcclient.EachPage(ctx, r.scanner.ListClusters, &pawlv1.ListClustersRequest{}, addClusters)
 }
 
-// readRound fills in a repository's round, decisions and matrix. It keeps those of the last snapshot if the
-// decisions are unchanged or cannot be read.
+// readRound fills in a repository's round and decisions, and any write that is failing. It keeps the last
+// snapshot's decisions and matrix if the decisions are unchanged or cannot be read.
 func (r *snapshotReader) readRound(ctx context.Context, repo *repository) error {
-	repo.Matrix = matrix.New(repo.GetName(), nil, nil)
 	if r.last != nil {
 		for _, previous := range r.last.Repositories {
 			if previous.GetId() == repo.GetId() {
 				repo.Round = previous.Round
 				repo.Decisions = previous.Decisions
 				repo.Matrix = previous.Matrix
+				repo.matrixInputs = previous.matrixInputs
 			}
 		}
 	}
 	round := bus.Rounds.FromView(r.view, repo.GetId())
+	repo.writeFailure.Repository = repo.GetName()
+	if round.GetChangeBlob() != "" {
+		repo.writeFailure.Commits = matrix.DescribeFailedWrite(bus.Outcomes.FromView(r.view, repo.GetId()))
+	}
 	if round.GetJudgementBlob() != repo.Round.GetJudgementBlob() {
 		decisions, err := bus.GetBlob[*pawlv1.RoundDecisions](ctx, r.bus, round.GetJudgementBlob())
 		if err != nil {
 			return err
 		}
 		repo.Decisions = decisions
-		repo.Matrix = matrix.New(repo.GetName(), decisions.GetLayout(), decisions.GetDecisions())
 	}
 	repo.Round = round
 	return nil
+}
+
+// buildMatrices builds each matrix whose decisions or failing writes have changed.
+func (s *snapshot) buildMatrices() {
+	failures := lists.Map(s.Repositories, func(repo *repository) matrix.WriteFailure { return repo.writeFailure })
+	for _, repo := range s.Repositories {
+		inputs := fmt.Sprint(repo.Round.GetJudgementBlob(), repo.WhyUndecided(), failures)
+		switch {
+		case inputs == repo.matrixInputs:
+		case repo.WhyUndecided() != "":
+			repo.Matrix = matrix.Undecided(repo.GetName())
+		default:
+			decisions := repo.Decisions
+			repo.Matrix = matrix.New(repo.GetName(), decisions.GetLayout(), decisions.GetDecisions(), failures...)
+		}
+		repo.matrixInputs = inputs
+	}
 }
 
 func (r *snapshotReader) readControls(ctx context.Context, s *snapshot) error {
@@ -168,17 +193,12 @@ func (r *snapshotReader) readControls(ctx context.Context, s *snapshot) error {
 	return nil
 }
 
-// readCommitter adds each repository's open pull requests, and any write that is failing.
+// readCommitter adds each repository's open pull requests, or why they cannot be read or written.
 func (r *snapshotReader) readCommitter(ctx context.Context, s *snapshot) error {
 	for _, repo := range s.Repositories {
-		outcome := bus.Outcomes.FromView(r.view, repo.GetId())
-		if repo.Round.GetChangeBlob() != "" && outcome.GetRetryAt() != nil {
-			result := text.Word(outcome.GetResult(), "RESULT_")
-			s.addFailure("Writing to "+repo.GetName(), result+": "+outcome.GetReason())
-		}
 		addPullRequests := func(page *pawlv1.ListPullRequestsResponse) {
 			repo.PullRequests = append(repo.PullRequests, page.GetDeeds()...)
-			s.addFailure("The pull requests of "+repo.GetName(), page.GetError())
+			repo.writeFailure.PullRequests = page.GetError()
 		}
 		request := &pawlv1.ListPullRequestsRequest{RepositoryId: repo.GetId()}
 		if err := grpcclient.EachPage(ctx, r.committer.ListPullRequests, request, addPullRequests); err != nil {

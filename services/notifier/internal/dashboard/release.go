@@ -11,6 +11,8 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/matrix"
+	"github.com/pawl-dev/pawl/internal/repopath"
+	"github.com/pawl-dev/pawl/internal/timeline"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
@@ -67,7 +69,7 @@ func (d *dashboard) serveRelease(w http.ResponseWriter, r *http.Request) {
 	p.Chosen = p.chooseInstance(query.Get("repo"), query.Get("cluster"))
 	ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
 	defer cancel()
-	p.History = d.readHistory(ctx, "", p.historyFilter())
+	p.History = d.readHistory(ctx, query.Get("before"), p.historyFilter())
 	p.Explanation, p.Diff = d.queryEngine(ctx, p.Chosen, query.Get("to"))
 	d.render(w, r, http.StatusOK, "release", p)
 }
@@ -126,18 +128,54 @@ func prefer(instances []instance, isPreferred func(instance) bool) []instance {
 	return slices.DeleteFunc(slices.Clone(instances), func(i instance) bool { return !isPreferred(i) })
 }
 
-// historyFilter selects the entries about the release, its charts and its images, in the clusters that have it.
+// historyFilter selects what concerns the page's instances, and no other release of the same chart or name.
 func (p *releasePage) historyFilter() historyFilter {
-	filter := historyFilter{names: []string{p.Name, p.Namespace + "/" + p.Name}}
+	// The key is a repository's id. The key "" is for the events that concern every repository.
+	releases := map[string][]timeline.Release{}
 	for _, found := range p.Instances {
-		filter.repositoryIDs = append(filter.repositoryIDs, found.Repository.GetId())
-		filter.clusters = append(filter.clusters, found.Cluster)
+		release := timeline.Release{Cluster: found.Cluster, Namespace: found.Namespace, Name: found.Name}
+		ids := []string{"", found.Repository.GetId()}
 		for _, pin := range found.Pins() {
-			filter.names = append(filter.names, pin.Decision.GetName())
+			release.Contents = append(release.Contents, pin.Decision.GetName())
+			if member, err := p.findRepository(repopath.Member(pin.Decision.GetLocation().GetFile())); err == nil {
+				ids = append(ids, member.GetId())
+			}
+		}
+		for _, id := range lists.Set(ids) {
+			releases[id] = append(releases[id], release)
 		}
 	}
-	filter.names = lists.Set(filter.names)
-	return filter
+	return func(event *pawlv1.Event) *pawlv1.Event {
+		return timeline.Narrow(event, timeline.OfReleases(releases[event.GetRepository().GetId()]))
+	}
+}
+
+// Objections returns what stands against the chosen instance's updates, apart from its Findings.
+func (p *releasePage) Objections() []string {
+	var objections []string
+	if p.Chosen.Is(matrix.Unhealthy) {
+		objections = append(objections, "its health is "+p.Chosen.HealthWithReason())
+	}
+	for _, pin := range p.Chosen.Pins() {
+		for _, objection := range pin.Objections() {
+			objections = append(objections, pin.Decision.GetName()+": "+objection)
+		}
+	}
+	return objections
+}
+
+// Unknowns says in which clusters the release may exist without being listed.
+func (p *releasePage) Unknowns() []string {
+	var unknowns []string
+	for _, repo := range p.Repositories {
+		hasRelease := slices.ContainsFunc(p.Instances, func(i instance) bool { return i.Repository == repo })
+		if why := repo.WhyUndecided(); why != "" && len(p.Instances) == 0 {
+			unknowns = append(unknowns, why)
+		} else if hasRelease || len(p.Instances) == 0 {
+			unknowns = append(unknowns, repo.Matrix.Unknowns()...)
+		}
+	}
+	return unknowns
 }
 
 // Findings returns the latest round's findings that matter to the chosen instance.

@@ -74,12 +74,12 @@ func (d *dashboard) explain(ctx context.Context, chosen instance) explanation {
 }
 
 // diff asks the policy-engine to compare an instance's chart with the version to. If to is empty, it compares with
-// the first of newerVersions.
+// the first of the pin's NewerVersions.
 func (d *dashboard) diff(ctx context.Context, chosen instance, to string) renderedDiff {
 	if chosen.Decision.GetKind() != pawlv1.PinKind_PIN_KIND_CHART {
 		return renderedDiff{}
 	}
-	newer := newerVersions(chosen.Decision)
+	newer := chosen.NewerVersions()
 	if len(newer) == 0 && to == "" {
 		return renderedDiff{}
 	}
@@ -104,17 +104,9 @@ func (d *dashboard) diff(ctx context.Context, chosen instance, to string) render
 	}
 	return renderedDiff{
 		Comparisons:   comparisons,
-		OtherVersions: slices.DeleteFunc(lists.Set(newer), isCompared),
+		OtherVersions: slices.DeleteFunc(newer, isCompared),
 		Error:         status.Convert(err).Message(),
 	}
-}
-
-// newerVersions returns a decision's target, withheld and latest versions, as far as they are set and not current.
-func newerVersions(decision *pawlv1.Decision) []string {
-	versions := []string{decision.GetTarget(), decision.GetWithheld(), decision.GetLatest()}
-	return slices.DeleteFunc(versions, func(version string) bool {
-		return version == "" || version == decision.GetCurrent()
-	})
 }
 
 // newComparisons splits the diffs into lines, of which it keeps maxDiffLines in all.

@@ -25,7 +25,7 @@ const (
 	timeLayout = "Mon 2 Jan 2006 15:04 MST"
 	// pageTimeout limits the calls that one page makes. It leaves time to fetch and render two charts.
 	pageTimeout = 20 * time.Second
-	// maxNotices is how many failures, and how many controls, are shown above a page. The system page has them all.
+	// maxNotices is how many failures, warnings or controls are shown above a page. The system page has them all.
 	maxNotices = 3
 )
 
@@ -57,6 +57,7 @@ var templateFuncs = template.FuncMap{
 	"releaseURL":      releaseURL,
 	"shortHash":       text.ShortHash,
 	"stateOf":         matrix.StateOf,
+	"withDigest":      text.WithDigest,
 	"symbol":          func(state matrix.State) string { return stateSymbols[state] },
 }
 
@@ -81,11 +82,23 @@ func (d *dashboard) newFrame(r *http.Request, tab, title string) frame {
 	return frame{snapshot: current, Title: title, Tab: tab, Root: "./" + strings.Repeat("../", depth)}
 }
 
+// asSentence returns an error's message with a capital letter and a full stop.
+func asSentence(err error) string {
+	message := err.Error()
+	if !strings.HasSuffix(message, "?") {
+		message += "."
+	}
+	return strings.ToUpper(message[:1]) + message[1:]
+}
+
 // HasSeveralRepositories reports whether a page needs to say which repository a thing belongs to.
 func (f frame) HasSeveralRepositories() bool { return len(f.Repositories) > 1 }
 
 // FirstFailures returns the failures that are shown above a page.
 func (f frame) FirstFailures() []failure { return f.Failures[:min(len(f.Failures), maxNotices)] }
+
+// FirstWarnings returns the warnings that are shown above a page.
+func (f frame) FirstWarnings() []failure { return f.Warnings[:min(len(f.Warnings), maxNotices)] }
 
 // FirstControls returns the controls that are shown above a page.
 func (f frame) FirstControls() []string { return f.Controls[:min(len(f.Controls), maxNotices)] }

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/matrix"
 	"github.com/pawl-dev/pawl/internal/schedule"
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
@@ -24,6 +26,8 @@ type schedulePage struct {
 	Gates []gate
 	// OtherWaiting holds the updates that wait for neither a window nor a freeze.
 	OtherWaiting []waitingUpdate
+	// Unknowns says why there may be more windows and freezes than Gates has.
+	Unknowns []string
 }
 
 // gate is a window or a freeze.
@@ -39,8 +43,9 @@ type gate struct {
 	// ChangesIn says how long it is until IsActive changes.
 	ChangesIn string
 	Periods   []period
-	Clusters  []string
-	Waiting   []waitingUpdate
+	// Covers names what the gate applies to.
+	Covers  string
+	Waiting []waitingUpdate
 
 	start time.Time
 }
@@ -49,8 +54,10 @@ type gate struct {
 type period struct {
 	// From and Until are formatted in the gate's own time zone.
 	From, Until string
-	// FrozenClusters counts the window's clusters in which a freeze covers all or part of the opening.
-	FrozenClusters int
+	// Frozen names, for each freeze that overlaps an opening, which of the window's releases are frozen.
+	Frozen []string
+	// Clusters is set if a freeze has a period for each of several time zones.
+	Clusters []string
 }
 
 type waitingUpdate struct {
@@ -64,13 +71,19 @@ func (d *dashboard) serveSchedule(w http.ResponseWriter, r *http.Request) {
 	now := d.clock.Now()
 	for _, repo := range p.Repositories {
 		layout := repo.Decisions.GetLayout()
+		if why := repo.WhyUndecided(); why != "" {
+			p.Unknowns = append(p.Unknowns, why)
+		}
+		p.Unknowns = append(p.Unknowns, repo.Matrix.Unknowns()...)
+		if invalid := layout.GetPolicyError(); invalid != "" {
+			p.Unknowns = append(p.Unknowns, "The windows and freezes of "+repo.GetName()+" are not known: "+invalid)
+			continue
+		}
 		for _, window := range layout.GetWindows() {
 			p.Gates = append(p.Gates, newWindowGate(repo, window, now))
 		}
-		for _, freeze := range layout.GetFreezes() {
-			if freeze.GetEnd().AsTime().After(now) {
-				p.Gates = append(p.Gates, newFreezeGate(repo, freeze, now))
-			}
+		for _, zones := range freezesDuring(repo, func(days schedule.Span) bool { return days.End.After(now) }) {
+			p.Gates = append(p.Gates, newFreezeGate(repo, zones, now))
 		}
 		withoutGate := waitingUpdates(repo, func(gates []string) bool { return len(gates) == 0 })
 		p.OtherWaiting = append(p.OtherWaiting, withoutGate...)
@@ -95,7 +108,7 @@ func waitingUpdates(repo *repository, keep func(gates []string) bool) []waitingU
 }
 
 // newGate returns a gate without periods. next is the gate's current period, or else its next.
-func newGate(repo *repository, name string, clusters []string, next schedule.Span, now time.Time) gate {
+func newGate(repo *repository, name string, covers matrix.Coverage, next schedule.Span, now time.Time) gate {
 	isActive := next.Has(now)
 	nextChange := next.Start
 	if isActive {
@@ -106,7 +119,7 @@ func newGate(repo *repository, name string, clusters []string, next schedule.Spa
 		Name:       name,
 		IsActive:   isActive,
 		ChangesIn:  formatWait(nextChange.Sub(now)),
-		Clusters:   clusters,
+		Covers:     covers.String(),
 		Waiting:    waitingUpdates(repo, func(gates []string) bool { return slices.Contains(gates, name) }),
 		start:      next.Start,
 	}
@@ -119,20 +132,21 @@ func newWindowGate(repo *repository, layout *pawlv1.WindowLayout, now time.Time)
 		Zone:     layout.GetZone(),
 		Margin:   layout.GetMargin(),
 	}
+	covers := matrix.NewCoverage(layout.GetClusters(), layout.GetParts())
 	window, err := spec.Parse()
 	if err != nil {
 		// A newer policy-engine may accept a window that this notifier cannot parse. Show it without openings.
-		return newGate(repo, layout.GetName(), layout.GetClusters(), schedule.Span{}, now)
+		return newGate(repo, layout.GetName(), covers, schedule.Span{}, now)
 	}
 	calendar := window.In(time.UTC)
 	next := calendar.Next(now)
-	g := newGate(repo, layout.GetName(), layout.GetClusters(), next, now)
+	g := newGate(repo, layout.GetName(), covers, next, now)
 	for range maxOpenings {
 		if next.IsZero() {
 			break
 		}
 		opening := newPeriod(next, calendar.Zone)
-		opening.FrozenClusters = countFrozenClusters(repo, next, layout.GetClusters())
+		opening.Frozen = describeFrozen(repo, next, covers)
 		if next.Has(now) {
 			opening.From = "Now"
 		}
@@ -142,31 +156,69 @@ func newWindowGate(repo *repository, layout *pawlv1.WindowLayout, now time.Time)
 	return g
 }
 
-// countFrozenClusters returns how many of the clusters have a freeze that overlaps an opening.
-func countFrozenClusters(repo *repository, opening schedule.Span, clusters []string) int {
-	frozen := map[string]bool{}
-	for _, freeze := range repo.Decisions.GetLayout().GetFreezes() {
-		overlaps := freeze.GetStart().AsTime().Before(opening.End) && freeze.GetEnd().AsTime().After(opening.Start)
-		if !overlaps {
-			continue
-		}
-		for _, cluster := range freeze.GetClusters() {
-			if slices.Contains(clusters, cluster) {
-				frozen[cluster] = true
-			}
-		}
-	}
-	return len(frozen)
+// zonedFreezes holds the entries that a layout has for one freeze: one for each time zone, the earliest first.
+type zonedFreezes []*pawlv1.FreezeLayout
+
+func daysOf(freeze *pawlv1.FreezeLayout) schedule.Span {
+	return schedule.Span{Start: freeze.GetStart().AsTime(), End: freeze.GetEnd().AsTime()}
 }
 
-func newFreezeGate(repo *repository, layout *pawlv1.FreezeLayout, now time.Time) gate {
-	days := schedule.Span{Start: layout.GetStart().AsTime(), End: layout.GetEnd().AsTime()}
-	zone, _ := schedule.ParseZone(layout.GetZone()) // For an unknown zone, the same times are shown in UTC.
-	g := newGate(repo, layout.GetName(), layout.GetClusters(), days, now)
+// freezesDuring returns a repository's freezes, in the time zones in which keep accepts their days.
+func freezesDuring(repo *repository, keep func(days schedule.Span) bool) []zonedFreezes {
+	var freezes []zonedFreezes
+	for _, entry := range repo.Decisions.GetLayout().GetFreezes() {
+		if !keep(daysOf(entry)) {
+			continue
+		}
+		// Freezes that are written on one line share a name, but each of them has a zone only once.
+		i := slices.IndexFunc(freezes, func(zones zonedFreezes) bool {
+			hasZone := slices.Contains(lists.Map(zones, (*pawlv1.FreezeLayout).GetZone), entry.GetZone())
+			return zones[0].GetName() == entry.GetName() && zones[0].GetReason() == entry.GetReason() && !hasZone
+		})
+		if i < 0 {
+			freezes = append(freezes, zonedFreezes{entry})
+		} else {
+			freezes[i] = append(freezes[i], entry)
+		}
+	}
+	return freezes
+}
+
+func (zones zonedFreezes) coverage() matrix.Coverage {
+	all := matrix.Coverage{}
+	for _, zone := range zones {
+		maps.Copy(all, matrix.NewCoverage(zone.GetClusters(), zone.GetParts()))
+	}
+	return all
+}
+
+// describeFrozen names what each freeze that overlaps an opening takes out of a window.
+func describeFrozen(repo *repository, opening schedule.Span, window matrix.Coverage) []string {
+	overlaps := func(days schedule.Span) bool { return days.Start.Before(opening.End) && days.End.After(opening.Start) }
+	var descriptions []string
+	for _, zones := range freezesDuring(repo, overlaps) {
+		if frozen := zones.coverage().Within(window); len(frozen) > 0 {
+			descriptions = append(descriptions, frozen.String())
+		}
+	}
+	return descriptions
+}
+
+func newFreezeGate(repo *repository, zones zonedFreezes, now time.Time) gate {
+	first := zones[0]
+	whole := schedule.Span{Start: daysOf(first).Start, End: daysOf(zones[len(zones)-1]).End}
+	g := newGate(repo, first.GetName(), zones.coverage(), whole, now)
 	g.IsFreeze = true
-	g.Name = cmp.Or(layout.GetReason(), "No reason given")
-	g.Origin = layout.GetName()
-	g.Periods = []period{newPeriod(days, cmp.Or(zone, time.UTC))}
+	g.Name = cmp.Or(first.GetReason(), "No reason given")
+	g.Origin = first.GetName()
+	for _, entry := range zones {
+		zone, _ := schedule.ParseZone(entry.GetZone()) // For an unknown zone, the same times are shown in UTC.
+		days := newPeriod(daysOf(entry), cmp.Or(zone, time.UTC))
+		if len(zones) > 1 {
+			days.Clusters = text.SortNames(entry.GetClusters())
+		}
+		g.Periods = append(g.Periods, days)
+	}
 	return g
 }
 

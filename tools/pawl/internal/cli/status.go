@@ -62,7 +62,9 @@ func (o *statusOptions) run(ctx context.Context, s *session) error {
 	}
 	// Look for failures before filtering, so that a filter cannot hide one from the exit code.
 	failure := result.Failure()
-	result.BuildMatrix(o.filter)
+	if err := result.BuildMatrix(o.filter); err != nil {
+		return usageError{err}
+	}
 	result.Wide = o.wide
 	if err := s.print(result); err != nil {
 		return err

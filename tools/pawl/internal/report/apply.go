@@ -6,6 +6,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
+	"github.com/pawl-dev/pawl/internal/timeline"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
@@ -40,6 +41,11 @@ type Commit struct {
 	Rollback   bool      `json:"rollback,omitempty"`
 	// PullRequest is the URL of the pull request that delivered the commit, if any.
 	PullRequest string `json:"pullRequest,omitempty"`
+	// Releases lists the affected releases, each as NAMESPACE/NAME.
+	Releases []string `json:"releases,omitempty"`
+
+	// caveat says that preflight could not vouch for the commit.
+	caveat string
 }
 
 func newCommit(commit *pawlv1.Commit, repository string) Commit {
@@ -60,6 +66,8 @@ func newCommit(commit *pawlv1.Commit, repository string) Commit {
 		Repository:  repository,
 		Rollback:    commit.GetRollback(),
 		PullRequest: commit.GetPullRequest(),
+		Releases:    timeline.Releases(commit.GetReaches()),
+		caveat:      timeline.Caveat(commit),
 	}
 }
 

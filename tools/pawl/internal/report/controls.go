@@ -27,8 +27,11 @@ type Control struct {
 	Time       time.Time `json:"time"`
 	Expires    time.Time `json:"expires,omitzero"`
 	Forced     bool      `json:"forced,omitempty"`
+	// Used is true for an approval whose version is in git. Only pawl status sets it.
+	Used bool `json:"used,omitempty"`
 
 	description string
+	message     *pawlv1.Control
 }
 
 func newControl(control *pawlv1.Control, repository string) Control {
@@ -46,6 +49,7 @@ func newControl(control *pawlv1.Control, repository string) Control {
 		Expires:     toTime(control.GetExpires()),
 		Forced:      control.GetForced(),
 		description: text.DescribeControl(control),
+		message:     control,
 	}
 }
 

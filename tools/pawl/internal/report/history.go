@@ -9,6 +9,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
+	"github.com/pawl-dev/pawl/internal/timeline"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
@@ -32,6 +33,8 @@ type Event struct {
 	Blocked      []Blocked     `json:"blocked,omitempty"`
 	Control      *Control      `json:"control,omitempty"`
 	PullRequests []PullRequest `json:"pullRequests,omitempty"`
+	// Releases lists the releases that a control, or a failure without commits, affects.
+	Releases []string `json:"releases,omitempty"`
 }
 
 // Blocked is an update that cannot be made.
@@ -40,6 +43,7 @@ type Blocked struct {
 	From     []string `json:"from"`
 	To       string   `json:"to"`
 	Clusters []string `json:"clusters"`
+	Releases []string `json:"releases,omitempty"`
 	Reason   string   `json:"reason"`
 	// Fixes has an entry for each pin for which an edit of the values was searched for.
 	Fixes []FixResult `json:"fixes,omitempty"`
@@ -69,6 +73,7 @@ func NewEvent(event *pawlv1.Event) Event {
 		Reason:       event.GetReason(),
 		Blocked:      lists.Map(event.GetBlocked(), newBlocked),
 		PullRequests: newPullRequests(event.GetDeeds(), repository),
+		Releases:     timeline.Releases(event.GetReaches()),
 	}
 	if control := event.GetControl(); control != nil {
 		converted.Control = new(newControl(control, repository))
@@ -82,6 +87,7 @@ func newBlocked(update *pawlv1.BlockedUpdate) Blocked {
 		From:     nonNil(update.GetFrom()),
 		To:       update.GetTo(),
 		Clusters: nonNil(update.GetClusters()),
+		Releases: timeline.Releases(update.GetReaches()),
 		Reason:   update.GetReason(),
 		Fixes:    lists.Map(update.GetFixes(), func(f *pawlv1.PinFix) FixResult { return newFixResult(f.GetFix()) }),
 	}
@@ -98,12 +104,12 @@ func (h *History) Show(p *ui.Printer) {
 		for _, entry := range event.historyRows() {
 			rows = append(rows, ui.Row{Style: entry.style, Cells: []string{
 				entry.kind, formatTime(event.Time), event.Repository, text.ShortHash(entry.hash),
-				compactList(entry.names), compactList(entry.from), compactList(entry.to), compactList(entry.clusters),
-				entry.reason,
+				compactList(entry.names), compactList(entry.from), compactList(entry.to),
+				compactList(text.SortNames(entry.clusters)), compactList(entry.releases), entry.reason,
 			}})
 		}
 	}
-	header := []string{"EVENT", "TIME", "REPOSITORY", "COMMIT", "CHART", "FROM", "TO", "CLUSTERS", "REASON"}
+	header := []string{"EVENT", "TIME", "REPOSITORY", "COMMIT", "CHART", "FROM", "TO", "CLUSTERS", "RELEASES", "REASON"}
 	p.TableWithNotes(header, rows)
 }
 
@@ -112,6 +118,7 @@ type historyRow struct {
 	style                     ui.Style
 	kind, hash                string
 	names, from, to, clusters []string
+	releases                  []string
 	reason                    string
 }
 
@@ -126,6 +133,7 @@ func (e Event) historyRows() []historyRow {
 			from:     blocked.From,
 			to:       []string{blocked.To},
 			clusters: blocked.Clusters,
+			releases: blocked.Releases,
 			reason:   blocked.Reason,
 		})
 	}
@@ -137,29 +145,37 @@ func (e Event) historyRows() []historyRow {
 			style:    ui.Bold,
 			kind:     e.Control.Action,
 			clusters: []string{e.Control.Cluster},
+			releases: e.Releases,
 			reason:   e.Control.description,
 		})
 	}
-	commitStyle := ui.Green
-	if e.Reason != "" {
-		commitStyle = ui.Red
-	}
 	for _, commit := range slices.Backward(e.Commits) {
 		rows = append(rows, historyRow{
-			style:    commitStyle,
+			style:    e.styleOf(commit),
 			kind:     e.Kind,
 			hash:     commit.Hash,
 			names:    []string{commit.Name},
 			from:     commit.From,
 			to:       []string{commit.To},
 			clusters: commit.Clusters,
-			reason:   cmp.Or(e.Reason, commit.PullRequest),
+			releases: commit.Releases,
+			reason:   cmp.Or(e.Reason, strings.TrimSpace(commit.caveat+" "+commit.PullRequest)),
 		})
 	}
 	if len(rows) == 0 {
-		return []historyRow{{style: commitStyle, kind: e.Kind, reason: e.Reason}}
+		return []historyRow{{style: e.styleOf(Commit{}), kind: e.Kind, releases: e.Releases, reason: e.Reason}}
 	}
 	return rows
+}
+
+func (e Event) styleOf(commit Commit) ui.Style {
+	switch {
+	case e.Reason != "":
+		return ui.Red
+	case commit.caveat != "":
+		return ui.Yellow
+	}
+	return ui.Green
 }
 
 func (r PullRequest) historyRow() historyRow {
@@ -177,6 +193,7 @@ func (r PullRequest) historyRow() historyRow {
 		from:     lists.Set(from),
 		to:       lists.Set(to),
 		clusters: lists.Set(clusters),
+		releases: r.Releases,
 		reason:   r.URL,
 	}
 }
@@ -200,6 +217,9 @@ func (e Event) Show(p *ui.Printer) {
 	}
 	for _, commit := range e.Commits {
 		line := fmt.Sprintf("%s %s, in %s", text.ShortHash(commit.Hash), commit.Subject, text.List(commit.Clusters, 5))
-		p.Line(ui.Green, prefix+strings.TrimSpace(line))
+		if commit.caveat != "" {
+			line += " (" + commit.caveat + ")"
+		}
+		p.Line(e.styleOf(commit), prefix+strings.TrimSpace(line))
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/matrix"
+	"github.com/pawl-dev/pawl/internal/text"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
 
@@ -20,22 +21,30 @@ var cellStyles = map[matrix.State]ui.Style{
 	matrix.Unhealthy: ui.Red,
 	matrix.Blocked:   ui.Yellow,
 	matrix.Held:      ui.Yellow,
+	matrix.Declined:  ui.Yellow,
+	matrix.Stuck:     ui.Red,
 	matrix.Waiting:   ui.Yellow,
 	matrix.Update:    ui.Green,
 	matrix.Unmanaged: ui.Dim,
 }
 
 // BuildMatrix builds each repository's matrix of releases by cluster, and applies the filter to it. A filter that is
-// not empty also drops the decisions for pins outside the filtered matrix.
-func (s *Status) BuildMatrix(filter matrix.Filter) {
+// not empty also drops the decisions for pins outside the filtered matrix. It returns an error if the filter names
+// something that does not exist.
+func (s *Status) BuildMatrix(filter matrix.Filter) error {
+	whole := s.wholeMatrices()
+	if err := filter.CheckNames(whole...); err != nil {
+		return err
+	}
+	s.markUsedApprovals(whole)
 	type pinKey struct{ repository, id string }
 	selected := map[pinKey]bool{}
-	for _, repository := range s.Repositories {
-		m := matrix.New(repository.Name, repository.layout, repository.decisions).Select(filter)
+	for _, unfiltered := range whole {
+		m := unfiltered.Select(filter)
 		s.Matrix = append(s.Matrix, m)
 		for cell := range m.Cells() {
 			for _, pin := range cell.Pins() {
-				selected[pinKey{repository.Name, pin.ID}] = true
+				selected[pinKey{m.Repository, pin.ID}] = true
 			}
 		}
 	}
@@ -45,6 +54,27 @@ func (s *Status) BuildMatrix(filter matrix.Filter) {
 			return !selected[pinKey{d.Repository, d.ID}]
 		})
 	}
+	return nil
+}
+
+// wholeMatrices returns each repository's matrix, without a filter.
+func (s *Status) wholeMatrices() []*matrix.Matrix {
+	failures := lists.Map(s.Repositories, func(r *Repository) matrix.WriteFailure {
+		return matrix.WriteFailure{Repository: r.Name, Commits: r.failedWrite, PullRequests: r.PullRequestError}
+	})
+	return lists.Map(s.Repositories, func(r *Repository) *matrix.Matrix {
+		if r.DecidedAt.IsZero() || (r.Error != "" && len(r.decisions) == 0) {
+			return matrix.Undecided(r.Name)
+		}
+		return matrix.New(r.Name, r.layout, r.decisions, failures...)
+	})
+}
+
+func (s *Status) markUsedApprovals(whole []*matrix.Matrix) {
+	for i := range s.Controls {
+		control := &s.Controls[i]
+		control.Used = matrix.IsUsedApproval(control.message, whole...)
+	}
 }
 
 func (s *Status) showReleases(p *ui.Printer) {
@@ -52,6 +82,9 @@ func (s *Status) showReleases(p *ui.Printer) {
 		if len(m.Rows) > 0 {
 			s.showMatrix(p, m)
 			showReasons(p, m)
+		}
+		for _, unknown := range m.Unknowns() {
+			p.Line(ui.Red, unknown)
 		}
 	}
 	if s.isFiltered && len(s.Decisions) == 0 {
@@ -61,6 +94,28 @@ func (s *Status) showReleases(p *ui.Printer) {
 	}
 	showFixes(p, s.Decisions, shortFix)
 	s.showTotals(p)
+	s.showStuckCount(p)
+}
+
+// showStuckCount follows the totals of pins, in which the pin of a failed release may well be current.
+func (s *Status) showStuckCount(p *ui.Printer) {
+	stuck := 0
+	unhealthy := 0
+	for _, m := range s.Matrix {
+		for cell := range m.Cells() {
+			if cell.Is(matrix.Stuck) {
+				stuck++
+			}
+			if cell.Is(matrix.Unhealthy) {
+				unhealthy++
+			}
+		}
+	}
+	if unhealthy > 0 {
+		p.Line(ui.Red, fmt.Sprintf("%s stuck, %d unhealthy", text.Count(stuck, "release"), unhealthy))
+	} else if stuck > 0 {
+		p.Line(ui.Yellow, text.Count(stuck, "release")+" stuck")
+	}
 }
 
 func (s *Status) showMatrix(p *ui.Printer, m *matrix.Matrix) {
@@ -115,7 +170,13 @@ func tableRows(m *matrix.Matrix, row matrix.Row, columns []matrix.Wave) []ui.Row
 
 	var rows []ui.Row
 	for columnIndex, column := range columns {
-		for rowIndex, content := range formatCells(cells[column.First:column.End]) {
+		contents := formatCells(cells[column.First:column.End])
+		if unknown := m.CountUnknown(cells, column.First, column.End); column.End-column.First > 1 && unknown > 0 {
+			contents = append(contents, fmt.Sprintf("unknown×%d", unknown))
+		} else if unknown > 0 {
+			contents = append(contents, "unknown")
+		}
+		for rowIndex, content := range contents {
 			if rowIndex == len(rows) {
 				added := ui.Row{Style: style, Cells: make([]string, 1+len(columns))}
 				added.Cells[0] = title
@@ -137,31 +198,32 @@ func formatCells(cells []*matrix.Cell) []string {
 	})
 }
 
-// cellCompactor removes the spaces from a cell, so that a script can split a row on spaces.
-var cellCompactor = strings.NewReplacer("PR #", "#", "runs ", "runs:", "image ", "image:", " ", "")
+// noteCompactor removes the spaces from a note, so that a script can split a row on spaces.
+var noteCompactor = strings.NewReplacer("PR #", "#", "runs ", "runs:", "image ", "image:", " ", "-")
 
 // formatCell formats a cell as VERSION→TARGET(STATE,NOTES), and leaves out the parts that do not apply.
 func formatCell(cell *matrix.Cell) string {
-	formatted := cmp.Or(cell.Version, "*")
+	formatted := cmp.Or(cell.Label, "*")
 	if cell.Target != "" {
 		formatted += "→" + cell.Target
 	}
-	notes := cell.Notes()
+	formatted = strings.ReplaceAll(formatted, " ", "")
+	notes := lists.Map(cell.Notes(), noteCompactor.Replace)
 	if cell.State != matrix.Current {
 		notes = slices.Insert(notes, 0, string(cell.State))
 	}
 	if len(notes) > 0 {
 		formatted += "(" + strings.Join(notes, ",") + ")"
 	}
-	return cellCompactor.Replace(formatted)
+	return formatted
 }
 
 // showReasons says why releases are not current. The most urgent reason comes last, so that it stays on the screen.
 func showReasons(p *ui.Printer, m *matrix.Matrix) {
 	var rows []ui.Row
 	for _, reason := range slices.Backward(m.Reasons(matrix.IsNotCurrent)) {
-		rows = append(rows, ui.Row{Style: cellStyles[reason.State], Cells: []string{
-			string(reason.State), reason.Subject(), reason.Version, reason.Target, compactList(reason.Clusters),
+		rows = append(rows, ui.Row{Style: cellStyles[reason.Urgency()], Cells: []string{
+			string(reason.State), reason.Subject(), reason.Label, reason.Target, compactList(reason.Clusters),
 			reason.Text,
 		}})
 	}

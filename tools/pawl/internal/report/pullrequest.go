@@ -7,6 +7,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
+	"github.com/pawl-dev/pawl/internal/timeline"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
@@ -27,6 +28,8 @@ type PullRequest struct {
 	Note       string            `json:"note,omitempty"`
 	Versions   []ProposedVersion `json:"versions"`
 	Repository string            `json:"repository"`
+	// Releases lists the affected releases, each as NAMESPACE/NAME. Only an event has them.
+	Releases []string `json:"releases,omitempty"`
 }
 
 // ProposedVersion is one update in a pull request.
@@ -53,6 +56,7 @@ func newPullRequests(events []*pawlv1.Deed, repository string) []PullRequest {
 			Note:       event.GetNote(),
 			Versions:   lists.Map(pullRequest.GetMarker().GetVersions(), newProposedVersion),
 			Repository: repository,
+			Releases:   timeline.Releases(event.GetReaches()),
 		}
 	})
 }

@@ -36,6 +36,8 @@ type Repository struct {
 	id string
 	// hasChange is true if the round produced a change to write.
 	hasChange bool
+	// failedWrite has the cause and the next try of a write that is failing. Only pawl status sets it.
+	failedWrite string
 	// hasCommits is true if at least part of the change was written, even if the rest failed.
 	hasCommits bool
 	// isRefused is true if the repository was read, and Error says why nothing may be written to it.

@@ -134,6 +134,7 @@ func (s *Status) AddFailedWrite(outcome *pawlv1.Outcome) {
 	repository := s.FindRepository(outcome.GetRound().GetRepository().GetId())
 	if repository != nil && outcome.GetRetryAt() != nil {
 		repository.setOutcome(outcome)
+		repository.failedWrite = matrix.DescribeFailedWrite(outcome)
 	}
 }
 
@@ -143,7 +144,7 @@ func (s *Status) AddSources(heads []*pawlv1.SourceHead) {
 		s.Sources = append(s.Sources, Source{
 			URL:         head.GetSource().GetAddress(),
 			LastSuccess: toTime(head.GetLastSuccess()),
-			Error:       head.GetError(),
+			Error:       cmp.Or(head.GetError(), head.GetDownloadError()),
 			RetryAt:     toTime(head.GetRetryAt()),
 		})
 	}
@@ -197,7 +198,11 @@ func (s *Status) Show(p *ui.Printer) {
 	showPullRequests(p, s.PullRequests)
 	s.showOptionalCalls(p)
 	for _, control := range s.Controls {
-		p.Line(ui.Yellow, control.describeWithRepository())
+		if control.Used {
+			p.Line(ui.Dim, control.describeWithRepository()+" (used)")
+		} else {
+			p.Line(ui.Yellow, control.describeWithRepository())
+		}
 	}
 	failingSources := s.failingSourceRows()
 	if !s.IsUnanswered(Scanner) {
