@@ -22,12 +22,13 @@ func (m *Matrix) SelectDecisions(filter Filter, layout *pawlv1.Layout, decisions
 		}
 	}
 	// The matrix leaves out the images that have no policy.
+	maker := newPinMaker(m.Repository, nil, nil)
 	for _, decision := range decisions {
 		if isInMatrix[decision.GetId()] {
 			continue
 		}
 		for _, release := range decision.GetReleases() {
-			if cell := newCell(decision, release); matcher.matches(&cell) {
+			if cell := newCell(maker.newPin(decision, release)); matcher.matches(&cell) {
 				selected[decision.GetId()] = true
 			}
 		}
