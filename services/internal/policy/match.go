@@ -32,6 +32,8 @@ type Subject struct {
 	// Labels holds the labels of the cluster.
 	Labels map[string]string
 	Update Size
+	// Marked is the ImagePolicy that the line of the pin names, or nil. No match depends on it.
+	Marked *pawlv1.MarkedPolicy
 }
 
 // Matches reports whether the match selects the subject.

@@ -18,6 +18,9 @@ func (f *File) Resolve(subject Subject, defaults, annotations Settings) Settings
 	}
 	maps.Copy(settings, annotations)
 	maps.Copy(settings, enforced)
+	if _, isEnforced := enforced[subject.policyKey()]; !isEnforced {
+		settings.applyMarked(subject)
+	}
 	return settings
 }
 
@@ -41,12 +44,14 @@ func (f *File) applyRules(subject Subject, defaults Settings) (settings, enforce
 	return settings, enforced
 }
 
-// HasImageRules reports whether any rule of the file, or of a member's file, gives images a policy.
+// HasImageRules reports whether any rule of the file, or of a member's file, may give images a policy.
 func (f *File) HasImageRules() bool {
 	for _, member := range f.members {
 		if member != nil && member.HasImageRules() {
 			return true
 		}
 	}
-	return slices.ContainsFunc(f.rules, func(r *rule) bool { return r.settings[KeyImages].Text != "" })
+	return slices.ContainsFunc(f.rules, func(r *rule) bool {
+		return r.settings[KeyImages].Text != "" || r.settings[KeyTakeOver].Text == "true"
+	})
 }

@@ -50,6 +50,8 @@ type Setting struct {
 	At *pawlv1.Location
 	// Annotation is the key of the annotation that made the setting, or "" if no annotation made it.
 	Annotation string
+	// IsMarked is true if the setting comes from the ImagePolicy that the line of the pin names.
+	IsMarked bool
 
 	// Range is set for KeyChart.
 	Range Range

@@ -9,6 +9,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/scanner/internal/imagepolicy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
@@ -28,9 +29,8 @@ func (f Finder) FindChartPins() []*Pin {
 		}
 		p.addRelease(r, version)
 		p.markExternal(r.External, version.external, digest.external)
-		hasImagePolicyMarker := version.hasImagePolicyMarker || digest.hasImagePolicyMarker
-		if hasImagePolicyMarker && !f.takesChartOver(r.Message) {
-			p.markExternal(managedByImageAutomation)
+		if marker := markerOf(version, digest); marker != "" {
+			f.readChartMarker(p, r, marker)
 		}
 		p.checkDigest(digest, r.Message.GetSource(), byDigest)
 	}
@@ -76,15 +76,22 @@ func (p *Pin) addRelease(r *release.Release, version Place) {
 	}
 }
 
-func (f Finder) takesChartOver(r *pawlv1.Release) bool {
+// readChartMarker records the ImagePolicy that a marker names, and leaves the pin to Flux unless it is taken over.
+func (f Finder) readChartMarker(p *Pin, resolved *release.Release, marker string) {
+	marked, objects := f.findMarked(marker, resolved.Object(), imagepolicy.ForChart)
+	p.imagePolicies = append(p.imagePolicies, objects...)
+	r := resolved.Message
+	r.MarkedPolicy = marked
 	subject := policy.Subject{
 		Cluster:   r.GetCluster(),
 		Namespace: r.GetNamespace(),
 		Release:   r.GetName(),
 		Chart:     r.GetChart(),
 		Files:     []string{r.GetLocation().GetFile(), r.GetPin().GetFile()},
+		Marked:    marked,
 	}
-	return takesOver(f.settingsFor(subject, policy.Annotated{}))
+	bySize := f.settingsFor(subject, policy.ReadAnnotations(r.GetAnnotations()))
+	p.markExternal(whyMarkerIsObeyed(subject, bySize))
 }
 
 // TraceRelease returns where a release's version and digest are written. It also records the version, its location

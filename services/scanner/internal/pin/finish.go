@@ -58,7 +58,7 @@ func (p *Pin) recordPreconditions(sources flux.SourceFiles) {
 		files = append(files, follower.GetLocation().GetFile())
 	}
 	releases := slices.Clone(p.releases)
-	var objects []*flux.Object
+	objects := slices.Clone(p.imagePolicies)
 	for _, u := range p.images {
 		objects = append(objects, u.Owner.Object)
 		if r := u.Owner.Release; r != nil {

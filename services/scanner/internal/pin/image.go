@@ -10,19 +10,26 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/scanner/internal/imagepolicy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/images"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
 
 // imagePolicy is as much of an image's policy as finding its pin needs.
-type imagePolicy struct{ isManaged, followsDigest, takesOver bool }
+type imagePolicy struct {
+	isManaged, followsDigest bool
+	// whyLeftToFlux is set if the image's line has a $imagepolicy marker, and Pawl does not take the line over.
+	whyLeftToFlux string
+}
 
 // tracedImage is an image with the places of its tag and digest.
 type tracedImage struct {
 	use         *images.Use
 	tag, digest Place
 	policy      imagePolicy
+	// imagePolicies are the ImagePolicies that the marker on the line of the tag or of the digest names.
+	imagePolicies []*flux.Object
 }
 
 // FindImagePins gives each image a pin. An image whose tag is a chart's version joins that chart's pin instead.
@@ -35,6 +42,11 @@ func (f Finder) FindImagePins(uses []*images.Use, chartPins []*Pin) []*Pin {
 	for _, u := range uses {
 		image := f.traceImage(u)
 		if chartPin := chartSpans.overlapping(image.tag); chartPin != nil {
+			if u.Message.GetMarkedPolicy() != nil {
+				// The ImagePolicy is the chart's, and gives the image no policy of its own.
+				u.Message.MarkedPolicy = nil
+				image.policy = f.imagePolicy(u)
+			}
 			chartPin.addImageAtChartVersion(image)
 			continue
 		}
@@ -46,6 +58,7 @@ func (f Finder) FindImagePins(uses []*images.Use, chartPins []*Pin) []*Pin {
 			pins = append(pins, p)
 		}
 		p.addImage(u, image.tag)
+		p.imagePolicies = append(p.imagePolicies, image.imagePolicies...)
 		p.checkDigest(image.digest, u.Message.GetSource(), byDigest)
 		p.markExternal(image.whyExternal())
 		isManaged[p] = isManaged[p] || image.policy.isManaged
@@ -86,14 +99,25 @@ func (f Finder) traceImage(u *images.Use) tracedImage {
 	u.Message.Suffix = image.tag.suffix
 	suspendedAt := f.checkUpstream(o, &image.tag)
 	u.Message.Suspended = cmp.Or(u.Message.GetSuspended(), suspendedAt)
-	image.policy = f.imagePolicy(u)
+	f.readImagePolicy(&image)
 	// An empty digest field is left as it is, unless the policy follows digests.
 	needsDigest := u.Digest.Value() != "" || image.policy.followsDigest
 	if u.Digest.Node != nil && needsDigest {
 		image.digest = TraceDigest(o, u.Digest)
 		u.Message.Digest = image.digest.Text
 	}
+	if image.tag.marker == "" && image.digest.marker != "" {
+		f.readImagePolicy(&image)
+	}
 	return image
+}
+
+// readImagePolicy records the ImagePolicy that an image's marker names, if it has one, and resolves its policy.
+func (f Finder) readImagePolicy(image *tracedImage) {
+	u := image.use
+	marker := markerOf(image.tag, image.digest)
+	u.Message.MarkedPolicy, image.imagePolicies = f.findMarked(marker, u.Owner.Object, imagepolicy.ForImage)
+	image.policy = f.imagePolicy(u)
 }
 
 func (f Finder) imagePolicy(u *images.Use) imagePolicy {
@@ -104,12 +128,13 @@ func (f Finder) imagePolicy(u *images.Use) imagePolicy {
 		Release:   m.GetName(),
 		Image:     policy.ImageNames(m),
 		Files:     []string{m.GetLocation().GetFile(), m.GetPin().GetFile()},
+		Marked:    m.GetMarkedPolicy(),
 	}
 	if r := u.Owner.Release; r != nil {
 		subject.Chart = r.Message.GetChart()
 	}
 	all := f.settingsFor(subject, policy.ReadImageAnnotations(u.Annotations))
-	found := imagePolicy{takesOver: takesOver(all)}
+	found := imagePolicy{whyLeftToFlux: whyMarkerIsObeyed(subject, all)}
 	for _, settings := range all {
 		found.isManaged = found.isManaged || settings[policy.KeyImages].Text != ""
 		found.followsDigest = found.followsDigest || settings[policy.KeyImages].Image.FollowsDigest
@@ -133,14 +158,13 @@ func (image tracedImage) whyExternal() string {
 	tag := image.tag
 	digest := image.digest
 	owner := image.use.Owner
-	hasImagePolicyMarker := tag.hasImagePolicyMarker || digest.hasImagePolicyMarker
 	switch {
 	case tag.external != "" || digest.external != "":
 		return cmp.Or(tag.external, digest.external)
 	case tag.Text == "" && digest.Text != "":
 		return "a digest fixes the image, and there is no tag to say which version that is"
-	case hasImagePolicyMarker && !image.policy.takesOver:
-		return managedByImageAutomation
+	case image.policy.whyLeftToFlux != "":
+		return image.policy.whyLeftToFlux
 	case path.Base(tag.at.GetFile()) == "gotk-components.yaml":
 		return "flux bootstrap writes this file"
 	case owner.Release == nil && owner.Object.Get("metadata", "ownerReferences") != nil:

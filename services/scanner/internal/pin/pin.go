@@ -32,6 +32,8 @@ type Pin struct {
 	imagesAtChartVersion []*images.Use
 	// affectedReleases are the releases of other pins whose values change with this pin.
 	affectedReleases []*release.Release
+	// imagePolicies are the ImagePolicies that the marker on the pin's line names.
+	imagePolicies []*flux.Object
 }
 
 // Finder finds and checks the pins of one fleet. Package inventory calls its methods in order.

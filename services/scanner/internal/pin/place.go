@@ -23,8 +23,8 @@ type Place struct {
 	external, unsafe string
 	// isSubstituted is true if the value is parsed again on its way to the field, which loses any quotes.
 	isSubstituted bool
-	// hasImagePolicyMarker is true if the line has the marker of Flux's image automation.
-	hasImagePolicyMarker bool
+	// marker is the line's marker for Flux's image automation, or "".
+	marker string
 	// prefix and suffix are the text that a tag has around these bytes.
 	prefix, suffix string
 }
@@ -128,7 +128,7 @@ func (p *Place) setSite(pieces []origin.Piece, name fieldName) {
 	p.site = site
 	p.span = span
 	p.at = span.GetLocation()
-	p.hasImagePolicyMarker = strings.Contains(site.File().RestOfLine(int(span.GetOffset())), `"$imagepolicy"`)
+	p.marker = markerIn(site.File().RestOfLine(int(span.GetOffset())))
 }
 
 // TraceTag returns where the tag of one of an object's images is written.

@@ -135,6 +135,7 @@ Exit codes: 0 success, 1 failure, 2 wrong usage, 3 an update is due (pawl plan -
 	completeFlagWith(root, "output", ui.Formats...)
 
 	addGroup(root, &cobra.Group{ID: "repository", Title: "On a repository:"},
+		a.initCommand(),
 		a.listCommand(),
 		a.planCommand(),
 		a.applyCommand(),

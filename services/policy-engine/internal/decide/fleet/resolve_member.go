@@ -36,7 +36,7 @@ func (b *builder) chartMember(release *pawlv1.Release, pin *pawlv1.Pin) *Member 
 	render.Chart = m
 	b.fleet.renders[m] = render
 	b.observe(m)
-	b.applyPolicy(m, pin.GetLocation(), policy.ReadAnnotations(release.GetAnnotations()))
+	b.applyPolicy(m, pin.GetLocation(), release.GetMarkedPolicy(), policy.ReadAnnotations(release.GetAnnotations()))
 	return m
 }
 
@@ -77,7 +77,7 @@ func (b *builder) imageMember(image *pawlv1.Image) *Member {
 		m.Index = b.indexes.Image(image.GetSource(), scan.Catalogs)
 	}
 	b.observe(m)
-	b.applyPolicy(m, image.GetPin(), policy.ReadImageAnnotations(image.GetAnnotations()))
+	b.applyPolicy(m, image.GetPin(), image.GetMarkedPolicy(), policy.ReadImageAnnotations(image.GetAnnotations()))
 	if m.IsRendered {
 		m.Index = m.Index.AsValuesSpell(m.Version, m.isBlockedByPreflight())
 	}
@@ -132,8 +132,11 @@ func (b *builder) renderOf(release *pawlv1.Release) *Render {
 	return render
 }
 
-// applyPolicy gives a member its policies and its wave, from pawl.yaml and the member's annotations.
-func (b *builder) applyPolicy(m *Member, pinLocation *pawlv1.Location, annotated policy.Annotated) {
+// applyPolicy gives a member its policies and its wave, from pawl.yaml, the member's annotations and the ImagePolicy
+// that its line names.
+func (b *builder) applyPolicy(
+	m *Member, pinLocation *pawlv1.Location, marked *pawlv1.MarkedPolicy, annotated policy.Annotated,
+) {
 	b.report(annotated.Problems...)
 	m.Problem = cmp.Or(annotated.Problems...)
 	if b.fleet.Policy == nil {
@@ -150,13 +153,14 @@ func (b *builder) applyPolicy(m *Member, pinLocation *pawlv1.Location, annotated
 		Chart:     m.Chart,
 		Files:     []string{m.Location.GetFile(), pinLocation.GetFile()},
 		Labels:    b.clusters[m.Cluster].GetLabels(),
+		Marked:    marked,
 	}
 	if m.Image != nil {
 		subject.Image = policy.ImageNames(m.Image)
 	}
 	for i, size := range policy.Sizes {
 		subject.Update = size
-		if i > 0 && !b.policyDependsOnSize {
+		if i > 0 && !b.policyDependsOnSize && marked == nil {
 			m.sizePolicy[i] = m.sizePolicy[0]
 			continue
 		}
@@ -181,7 +185,10 @@ func (b *builder) applyPolicy(m *Member, pinLocation *pawlv1.Location, annotated
 func overriddenAnnotations(m *Member, annotated policy.Settings) []*pawlv1.Problem {
 	var warnings []*pawlv1.Problem
 	for key, written := range annotated {
-		isKept := func(sizePolicy *SizePolicy) bool { return sizePolicy.Settings[key].Text == written.Text }
+		isKept := func(sizePolicy *SizePolicy) bool {
+			setting := sizePolicy.Settings[key]
+			return setting.Text == written.Text || setting.IsMarked
+		}
 		if slices.ContainsFunc(m.sizePolicy[:], isKept) {
 			continue
 		}

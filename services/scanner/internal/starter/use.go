@@ -1,0 +1,150 @@
+package starter
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/scanner/internal/renovate"
+)
+
+// use is the chart of a release, or an image, in one cluster.
+type use struct {
+	subject    policy.Subject
+	pin        *pawlv1.Pin
+	dependency renovate.Dependency
+	// wanted has what Renovate's configuration does to each size of update.
+	wanted outcomes
+}
+
+// usesOf returns an inventory's charts and then its images.
+func usesOf(inventory *pawlv1.Inventory) []*use {
+	pins := map[string]*pawlv1.Pin{}
+	for _, pin := range inventory.GetPins() {
+		pins[pin.GetId()] = pin
+	}
+	var uses []*use
+	for _, release := range inventory.GetReleases() {
+		uses = append(uses, chartUse(release, pins[release.GetPinId()]))
+	}
+	for _, image := range inventory.GetImages() {
+		u := imageUse(image, pins[image.GetPinId()])
+		if image.Release != nil {
+			u.subject.Chart = inventory.GetReleases()[image.GetRelease()].GetChart()
+		}
+		uses = append(uses, u)
+	}
+	return uses
+}
+
+func chartUse(release *pawlv1.Release, pin *pawlv1.Pin) *use {
+	dependency := renovate.Dependency{
+		DepName:     release.GetChart(),
+		PackageName: release.GetChart(),
+		Datasources: []string{"helm"},
+		Managers:    []string{"flux"},
+		File:        pin.GetLocation().GetFile(),
+		Version:     release.GetVersion(),
+	}
+	if source := release.GetSource(); source.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI {
+		dependency.Datasources = []string{"docker"}
+		dependency.PackageName = strings.TrimPrefix(source.GetAddress(), "oci://")
+		if release.GetField() == pawlv1.PinField_PIN_FIELD_TAG {
+			dependency.DepName = dependency.PackageName
+		}
+	}
+	subject := policy.Subject{
+		Cluster:   release.GetCluster(),
+		Namespace: release.GetNamespace(),
+		Release:   release.GetName(),
+		Chart:     release.GetChart(),
+		Marked:    release.GetMarkedPolicy(),
+	}
+	return newUse(subject, pin, dependency)
+}
+
+func imageUse(image *pawlv1.Image, pin *pawlv1.Pin) *use {
+	dependency := renovate.Dependency{
+		DepName:     image.GetRepository(),
+		PackageName: image.GetRepository(),
+		Datasources: []string{"docker"},
+		Managers:    []string{"flux", "helm-values"},
+		File:        pin.GetLocation().GetFile(),
+		Version:     image.GetTag(),
+	}
+	if image.Release == nil {
+		dependency.Managers = []string{"kubernetes", "kustomize"}
+	}
+	subject := policy.Subject{
+		Cluster:   image.GetCluster(),
+		Namespace: image.GetNamespace(),
+		Release:   image.GetName(),
+		Image:     policy.ImageNames(image),
+		Marked:    image.GetMarkedPolicy(),
+	}
+	return newUse(subject, pin, dependency)
+}
+
+func newUse(subject policy.Subject, pin *pawlv1.Pin, dependency renovate.Dependency) *use {
+	if pin.GetUnquotable() {
+		// The version is probably in a variable, where only a custom manager finds it.
+		dependency.Managers = append(dependency.Managers, "custom.regex")
+	}
+	return &use{subject: subject, pin: pin, dependency: dependency}
+}
+
+func (u *use) isImage() bool { return u.subject.Image != nil }
+
+// release returns NAMESPACE/NAME, or NAME if git gives no namespace.
+func (u *use) release() string {
+	return strings.TrimPrefix(u.subject.Namespace+"/"+u.subject.Release, "/")
+}
+
+// isManaged reports whether the draft gives the use a policy that can apply.
+func (u *use) isManaged() bool {
+	if marked := u.subject.Marked; marked != nil {
+		return marked.GetObstacle() == ""
+	}
+	return !u.isImage() && u.pin.GetExternal() == ""
+}
+
+var exactVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+([-+][\w.+-]+)?$`)
+
+// isFloating reports whether Flux chooses the version of a chart.
+func (u *use) isFloating() bool {
+	if u.isImage() {
+		return false
+	}
+	if u.pin.GetField() == pawlv1.PinField_PIN_FIELD_TAG {
+		return u.dependency.Version == ""
+	}
+	return u.pin.GetField() == pawlv1.PinField_PIN_FIELD_RANGE || !exactVersion.MatchString(u.dependency.Version)
+}
+
+// byName returns a match for the use's chart or image, wherever it is used.
+func (u *use) byName() policy.Match {
+	if u.isImage() {
+		return policy.Match{Image: []policy.Glob{cmp.Or(literal(u.subject.Image[0]), "**")}}
+	}
+	if u.subject.Chart == "" {
+		return policy.Match{Release: []policy.Glob{literal(u.release())}}
+	}
+	return policy.Match{Chart: []policy.Glob{literal(u.subject.Chart)}}
+}
+
+// byPlace returns a match for the use's chart or image in its own release and cluster.
+func (u *use) byPlace() policy.Match {
+	match := u.byName()
+	match.Chart = nil
+	match.Cluster = []policy.Glob{literal(u.subject.Cluster)}
+	match.Release = []policy.Glob{literal(u.release())}
+	return match
+}
+
+// specialInGlob matches the characters that have a meaning in a glob, or that pawl.yaml takes for a list's separators.
+var specialInGlob = regexp.MustCompile(`[*?\[\]{}\\,;|]`)
+
+// literal returns a glob that matches a name.
+func literal(name string) policy.Glob { return policy.Glob(specialInGlob.ReplaceAllString(name, "?")) }
