@@ -2,15 +2,15 @@ package matrix
 
 import pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 
-// SelectDecisions returns the ids of the decisions that a filter selects in at least one release. Unlike Select, it
-// judges a chart and each of its images apart. The layout and the decisions are those that the matrix was made from.
-func (m *Matrix) SelectDecisions(filter Filter, layout *pawlv1.Layout, decisions []*pawlv1.Decision) map[string]bool {
+// SelectDecisions returns a pin for each decision that a filter selects in at least one release, by id. Unlike Select,
+// it judges a chart and each of its images apart. The decisions are those that the matrix was made from.
+func (m *Matrix) SelectDecisions(filter Filter, decisions []*pawlv1.Decision) map[string]Pin {
 	var columns []Column
-	for _, cluster := range layout.GetClusters() {
+	for _, cluster := range m.layout.GetClusters() {
 		columns = append(columns, Column{Cluster: cluster.GetName(), Labels: cluster.GetLabels()})
 	}
 	matcher := newCellMatcher(filter, append(columns, m.Columns...))
-	selected := map[string]bool{}
+	selected := map[string]Pin{}
 	isInMatrix := map[string]bool{}
 	for cell := range m.Cells() {
 		for _, pin := range cell.Pins() {
@@ -18,7 +18,9 @@ func (m *Matrix) SelectDecisions(filter Filter, layout *pawlv1.Layout, decisions
 			single.Pin = pin
 			single.Images = nil
 			isInMatrix[pin.ID] = true
-			selected[pin.ID] = selected[pin.ID] || matcher.matches(&single)
+			if matcher.matches(&single) {
+				selected[pin.ID] = pin
+			}
 		}
 	}
 	// The matrix leaves out the images that have no policy.
@@ -29,7 +31,7 @@ func (m *Matrix) SelectDecisions(filter Filter, layout *pawlv1.Layout, decisions
 		}
 		for _, release := range decision.GetReleases() {
 			if cell := newCell(maker.newPin(decision, release)); matcher.matches(&cell) {
-				selected[decision.GetId()] = true
+				selected[decision.GetId()] = cell.Pin
 			}
 		}
 	}

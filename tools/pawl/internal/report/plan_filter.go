@@ -3,6 +3,7 @@ package report
 import (
 	"slices"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/matrix"
 )
 
@@ -17,20 +18,28 @@ func (p *Plan) Select(filter matrix.Filter) error {
 	if filter == (matrix.Filter{}) || len(p.Decisions) == 0 {
 		return nil
 	}
-	isSelected := p.selectedBy(filter)
+	if err := filter.CheckNames(lists.Map(p.Repositories, (*Repository).planMatrix)...); err != nil {
+		return err
+	}
+	selected := p.selectedBy(filter)
 	p.filter = filter
-	p.Decisions = slices.DeleteFunc(p.Decisions, func(d Decision) bool { return !isSelected[d.key()] })
+	p.Decisions = slices.DeleteFunc(p.Decisions, func(d Decision) bool {
+		_, isSelected := selected[d.key()]
+		return !isSelected
+	})
 	return nil
 }
 
-// selectedBy returns the set of the decisions that a filter selects.
-func (p *Plan) selectedBy(filter matrix.Filter) map[decisionKey]bool {
-	selected := map[decisionKey]bool{}
+// selectedBy returns a pin for each decision that a filter selects.
+func (p *Plan) selectedBy(filter matrix.Filter) map[decisionKey]matrix.Pin {
+	selected := map[decisionKey]matrix.Pin{}
 	for _, repository := range p.Repositories {
-		all := matrix.New(repository.Name, repository.layout, repository.decisions)
-		for id, isSelected := range all.SelectDecisions(filter, repository.layout, repository.decisions) {
-			selected[decisionKey{repository: repository.Name, id: id}] = isSelected
+		for id, pin := range repository.planMatrix().SelectDecisions(filter, repository.decisions) {
+			selected[decisionKey{repository: repository.Name, id: id}] = pin
 		}
 	}
 	return selected
 }
+
+// planMatrix arranges the repository's decisions. A plan does not ask whether their writes have failed.
+func (r *Repository) planMatrix() *matrix.Matrix { return matrix.New(r.Name, r.layout, r.decisions) }

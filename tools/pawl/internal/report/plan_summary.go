@@ -90,13 +90,17 @@ func (s PlanSummary) sections() map[section][]decisionGroup {
 		section                             section
 		kind, name, state, target, whatElse string
 	}
-	isStuck := s.selectedBy(matrix.Filter{State: string(matrix.Stuck)})
+	stuck := s.selectedBy(matrix.Filter{State: string(matrix.Stuck)})
 	sections := map[section][]decisionGroup{}
 	indexes := map[groupKey]int{}
 	names := s.clusterNames()
 	for _, d := range s.Decisions {
+		pin, isStuck := stuck[d.key()]
+		if isStuck {
+			d.Reason = pin.Reason()
+		}
 		_, target := d.displayVersions()
-		key := groupKey{section: s.sectionOf(d, isStuck[d.key()]), kind: d.Kind, name: d.Name, state: d.State}
+		key := groupKey{section: s.sectionOf(d, isStuck), kind: d.Kind, name: d.Name, state: d.State}
 		key.target = target
 		key.whatElse = d.Source + " " + withoutPlaces(d.summaryNote(), names)
 		if _, exists := indexes[key]; !exists {
@@ -121,6 +125,8 @@ func (s PlanSummary) sectionOf(d Decision, isStuck bool) section {
 	switch {
 	case d.state == pawlv1.State_STATE_UPDATE:
 		return dueSection
+	case d.state == pawlv1.State_STATE_UNMANAGED && d.Kind == "image" && !isAskedFor:
+		return foldedSection // If its release is unhealthy, the chart's row says so.
 	case isStuck || d.Failure != "":
 		return personSection
 	case d.state == pawlv1.State_STATE_WAITING:

@@ -110,3 +110,10 @@ func TestAPlanTakesTheFiltersOfStatus(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlanRefusesAFilterThatNamesNothing(t *testing.T) {
+	err := twoClusterPlan().Select(matrix.Filter{Cluster: "pro"})
+	if err == nil || !strings.Contains(err.Error(), "no cluster is named pro") {
+		t.Errorf("got %v", err)
+	}
+}
