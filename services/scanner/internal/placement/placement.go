@@ -107,6 +107,11 @@ func (j *job) run(ctx context.Context) (*pawlv1.FileEditAnswer, error) {
 			return nil, err
 		}
 	}
+	for _, name := range edited.Names() {
+		if why := j.Fleet.Repository().Members.WhyUnwritable(name); why != "" {
+			return nil, errors.New(why)
+		}
+	}
 	return j.confirm(ctx, edited)
 }
 

@@ -57,7 +57,8 @@ func (m membership) isRoot(s standing) bool {
 
 // rootsNaming returns the roots whose fleets have a repository as a member.
 func (m membership) rootsNaming(s standing) []standing {
-	return slices.DeleteFunc(slices.Clone(m), func(root standing) bool { return !root.namesOther(s) || !m.isRoot(root) })
+	isOther := func(root standing) bool { return !root.namesOther(s) || !m.isRoot(root) }
+	return slices.DeleteFunc(slices.Clone(m), isOther)
 }
 
 // rootOf returns the root of the fleet that decides a repository, which may be the repository itself.

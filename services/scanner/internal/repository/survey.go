@@ -28,26 +28,25 @@ type surveyed struct {
 
 // FleetOf returns the fleet that a repository belongs to. It reads the repositories if no scan has done so yet.
 func (b *Builder) FleetOf(ctx context.Context, target config.Target) (Fleet, error) {
-	head, err := bus.Inventories.Get(ctx, b.bus, target.Repository.GetId())
-	if err != nil {
-		return Fleet{}, err
+	if len(b.repositories.Targets) == 1 {
+		return Fleet{Root: target}, nil
 	}
-	if len(b.repositories.Targets) == 1 || head.GetInventoryBlob() != "" {
-		return b.repositories.StoredFleet(ctx, target)
+	fleet, isRoot, err := b.ownFleet(ctx, target)
+	if err == nil && !isRoot {
+		fleet, _, err = b.ownFleet(ctx, fleet.Root)
+	}
+	return fleet, err
+}
+
+// ownFleet returns the fleet of which a repository is the root. For a member, the result has only the root.
+func (b *Builder) ownFleet(ctx context.Context, target config.Target) (_ Fleet, isRoot bool, _ error) {
+	head, err := bus.Inventories.Get(ctx, b.bus, target.Repository.GetId())
+	if err != nil || head.GetInventoryBlob() != "" {
+		return Fleet{Root: target, Revision: head.GetRevision(), Members: head.GetMembers()}, true, err
 	}
 	result, err := b.place(ctx, target)
-	if err != nil {
-		return Fleet{}, err
-	}
-	if result.root.Repository != target.Repository {
-		if head, err := bus.Inventories.Get(ctx, b.bus, result.root.Repository.GetId()); err != nil {
-			return Fleet{}, err
-		} else if head.GetInventoryBlob() != "" {
-			return b.repositories.StoredFleet(ctx, result.root)
-		}
-		result, err = b.place(ctx, result.root)
-	}
-	return Fleet{Root: result.root, Revision: result.revision, Members: result.members}, err
+	fleet := Fleet{Root: result.root, Revision: result.revision, Members: result.members}
+	return fleet, result.root.Repository == target.Repository, err
 }
 
 // place finds out which fleet a repository belongs to, and builds that fleet if the repository is its root.

@@ -73,7 +73,12 @@ func (o *checkOptions) run(ctx context.Context, s *session) error {
 	if len(repositories) != 1 {
 		return usageErrorf("there are several repositories; name the one to check as REPO")
 	}
-	id := repositories[0].GetId()
+	// In a fleet of several repositories, REPO need not be the root. It comes first among the selected ones.
+	heads, err := s.inventoryHeads(ctx)
+	if err != nil {
+		return err
+	}
+	id := heads[0].GetRepository().GetId()
 
 	base, found, err := o.compare(ctx, s, id, generation)
 	if err != nil {

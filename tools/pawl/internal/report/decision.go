@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/repopath"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
@@ -29,7 +30,9 @@ type Decision struct {
 	Releases      []PinnedRelease `json:"releases"`
 	Findings      []Finding       `json:"findings"`
 	Unverified    []string        `json:"unverified,omitempty"`
-	Repository    string          `json:"repository"`
+	// Repository is the root of the pin's fleet, and PinRepository is the repository that has the pin's file.
+	Repository    string `json:"-"`
+	PinRepository string `json:"repository"`
 	// Gates lists the gates that a waiting pin has not passed yet.
 	Gates []Gate `json:"gates,omitempty"`
 	Wave  string `json:"wave,omitempty"`
@@ -102,6 +105,7 @@ func newDecision(decision *pawlv1.Decision, repository string) Decision {
 		Findings:      lists.Map(decision.GetFindings(), newFinding),
 		Unverified:    decision.GetUnverified(),
 		Repository:    repository,
+		PinRepository: cmp.Or(repopath.Member(decision.GetLocation().GetFile()), repository),
 		Gates:         lists.Map(decision.GetWaits(), newGate),
 		Wave:          decision.GetWave(),
 		Ungated:       decision.GetUngated(),

@@ -47,7 +47,7 @@ func (l *Linted) Failure() error {
 func (l *Linted) Show(p *ui.Printer) {
 	if p.IsGitHub() {
 		for _, problem := range l.Problems {
-			p.Annotation(problem.Severity, problem.File, problem.Line, problem.Message)
+			p.Annotation(problem.Severity, problem.fleetPath(), problem.Line, problem.Message)
 		}
 	} else {
 		l.showProblems(p)

@@ -74,7 +74,7 @@ func (p *Plan) Failure() error {
 		if problem.hidesPins && problem.explainsNoReleases {
 			errs = append(errs, errors.New("there is a policy, and "+problem.Message))
 		} else if problem.hidesPins {
-			unusableFiles = append(unusableFiles, problem.File)
+			unusableFiles = append(unusableFiles, problem.fleetPath())
 		}
 	}
 	if len(unusableFiles) > 0 {

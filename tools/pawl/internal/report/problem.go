@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 
+	"github.com/pawl-dev/pawl/internal/repopath"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
@@ -12,14 +13,20 @@ import (
 type Location struct {
 	File string `json:"file"`
 	Line int    `json:"line"`
+	// Member names the repository that has the file, if that is not the root of its fleet.
+	Member string `json:"repository,omitempty"`
 }
 
 func newLocation(location *pawlv1.Location) Location {
-	return Location{File: location.GetFile(), Line: int(location.GetLine())}
+	member, file := repopath.Split(location.GetFile())
+	return Location{File: file, Line: int(location.GetLine()), Member: member}
 }
 
+// fleetPath returns the path of the file, with repo:NAME/ in front if the file is in a member.
+func (l Location) fleetPath() string { return repopath.Join(l.Member, l.File) }
+
 // fileAndLine formats the location as FILE:LINE.
-func (l Location) fileAndLine() string { return fmt.Sprintf("%s:%d", l.File, l.Line) }
+func (l Location) fileAndLine() string { return fmt.Sprintf("%s:%d", l.fleetPath(), l.Line) }
 
 // Problem is something in a repository that could not be read or understood.
 type Problem struct {
@@ -36,10 +43,11 @@ type Problem struct {
 
 func newProblem(problem *pawlv1.Problem) Problem {
 	return Problem{
-		Location:  newLocation(problem.GetLocation()),
-		Severity:  text.Word(problem.GetSeverity(), "SEVERITY_"),
-		Message:   problem.GetMessage(),
-		hidesPins: problem.GetHidesPins(),
+		Repository: repopath.Member(problem.GetLocation().GetFile()),
+		Location:   newLocation(problem.GetLocation()),
+		Severity:   text.Word(problem.GetSeverity(), "SEVERITY_"),
+		Message:    problem.GetMessage(),
+		hidesPins:  problem.GetHidesPins(),
 
 		explainsNoReleases: problem.GetExplainsNoReleases(),
 	}

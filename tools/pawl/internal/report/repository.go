@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -124,26 +125,27 @@ func (s *repositorySet) current() *Repository { return s.Repositories[len(s.Repo
 func (s *repositorySet) addProblems(problems ...*pawlv1.Problem) {
 	for _, problem := range problems {
 		added := newProblem(problem)
-		added.Repository = s.current().Name
+		added.Repository = cmp.Or(added.Member, s.current().Name)
 		s.Problems = append(s.Problems, added)
 	}
 }
 
-// repositoryPrefix returns what goes before a file's path: "REPOSITORY:" if there are several repositories.
-func (s *repositorySet) repositoryPrefix(repository string) string {
-	if len(s.Repositories) > 1 {
+// repositoryPrefix returns what goes before a file's path: "REPOSITORY:" if there are several repositories. The path
+// of a file in a member already names its repository.
+func (s *repositorySet) repositoryPrefix(repository string, location Location) string {
+	if len(s.Repositories) > 1 && location.Member == "" {
 		return repository + ":"
 	}
 	return ""
 }
 
 func (s *repositorySet) formatLocation(repository string, location Location) string {
-	return s.repositoryPrefix(repository) + location.fileAndLine()
+	return s.repositoryPrefix(repository, location) + location.fileAndLine()
 }
 
 func (s *repositorySet) showProblems(p *ui.Printer) {
 	showProblems(p, s.Problems, func(problem Problem) string {
-		return s.repositoryPrefix(problem.Repository) + problem.describe()
+		return s.repositoryPrefix(problem.Repository, problem.Location) + problem.describe()
 	})
 }
 

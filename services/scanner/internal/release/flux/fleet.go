@@ -134,6 +134,7 @@ func (c *Cache) Build(ctx context.Context, repository Repository, entries []Entr
 		fleet.addLiveObjects()
 		fleet.hasSeveralBranches = fleet.followsSeveralBranches()
 		fleet.onSeveralBranches = fleet.membersOnSeveralBranches()
+		fleet.markMentionedMembers()
 		return fleet, repository.Snapshot.Err()
 	}
 }

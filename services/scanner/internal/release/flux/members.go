@@ -1,15 +1,18 @@
 package flux
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/pawl-dev/pawl/internal/repopath"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 )
 
@@ -64,6 +67,29 @@ func (m *Members) markNamed(member *Member) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.named[member.ID] = true
+}
+
+// writtenURL captures a URL in the text of a manifest, which need not be valid YAML.
+var writtenURL = regexp.MustCompile(`\burl["']?:\s*["']?([^\s"',}]+)`)
+
+// markMentionedMembers counts every repository whose URL is written anywhere as named, if some part of the fleet
+// cannot be built. That part may hold the source of a member, which must not be taken for a fleet of its own.
+func (f *Fleet) markMentionedMembers() {
+	members := f.builder.Members
+	hasLoss := func(u *Unit) bool { return u.FirstLoss() != nil }
+	if len(members.All()) == 0 || !slices.ContainsFunc(f.Units, hasLoss) {
+		return
+	}
+	for file := range f.builder.Snapshot.SearchFiles(git.Entry.IsYAML) {
+		if !bytes.Contains(file.Content, []byte("GitRepository")) || path.Base(file.Path) == "gotk-sync.yaml" {
+			continue
+		}
+		for _, match := range writtenURL.FindAllSubmatch(file.Content, -1) {
+			if member := members.find("", func(i Identity) bool { return i.IsAt(string(match[1])) }); member != nil {
+				members.markNamed(member)
+			}
+		}
+	}
 }
 
 // WhyUnwritable says why the repository that holds a file may not be edited for this fleet, or returns "".
@@ -239,7 +265,8 @@ func (f *Fleet) membersOnSeveralBranches() map[*Member]bool {
 	firstBranch := map[*Member]string{}
 	several := map[*Member]bool{}
 	for _, u := range f.Units {
-		member, branch := u.from.member, u.from.assumedBranch
+		member := u.from.member
+		branch := u.from.assumedBranch
 		switch {
 		case branch == "" || !f.Includes(u):
 		case firstBranch[member] == "":
@@ -253,7 +280,8 @@ func (f *Fleet) membersOnSeveralBranches() map[*Member]bool {
 
 // otherMemberBranch names the branch that a unit follows in a directory, if the directory may stand for another branch.
 func (f *Fleet) otherMemberBranch(u *Unit) string {
-	member, branch := u.from.member, u.from.assumedBranch
+	member := u.from.member
+	branch := u.from.assumedBranch
 	if branch == "" || !f.onSeveralBranches[member] || branch == member.CheckedOut {
 		return ""
 	}
