@@ -176,7 +176,7 @@ func (o Options) runMode(settings *config.Config) (runmode.Mode, error) {
 // checkoutMode returns how far a write to a directory goes.
 func (o Options) checkoutMode(targets []config.Target) (runmode.Checkout, error) {
 	if o.command.Fix && !o.DryRun {
-		return runmode.EditOnly, requireDirectories("fix", targets)
+		return runmode.EditOnly, requireDirectories("split or fix", targets)
 	}
 	if o.Push {
 		if o.NoCommit || o.command.Adopt {

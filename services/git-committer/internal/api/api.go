@@ -105,7 +105,7 @@ func (s *Server) EditCheckout(
 	ctx context.Context, request *pawlv1.EditCheckoutRequest,
 ) (*pawlv1.EditCheckoutResponse, error) {
 	if s.editor == nil {
-		return nil, status.Error(codes.FailedPrecondition, "only the command pawl fix may edit a checkout")
+		return nil, status.Error(codes.FailedPrecondition, "only pawl fix and pawl split may edit a checkout")
 	}
 	if err := s.checkRepository(request.GetRepositoryId()); err != nil {
 		return nil, err

@@ -34,6 +34,8 @@ type Server struct {
 	ForceScan func(context.Context, Scan) (uint64, error)
 	// ShowsSecrets makes GetValues reveal the values that come from Secrets.
 	ShowsSecrets bool
+	// PlansSplits allows PlanSplit.
+	PlansSplits bool
 	// ClonesAnyRepository lets GetValues fetch a chart from a git repository that the configuration does not mention.
 	ClonesAnyRepository bool
 }

@@ -28,6 +28,8 @@ type behavior struct {
 	pushesCheckout bool
 	// adoptsFloatingPins makes the inventory say how each floating pin can be given an exact version.
 	adoptsFloatingPins bool
+	// plansSplits answers PlanSplit, for a command that edits a checkout.
+	plansSplits bool
 	// showsSecrets makes GetValues reveal the values that come from Secrets.
 	showsSecrets bool
 }
@@ -47,6 +49,7 @@ func behaviorFor(mode runmode.Mode) behavior {
 		readsReleaseNotes:   !mode.DryRun,
 		pushesCheckout:      mode.PushesCheckout() && !mode.DryRun,
 		adoptsFloatingPins:  mode.Adopt,
+		plansSplits:         mode.Fix,
 		showsSecrets:        mode.ShowSecrets,
 	}
 }

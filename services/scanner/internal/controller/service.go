@@ -241,6 +241,7 @@ func (s *service) addAPI() {
 		Downloader:          s.downloader,
 		ForceScan:           s.generations.force,
 		ShowsSecrets:        s.behavior.showsSecrets,
+		PlansSplits:         s.behavior.plansSplits,
 		ClonesAnyRepository: s.behavior.clonesAnyRepository,
 	}
 }

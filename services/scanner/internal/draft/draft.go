@@ -2,11 +2,14 @@
 package draft
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 )
 
@@ -105,6 +108,20 @@ func (d *Draft) Edits() []*pawlv1.Edit {
 	return edits
 }
 
+// Check returns an error if git-committer would refuse the draft's edits.
+func (d *Draft) Check() error {
+	byFile := map[string][]*pawlv1.Edit{}
+	for _, edit := range d.Edits() {
+		byFile[fileOf(edit)] = append(byFile[fileOf(edit)], edit)
+	}
+	for _, name := range d.Names() {
+		if _, err := yamldoc.Apply(d.Original(name), byFile[name]); err != nil {
+			return fmt.Errorf("%s cannot be edited: %w", name, err)
+		}
+	}
+	return nil
+}
+
 // editsOf returns an edit for each gap between two bytes that the file has kept.
 func (f draftFile) editsOf(original *origin.File) []*pawlv1.Edit {
 	var edits []*pawlv1.Edit
@@ -119,6 +136,7 @@ func (f draftFile) editsOf(original *origin.File) []*pawlv1.Edit {
 		if removed != added {
 			at := original.At(oldStart)
 			span := &pawlv1.Span{Offset: int64(oldStart), Text: removed, Value: removed, Location: at}
+			span.Embedded = !git.Entry{Path: original.Path}.IsYAML()
 			edits = append(edits, &pawlv1.Edit{Span: span, Value: added, Verbatim: true})
 		}
 		oldStart = oldEnd + 1

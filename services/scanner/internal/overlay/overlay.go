@@ -76,36 +76,54 @@ func documentOf(site *origin.Site) int {
 // Add returns the edits that make a patch the last of the place's patches. The patch gets a file of its own if the
 // entry before it has one.
 func (p Place) Add(read ReadFunc, patch Patch) ([]*pawlv1.Edit, error) {
-	name := p.At.GetFile()
-	content, _ := read(name)
-	parsed, syntaxErr := yamldoc.Parse(content)
-	if syntaxErr != nil || p.root.Document >= len(parsed.Documents) {
-		return nil, fmt.Errorf("%s has no kustomization that Pawl can read", name)
+	kustomization := p.Read(read)
+	if kustomization == nil {
+		return nil, fmt.Errorf("%s has no kustomization that Pawl can read", p.At.GetFile())
 	}
-	kustomization := yamldoc.Get(parsed.Documents[p.root.Document], p.root.Path.Keys()...)
-	text, err := patch.text()
+	entry, err := patch.InlineEntry()
 	if err != nil {
 		return nil, err
 	}
 
 	var edits []*pawlv1.Edit
-	entry := yamltree.NewMap()
-	entry.Fields["target"] = patch.target.selector()
 	if sibling := lastPatchFile(kustomization); p.allowsFiles && sibling != "" {
+		content, _ := read(p.At.GetFile())
 		relative := p.freeFileName(read, sibling, patch.target)
+		edits = append(edits, p.newFile(relative, withLineEndingsOf(content, entry.Text("patch"))))
+		delete(entry.Fields, "patch")
 		entry.Fields["path"] = yamltree.NewString(relative)
-		edits = append(edits, p.newFile(relative, withLineEndingsOf(content, text)))
-	} else {
-		entry.Fields["patch"] = yamltree.NewString(text)
 	}
 	end := valueedit.Path{valueedit.Key("patches"), valueedit.Index(len(items(kustomization, "patches")))}
-	appended, err := valuetext.Edit(valuetext.Request{
-		File:    name,
-		Content: content,
-		Root:    p.root,
-		Edits:   []*pawlv1.ValueEdit{valueedit.Set(end, entry.JSON())},
-	})
+	appended, err := p.Edit(read, valueedit.Set(end, entry.JSON()))
 	return append(appended, edits...), err
+}
+
+// Read returns the kustomization, or the spec of the Flux Kustomization. It returns nil if that cannot be parsed.
+func (p Place) Read(read ReadFunc) *yaml.Node {
+	content, _ := read(p.At.GetFile())
+	documents := parseDocuments(content)
+	if p.root.Document >= len(documents) {
+		return nil
+	}
+	return yamldoc.Get(documents[p.root.Document], p.root.Path.Keys()...)
+}
+
+// Edit returns the edits of the file for edits whose paths start at the node that Read returns.
+func (p Place) Edit(read ReadFunc, edits ...*pawlv1.ValueEdit) ([]*pawlv1.Edit, error) {
+	content, _ := read(p.At.GetFile())
+	return valuetext.Edit(valuetext.Request{File: p.At.GetFile(), Content: content, Root: p.root, Edits: edits})
+}
+
+// IsFlux reports whether the place is a Flux Kustomization, rather than a kustomization file.
+func (p Place) IsFlux() bool { return !p.allowsFiles }
+
+// parseDocuments returns nothing for a text that is not YAML.
+func parseDocuments(content []byte) []*yaml.Node {
+	parsed, err := yamldoc.Parse(content)
+	if err != nil {
+		return nil
+	}
+	return parsed.Documents
 }
 
 func items(mapping *yaml.Node, key string) []*yaml.Node {
@@ -144,19 +162,20 @@ func (p Place) freeFileName(read ReadFunc, sibling string, target Target) string
 	stem := path.Join(folder, notInFileName.ReplaceAllString(target.Name, "")+"-patch")
 	name := stem + ".yaml"
 	for number := 2; ; number++ {
-		if _, exists := read(p.inRepository(name)); !exists {
+		if _, exists := read(p.InRepository(name)); !exists {
 			return name
 		}
 		name = fmt.Sprintf("%s-%d.yaml", stem, number)
 	}
 }
 
-func (p Place) inRepository(relative string) string {
+// InRepository returns the repository's path for a path that the kustomization file names.
+func (p Place) InRepository(relative string) string {
 	return path.Join(path.Dir(p.At.GetFile()), relative)
 }
 
 func (p Place) newFile(relative, content string) *pawlv1.Edit {
-	span := &pawlv1.Span{Location: problem.At(p.inRepository(relative), 1)}
+	span := &pawlv1.Span{Location: problem.At(p.InRepository(relative), 1)}
 	return &pawlv1.Edit{Span: span, Value: content, Verbatim: true, CreatesFile: true}
 }
 

@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"maps"
 	"regexp"
 	"strings"
 
@@ -25,9 +26,16 @@ type Patch struct {
 // MergePatch returns the patch that merges fields into an object's spec. A null removes its field, and does no harm if
 // the field is missing.
 func MergePatch(target Target, spec *yamltree.Node) Patch {
+	top := yamltree.NewMap()
+	top.Fields["spec"] = spec
+	return MergeObjectPatch(target, top)
+}
+
+// MergeObjectPatch returns the patch that merges fields into the top of an object.
+func MergeObjectPatch(target Target, top *yamltree.Node) Patch {
 	content := stringMap(map[string]string{"apiVersion": target.APIVersion, "kind": target.Kind})
 	content.Fields["metadata"] = stringMap(map[string]string{"name": target.Name})
-	content.Fields["spec"] = spec
+	maps.Copy(content.Fields, top.Fields)
 	return Patch{target: target, content: content}
 }
 
@@ -39,10 +47,15 @@ type Field struct {
 
 // OverwritePatch returns the JSON patch that overwrites whole fields. Unlike a merge patch, it can turn a scalar into a
 // map or a list. The parent of each field must exist.
-func OverwritePatch(target Target, fields []Field) Patch {
+func OverwritePatch(target Target, fields []Field) Patch { return jsonPatch(target, "add", fields) }
+
+// ReplacePatch returns the JSON patch that replaces fields. The build fails if one of the fields is missing.
+func ReplacePatch(target Target, fields []Field) Patch { return jsonPatch(target, "replace", fields) }
+
+func jsonPatch(target Target, op string, fields []Field) Patch {
 	content := &yamltree.Node{Kind: yamltree.List}
 	for _, field := range fields {
-		operation := stringMap(map[string]string{"op": "add", "path": Pointer(field.Keys)})
+		operation := stringMap(map[string]string{"op": op, "path": Pointer(field.Keys)})
 		operation.Fields["value"] = field.Value
 		content.Items = append(content.Items, operation)
 	}
@@ -60,9 +73,12 @@ func Pointer(keys []string) string {
 	return pointer.String()
 }
 
-func (p Patch) text() (string, error) {
+// InlineEntry returns the patch as an entry of a list of patches.
+func (p Patch) InlineEntry() (*yamltree.Node, error) {
 	text, err := yaml.JSONToYAML(p.content.JSON())
-	return string(text), err
+	entry := stringMap(map[string]string{"patch": string(text)})
+	entry.Fields["target"] = p.target.selector()
+	return entry, err
 }
 
 // selector returns the target of an entry of patches. Kustomize reads its names as regular expressions.

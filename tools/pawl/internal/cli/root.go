@@ -143,6 +143,7 @@ Exit codes: 0 success, 1 failure, 2 wrong usage, 3 an update is due (pawl plan -
 		a.valuesCommand(),
 		a.diffCommand(),
 		a.fixCommand(),
+		a.splitCommand(),
 		a.explainCommand(),
 		a.checkCommand(),
 		a.lintCommand(),

@@ -55,7 +55,6 @@ type Member struct {
 	SuspendedAt *pawlv1.Location
 	// OtherRevision names what the cluster follows instead of the branch that Pawl writes to. It is usually "".
 	OtherRevision string
-	Overlay       *pawlv1.Overlay
 
 	// Source lists the member's versions, and Unresolved says why the source could not be found.
 	Source     *pawlv1.Source

@@ -3,7 +3,6 @@ package gate
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -128,15 +127,8 @@ func adviseOnSplitting(early, late *fleet.Member) string {
 			"give the pins separate groups or \"# pawl: follows\" lines, or set waves: false in a rule",
 			early.Pin.Where(), late.Pin.Where(), strings.Join(links, " and "), both)
 	}
-	where := "an overlay of its own"
-	switch {
-	case late.Overlay.GetFolder() != early.Overlay.GetFolder():
-		where = path.Join(late.Overlay.GetFolder(), "kustomization.yaml")
-	case late.Overlay.GetOwner().GetFile() != early.Overlay.GetOwner().GetFile():
-		where = "the Flux Kustomization at " + problem.Where(late.Overlay.GetOwner())
-	}
-	return fmt.Sprintf("the pin at %s feeds %s at once; give %s a %s of its own with a patch in %s, "+
-		"or set waves: false in a rule", late.Pin.Where(), both, late.Cluster, late.Pin.Kind.Noun(), where)
+	return fmt.Sprintf("the pin at %s feeds %s at once; run pawl split %s to give each wave a %s of its own, "+
+		"or set waves: false in a rule", late.Pin.Where(), both, late.Application, late.Pin.Kind.Noun())
 }
 
 // Votes counts, for each of a pin's allowed versions, the other clusters of the same wave that have had the version

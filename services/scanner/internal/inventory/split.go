@@ -1,0 +1,50 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/git"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/scanner/internal/pin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/split"
+)
+
+// PlanSplit returns the edits of a tree that give waves or clusters their own pins. hasDefaultPolicy is true if the
+// configuration gives every chart a policy.
+func (r *Reader) PlanSplit(
+	ctx context.Context, tree git.Tree, request *pawlv1.PlanSplitRequest, hasDefaultPolicy bool,
+) (*pawlv1.PlanSplitResponse, error) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	defer r.pruneCaches()
+	b, err := r.open(ctx, tree)
+	if err != nil {
+		return nil, err
+	}
+	if b.policyFile.isInvalid() {
+		return nil, errors.New(problem.String(b.policyFile.problems[0]))
+	}
+	planner := split.Planner{
+		Fleet:            b.fleet,
+		Trace:            b.traceEdited,
+		Resolve:          r.resolveReleases,
+		HasDefaultPolicy: hasDefaultPolicy,
+	}
+	response, err := planner.Plan(ctx, request)
+	return response, cmp.Or(b.snapshot.Err(), err)
+}
+
+// traceEdited returns the pins and the problems of a fleet that was built from a copy of the builder's files.
+func (b *builder) traceEdited(ctx context.Context, fleet *flux.Fleet) ([]*pin.Pin, []*pawlv1.Problem, error) {
+	edited := b.reader.builderOf(fleet, b.policyFile)
+	pins, _, err := edited.tracePins(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	pin.Finish(pins, flux.SourceFiles{})
+	return pins, problem.Sorted(edited.report.Problems), nil
+}

@@ -1,0 +1,110 @@
+package split
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+)
+
+// comparison compares a fleet's objects with those of an edited copy. Only the fields that take a version to another
+// object may differ. The caller compares the merged values of the releases.
+type comparison struct {
+	fleet *flux.Fleet
+	// variableInputs has the ConfigMaps from which Flux Kustomizations take variables.
+	variableInputs map[*flux.Object]bool
+	// releases has the releases with an image among the members, and valuesInputs has their valuesFrom.
+	releases, valuesInputs map[*flux.Object]bool
+	// ignoresValuesInputs lets valuesInputs differ, as they do when an inline tag overrides a shared one.
+	ignoresValuesInputs bool
+}
+
+func newComparison(s *state, shared *sharedPin) comparison {
+	c := comparison{
+		fleet:          s.fleet,
+		variableInputs: map[*flux.Object]bool{},
+		releases:       map[*flux.Object]bool{},
+		valuesInputs:   map[*flux.Object]bool{},
+	}
+	for _, u := range s.fleet.Units {
+		for _, input := range u.VariableInputs() {
+			c.variableInputs[input] = input.ID.Kind == flux.ConfigMap
+		}
+	}
+	for _, id := range shared.memberIDs() {
+		if m := s.members[id]; m.image != nil && m.release != nil {
+			c.releases[m.release.Object()] = true
+			for _, input := range m.release.Values.Inputs {
+				c.valuesInputs[input] = true
+			}
+		}
+	}
+	return c
+}
+
+// compareFleets returns an error that names the first difference in the selected clusters.
+func (c comparison) compareFleets(edited *flux.Fleet, isSelected func(cluster string) bool) error {
+	if !slices.EqualFunc(c.fleet.Clusters, edited.Clusters, func(a, b *flux.Cluster) bool { return a.Name == b.Name }) {
+		return errors.New("the list of clusters would change")
+	}
+	for i, cluster := range c.fleet.Clusters {
+		if !isSelected(cluster.Name) {
+			continue
+		}
+		if len(cluster.Objects) != len(edited.Clusters[i].Objects) {
+			return fmt.Errorf("the list of objects in cluster %s would change", cluster.Name)
+		}
+		for _, o := range cluster.Objects {
+			if !c.isSame(cluster, o, edited.Clusters[i].Find(o.ID)) {
+				return fmt.Errorf("%s in cluster %s would change", o.ID, cluster.Name)
+			}
+		}
+	}
+	return nil
+}
+
+// isSame compares an object with its edited copy, which is nil if the object is gone.
+func (c comparison) isSame(cluster *flux.Cluster, o, edited *flux.Object) bool {
+	switch {
+	case c.ignoresValuesInputs && c.valuesInputs[o]:
+		return true
+	case edited == nil:
+		return false
+	case o.Node == edited.Node || bytes.Equal(o.JSON(), edited.JSON()):
+		return true
+	case o.SkipMarker() != "":
+		return false // Flux would not apply the edit.
+	case c.variableInputs[o]:
+		isRead := slices.ContainsFunc(cluster.Objects, func(other *flux.Object) bool { return other.ReadsConfigMap(o) })
+		return !isRead && isSameWithout(o.Node, edited.Node, "data")
+	}
+	var carriers []string
+	switch {
+	case o.ID.Kind == flux.Kustomization:
+		carriers = []string{"patches", "images", "postBuild"}
+	case c.releases[o] && c.ignoresValuesInputs:
+		carriers = []string{"valuesFrom"}
+	case c.releases[o]:
+		carriers = []string{"values"}
+	}
+	return isSameWithout(o.Node, edited.Node, "spec") && isSameWithout(o.Spec(), edited.Spec(), carriers...)
+}
+
+// isSameWithout compares two maps apart from some of their keys. Either map may be nil.
+func isSameWithout(a, b *yamltree.Node, keys ...string) bool {
+	without := func(n *yamltree.Node) []byte {
+		rest := yamltree.NewMap()
+		if n != nil {
+			maps.Copy(rest.Fields, n.Fields)
+		}
+		for _, key := range keys {
+			delete(rest.Fields, key)
+		}
+		return rest.JSON()
+	}
+	return bytes.Equal(without(a), without(b))
+}
