@@ -20,12 +20,20 @@ func (s *Server) PlanSplit(ctx context.Context, request *pawlv1.PlanSplitRequest
 	if err != nil {
 		return nil, err
 	}
+	fleet, err := s.Builder.FleetOf(ctx, target)
+	if err != nil {
+		return nil, status.Error(codes.FailedPrecondition, err.Error())
+	}
+	if root := fleet.Root.Repository; root.GetId() != target.Repository.GetId() {
+		return nil, status.Errorf(codes.FailedPrecondition,
+			"the clusters are in %s, so run pawl split there, and give this repository by --with", root.GetName())
+	}
 	reader := s.Repositories.Readers[target.Repository.GetId()]
-	if _, err := s.Repositories.LoadClusters(ctx, target, reader); err != nil {
+	if _, err := s.Repositories.LoadClusters(ctx, target, reader, fleet.Members...); err != nil {
 		return nil, status.Error(codes.Unavailable, err.Error())
 	}
 	var response *pawlv1.PlanSplitResponse
-	err = s.Repositories.WithTip(ctx, target, func(ctx context.Context, _ git.Branch, tree git.Tree) (err error) {
+	err = s.Repositories.WithFleetTip(ctx, fleet, func(ctx context.Context, tree git.Tree) (err error) {
 		response, err = reader.PlanSplit(ctx, tree, request, s.Config.Policy != "")
 		return err
 	})

@@ -139,7 +139,7 @@ func (f files) tree() git.Tree {
 }
 
 func newReader() *inventory.Reader {
-	return &inventory.Reader{Options: values.Options{Masker: secret.Masker{}}}
+	return &inventory.Reader{Options: values.Options{Masker: secret.FromSharedSecret("test")}}
 }
 
 func (f files) plan(t *testing.T, request *pawlv1.PlanSplitRequest) *pawlv1.PlanSplitResponse {

@@ -153,8 +153,8 @@ func TestAVariableStaysAVariable(t *testing.T) {
 		readsOwn  = "postBuild:\n  substituteFrom:\n    - {kind: ConfigMap, name: own}\n"
 		readsAll  = "postBuild:\n  substituteFrom:\n    - {kind: ConfigMap, name: versions}\n"
 		readsBoth = readsAll + "    - {kind: ConfigMap, name: own}\n"
-		generates = "namespace: flux-system\nresources: [apps.yaml]\ngeneratorOptions: {disableNameSuffixHash: true}\n" +
-			"configMapGenerator:\n  - name: own\n"
+		generates = "namespace: flux-system\nresources: [apps.yaml]\n" +
+			"generatorOptions: {disableNameSuffixHash: true}\nconfigMapGenerator:\n  - name: own\n"
 		includes = "resources:\n  - apps.yaml\n  - ../../versions\n"
 	)
 	withDefault := files{baseFile: helmRelease("shop", "${SHOP:=1.0.0}")}
@@ -190,7 +190,7 @@ func TestAVariableStaysAVariable(t *testing.T) {
 			fleet: fleet(withDefault, direct(readsOwn),
 				inBoth("kustomization.yaml", generates+"    envs: [own.env]\n"),
 				inBoth("own.env", "A=1\r\n# the host\r\nHOST=a.example\r\n# end\r\n")),
-			replaced: files{"clusters/staging/own.env": "A=1\r\n# the host\r\nHOST=a.example\r\nSHOP=1.0.0\r\n# end\r\n"},
+			replaced: files{"clusters/staging/own.env": crlf("A=1\n# the host\nHOST=a.example\nSHOP=1.0.0\n# end\n")},
 		},
 		"a shared ConfigMap, and one for each cluster": {
 			fleet: fleet(withVariable, direct(readsBoth), sharedVersions, own,
@@ -216,7 +216,8 @@ func TestAVariableStaysAVariable(t *testing.T) {
 				"    target:\n      kind: Kustomization\n      name: apps\n"},
 		},
 		"a plain version among variables becomes a variable": {
-			fleet:    fleet(direct(setsShop), files{baseFile: withVariable[baseFile] + helmRelease("my-cart", "2.0.0")}),
+			fleet: fleet(direct(setsShop),
+				files{baseFile: withVariable[baseFile] + helmRelease("my-cart", "2.0.0")}),
 			appended: inBoth("apps.yaml", "      MY_CART_VERSION: 2.0.0\n"),
 			replaced: files{baseFile: withVariable[baseFile] + helmRelease("my-cart", "${MY_CART_VERSION}")},
 		},

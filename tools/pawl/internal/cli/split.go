@@ -14,6 +14,7 @@ type splitOptions struct {
 	repo     repoFlag
 	releases []string
 	clusters []string
+	with     []string
 	all      bool
 	dryRun   bool
 }
@@ -44,6 +45,7 @@ split, the command changes nothing, says why, and exits 1.` + releaseHelp,
 				return usageErrorf("name the releases to split, or give --all, but not both")
 			}
 			options.releases = args
+			options.with = local.services.With
 			mode := runMode{
 				dryRun:  options.dryRun,
 				command: runmode.Command{NoRounds: true, ReadsDefaults: true, Fix: true},
@@ -67,7 +69,7 @@ func (o *splitOptions) run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	if len(repositories) != 1 {
+	if len(repositories) > 1+len(o.with) {
 		return usageErrorf("there are several repositories; name the one to edit with --repo")
 	}
 	id := repositories[0].GetId()
