@@ -105,7 +105,10 @@ func chartMember(repository flux.Repository, r *release.Release, from *pin.Pin) 
 		pin:       from,
 		release:   r,
 	}
-	subject := policy.Subject{Files: []string{message.GetLocation().GetFile(), m.pinFile()}}
+	subject := policy.Subject{
+		Files:  []string{message.GetLocation().GetFile(), m.pinFile()},
+		Marked: message.GetMarkedPolicy(),
+	}
 	m.applyPolicy(repository, subject, policy.KeyChart, policy.ReadAnnotations(message.GetAnnotations()))
 	return m
 }
@@ -123,8 +126,9 @@ func imageMember(repository flux.Repository, u *images.Use, from *pin.Pin) *memb
 		image:     u,
 	}
 	subject := policy.Subject{
-		Image: policy.ImageNames(message),
-		Files: []string{message.GetLocation().GetFile(), message.GetPin().GetFile()},
+		Image:  policy.ImageNames(message),
+		Marked: message.GetMarkedPolicy(),
+		Files:  []string{message.GetLocation().GetFile(), message.GetPin().GetFile()},
 	}
 	m.applyPolicy(repository, subject, policy.KeyImages, policy.ReadImageAnnotations(message.GetAnnotations()))
 	return m
