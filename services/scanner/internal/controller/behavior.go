@@ -15,6 +15,8 @@ type behavior struct {
 	expectsReports bool
 	// collectsBlobs deletes the blobs that nothing points to.
 	collectsBlobs bool
+	// keepsTraced keeps each cluster's traced result for the next commit, which a single command never sees.
+	keepsTraced bool
 	// keepsStateOnDisk saves branch logs, health histories and pinned charts for the next command, because the bus is
 	// in memory and ends with the process.
 	keepsStateOnDisk bool
@@ -43,6 +45,7 @@ func behaviorFor(mode runmode.Mode) behavior {
 		hasLaterRounds:      isInstallation,
 		expectsReports:      isInstallation,
 		collectsBlobs:       isInstallation,
+		keepsTraced:         isInstallation,
 		keepsStateOnDisk:    isCommand,
 		clonesAnyRepository: isCommand,
 		readsChartDefaults:  !mode.NoRounds || mode.ReadsDefaults,

@@ -166,6 +166,7 @@ func (s *service) newInventoryReaders() map[string]*inventory.Reader {
 			Siblings:       repository.SiblingBranches(target, s.targets),
 			PlansAdoption:  s.behavior.adoptsFloatingPins,
 			Options:        s.valueOptions,
+			KeepsTraced:    s.behavior.keepsTraced,
 			StoreChart:     storeChart,
 			StoreResources: storeResources,
 		}

@@ -34,6 +34,9 @@ type builder struct {
 	annotatedFiles []string
 	// keptClusters has the fleet's other clusters, if only some clusters are built.
 	keptClusters []string
+	// defaults has the charts' default values that were used, by the id of the chart's request.
+	defaults map[string][]fetchedDefaults
+	sources  flux.SourceFiles
 }
 
 // newBuilder finds a repository's clusters, follows their Kustomizations and resolves their releases.
@@ -59,6 +62,7 @@ func (r *Reader) builderOf(fleet *flux.Fleet, file policyFile) *builder {
 		fleet:      fleet,
 		releases:   r.resolveReleases(fleet, report),
 		report:     report,
+		sources:    flux.SourceFiles{},
 	}
 }
 
@@ -105,7 +109,7 @@ func (b *builder) imageSearch() images.Search {
 		Fleet:         b.fleet,
 		Releases:      b.releases,
 		Values:        &b.reader.values,
-		FetchDefaults: b.reader.FetchDefaults,
+		FetchDefaults: b.fetchAndRecordDefaults(),
 		EngineOf:      b.engineOf,
 		Report:        b.report,
 	}
@@ -125,14 +129,13 @@ func (b *builder) pinVerifier(uses []*images.Use) pin.Verifier {
 
 // assemble puts the results of the steps into the message.
 func (b *builder) assemble(pins []*pin.Pin, found images.SearchResult) *pawlv1.Inventory {
-	sources := flux.SourceFiles{}
 	inventory := &pawlv1.Inventory{
 		PolicyFile:         b.policyFile.content,
 		Clusters:           b.describeClusters(),
 		Omitted:            b.describeOmitted(),
 		Members:            b.describeMembers(),
-		Pins:               pin.Finish(pins, sources),
-		Structure:          b.fleet.StructureFiles(sources),
+		Pins:               pin.Finish(pins, b.sources),
+		Structure:          b.fleet.StructureFiles(b.sources),
 		NothingFound:       b.explainNothingFound(found.Uses),
 		Provisional:        found.IsProvisional,
 		Problems:           problem.Sorted(b.report.Problems),

@@ -39,6 +39,9 @@ type Reader struct {
 	StoreChart func(ctx context.Context, archive []byte) (string, error)
 	// StoreResources stores a cluster's CRDs or custom objects, and returns their blob's id. It may be nil.
 	StoreResources func(ctx context.Context, resources *pawlv1.CustomResources) (string, error)
+	// KeepsTraced makes Read keep each cluster's result in place of its builds, and trace again only the clusters that
+	// a tree's changes affect. The inventories then share their messages, which must not be changed.
+	KeepsTraced bool
 
 	mutex       sync.Mutex
 	observed    map[string]Observed
@@ -46,6 +49,10 @@ type Reader struct {
 	builds      flux.Cache
 	values      values.Cache
 	definitions definitionCache
+	// traced is nil unless the last Read has kept its result.
+	traced *tracedFleet
+	// wasReadWhole is true if the last Read with KeepsTraced has traced every cluster.
+	wasReadWhole bool
 }
 
 // Read returns the inventory of a tree. Whatever cannot be understood becomes a problem in the inventory. An error
@@ -53,6 +60,9 @@ type Reader struct {
 func (r *Reader) Read(ctx context.Context, tree git.Tree) (*pawlv1.Inventory, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
+	if r.KeepsTraced {
+		return r.readAndKeep(ctx, tree)
+	}
 	b, err := r.open(ctx, tree)
 	if err != nil {
 		return nil, err
@@ -78,10 +88,15 @@ func (r *Reader) pruneCaches() {
 
 // open reads a tree's pawl.yaml, builds its clusters and resolves their releases.
 func (r *Reader) open(ctx context.Context, tree git.Tree) (*builder, error) {
+	return r.openWith(ctx, tree, r.liveInputs())
+}
+
+// liveInputs returns what a reading of a branch's tip may use of the clusters' reports.
+func (r *Reader) liveInputs() map[string]*flux.Live {
 	if r.IgnoresLiveObjects {
-		return r.openWith(ctx, tree, nil)
+		return nil
 	}
-	return r.openWith(ctx, tree, r.liveClusters(r.objectsToList))
+	return r.liveClusters(r.objectsToList)
 }
 
 // openWith is like open, given what the clusters have reported.
@@ -91,13 +106,22 @@ func (r *Reader) openWith(ctx context.Context, tree git.Tree, live map[string]*f
 		return nil, err
 	}
 	repository.Live = live
-	file, err := readPolicyFile(repository.Snapshot)
+	repository, file, err := withPolicy(repository)
 	if err != nil {
 		return nil, err
 	}
+	return r.newBuilder(ctx, repository, file)
+}
+
+// withPolicy gives a repository the policy of its pawl.yaml, and of its members.
+func withPolicy(repository flux.Repository) (flux.Repository, policyFile, error) {
+	file, err := readPolicyFile(repository.Snapshot)
+	if err != nil {
+		return repository, policyFile{}, err
+	}
 	repository.Policy = cmp.Or(file.parsed, &policy.File{})
 	addMemberPolicies(repository)
-	return r.newBuilder(ctx, repository, file)
+	return repository, file, nil
 }
 
 // openRepository lists a tree. The caller adds the policy and the observed clusters.

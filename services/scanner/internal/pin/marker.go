@@ -62,7 +62,7 @@ func (f Finder) findImagePolicies(id flux.ID, user *flux.Object) []*flux.Object 
 		return []*flux.Object{own}
 	}
 	var found []*flux.Object
-	for _, cluster := range f.Fleet.Clusters {
+	for _, cluster := range f.Fleet.SearchAllClusters() {
 		if other := cluster.Find(id); other != nil {
 			found = append(found, other)
 		}

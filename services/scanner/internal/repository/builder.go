@@ -117,6 +117,13 @@ func (b *Builder) buildTree(
 ) (build, error) {
 	tree := mounted.tree
 	reader := b.repositories.Readers[target.Repository.GetId()]
+	current, err := bus.Inventories.Get(ctx, b.bus, target.Repository.GetId())
+	if err != nil {
+		return build{}, err
+	}
+	if !b.hasLinkedBlobs(ctx, b.latestBuild(target.Repository.GetId()), current) {
+		reader.ForgetTraced()
+	}
 	spanCtx, span := b.telemetry.Start(ctx, "build")
 	found, err := readInventory(spanCtx, reader, tree)
 	name := telemetry.Repository.String(target.Repository.GetName())
@@ -127,8 +134,9 @@ func (b *Builder) buildTree(
 	}
 	facts := factsOf(tree, found)
 	b.repositories.warnOfUnnamed(found, mounted.members(), facts.named)
-	blob, err := b.store(ctx, target, found)
+	blob, err := b.bus.PutInventory(ctx, found, current.GetInventoryBlob())
 	if err != nil {
+		reader.ForgetTraced() // nothing will point to the blobs that the reader has stored
 		return build{}, err
 	}
 	return build{
@@ -144,13 +152,13 @@ func (b *Builder) buildTree(
 	}, nil
 }
 
-// store stores those parts of an inventory that the repository's current inventory lacks.
-func (b *Builder) store(ctx context.Context, target config.Target, found *pawlv1.Inventory) (string, error) {
-	current, err := bus.Inventories.Get(ctx, b.bus, target.Repository.GetId())
-	if err != nil {
-		return "", err
+// hasLinkedBlobs reports whether the blobs that a build points to are still stored. A reader that keeps a cluster's
+// result does not store that cluster's blobs again.
+func (b *Builder) hasLinkedBlobs(ctx context.Context, latest build, current *pawlv1.InventoryHead) bool {
+	if latest.inventoryBlob == current.GetInventoryBlob() {
+		return true // garbage collection spares what a head points to
 	}
-	return b.bus.PutInventory(ctx, found, current.GetInventoryBlob())
+	return !slices.ContainsFunc(latest.linkedBlobs, func(blob string) bool { return !b.bus.HasBlob(ctx, blob) })
 }
 
 // LinkedBlobs returns the blobs of the repository's own charts, and of the clusters' CRDs and custom objects.

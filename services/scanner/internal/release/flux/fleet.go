@@ -106,6 +106,8 @@ type Fleet struct {
 	onSeveralBranches map[*Member]bool
 	// isUnstable is true if some unit was outdated after every pass.
 	isUnstable bool
+	// wasSearched is true once some result depends on a search of the whole fleet.
+	wasSearched bool
 }
 
 // Build builds every cluster. A Kustomization may need a source or a ConfigMap that is applied after it, or even by

@@ -40,10 +40,14 @@ type Members struct {
 
 	mutex sync.Mutex
 	named map[string]bool
+	// namedBy has, for each cluster, the ids that its sources name.
+	namedBy map[string][]string
 }
 
 // NewMembers returns the members in a list. If a source could name several of them, the first wins.
-func NewMembers(list []Member) *Members { return &Members{list: list, named: map[string]bool{}} }
+func NewMembers(list []Member) *Members {
+	return &Members{list: list, named: map[string]bool{}, namedBy: map[string][]string{}}
+}
 
 // All returns the repositories. The caller must not modify the result.
 func (m *Members) All() []Member {
@@ -63,10 +67,35 @@ func (m *Members) Named() []string {
 	return slices.Sorted(maps.Keys(m.named))
 }
 
-func (m *Members) markNamed(member *Member) {
+// NamedBy returns the ids of the repositories that one cluster's builds have needed.
+func (m *Members) NamedBy(cluster string) []string {
+	if m == nil {
+		return nil
+	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return slices.Clone(m.namedBy[cluster])
+}
+
+// KeepNamed adds to Named some repositories that the fleet may need, although no build of this tree has met them.
+func (m *Members) KeepNamed(ids []string) {
+	if m == nil {
+		return
+	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	for _, id := range ids {
+		m.named[id] = true
+	}
+}
+
+func (m *Members) markNamed(member *Member, cluster string) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.named[member.ID] = true
+	if !slices.Contains(m.namedBy[cluster], member.ID) {
+		m.namedBy[cluster] = append(m.namedBy[cluster], member.ID)
+	}
 }
 
 // writtenURL captures a URL in the text of a manifest, which need not be valid YAML.
@@ -80,13 +109,14 @@ func (f *Fleet) markMentionedMembers() {
 	if len(members.All()) == 0 || !slices.ContainsFunc(f.Units, hasLoss) {
 		return
 	}
+	f.wasSearched = true
 	for file := range f.builder.Snapshot.SearchFiles(git.Entry.IsYAML) {
 		if !bytes.Contains(file.Content, []byte("GitRepository")) || path.Base(file.Path) == "gotk-sync.yaml" {
 			continue
 		}
 		for _, match := range writtenURL.FindAllSubmatch(file.Content, -1) {
 			if member := members.find("", func(i Identity) bool { return i.IsAt(string(match[1])) }); member != nil {
-				members.markNamed(member)
+				members.KeepNamed([]string{member.ID})
 			}
 		}
 	}
@@ -164,7 +194,7 @@ func (b *fleetBuilder) memberArtifact(cluster *Cluster, source *Object, dir stri
 	if member == nil {
 		return Artifact{}, false
 	}
-	b.Members.markNamed(member)
+	b.Members.markNamed(member, cluster.Name)
 	switch {
 	case member.Error != "":
 		why := fmt.Sprintf("names the repository %s, which cannot be read: %s", member.Name, member.Error)

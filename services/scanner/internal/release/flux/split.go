@@ -12,6 +12,9 @@ func (f *Fleet) Entries() []Entry { return f.builder.entries }
 // IsDivisible reports whether building some clusters without the others may give the same result for those clusters.
 // A file that cannot be built may hide a use of any cluster's pin, for example.
 func (f *Fleet) IsDivisible() bool {
+	if f.wasSearched || len(f.onSeveralBranches) > 0 {
+		return false
+	}
 	return !f.hasSeveralBranches && !f.isUnstable && len(f.Losses()) == 0
 }
 
@@ -62,6 +65,19 @@ func (f *Fleet) HubsAndSpokes() []string {
 
 // AssumedBranches returns the sorted branches that a checkout's clusters follow.
 func (f *Fleet) AssumedBranches() []string {
-	included := slices.DeleteFunc(slices.Clone(f.Units), func(u *Unit) bool { return !f.Includes(u) })
-	return lists.Set(lists.Map(included, func(u *Unit) string { return u.assumedBranch }))
+	var branches []string
+	for _, u := range slices.DeleteFunc(slices.Clone(f.Units), func(u *Unit) bool { return !f.Includes(u) }) {
+		branches = append(branches, u.assumedBranch)
+		if u.from.assumedBranch != "" {
+			branches = append(branches, u.from.assumedBranch+" of "+u.from.member.Name)
+		}
+	}
+	return lists.Set(branches)
+}
+
+// SearchAllClusters returns the clusters, for a step whose result for one cluster depends on all the others. The fleet
+// is then no longer divisible.
+func (f *Fleet) SearchAllClusters() []*Cluster {
+	f.wasSearched = true
+	return f.Clusters
 }

@@ -64,9 +64,9 @@ func BuildSelected(
 ) (*flux.Fleet, []flux.Entry, error) {
 	f := &finder{
 		unchanged: selection.Unchanged,
-		policy:  repository.Policy,
-		view:    flux.SourceView(repository.Snapshot, ".", "").WithoutLog(),
-		builder: builds.Builder(),
+		policy:    repository.Policy,
+		view:      flux.SourceView(repository.Snapshot, ".", "").WithoutLog(),
+		builder:   builds.Builder(),
 	}
 	f.links = sync.OnceValue(f.findLinks)
 	declared := f.declaredEntries()

@@ -1,0 +1,328 @@
+package inventory
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pawl-dev/pawl/internal/lists"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+)
+
+// clusterSet is some clusters that must be built together, with what their part of the inventory depends on.
+type clusterSet struct {
+	clusters []string
+	// entries has the names of the entries in whose folders the set reads a file.
+	entries map[string]bool
+	reads   *origin.Reads
+	// applied has the files that the set's builds read.
+	applied map[string]bool
+	// ties has the files that no cluster outside the set may read, because they hold a pin or a problem.
+	ties     map[string]bool
+	defaults []fetchedDefaults
+
+	// These are the set's parts of the inventory's lists that do not name a cluster.
+	structure []string
+	problems  problemLists
+	// facts describes what the set contributes to the results that concern the whole fleet.
+	facts []string
+}
+
+// problemLists is an inventory's problems, annotation problems and advice.
+type problemLists [3][]*pawlv1.Problem
+
+func problemsOf(inventory *pawlv1.Inventory) problemLists {
+	return problemLists{inventory.GetProblems(), inventory.GetAnnotationProblems(), inventory.GetAdvice()}
+}
+
+// divider divides the result of one reading into sets.
+type divider struct {
+	*builder
+	inventory *pawlv1.Inventory
+	log       *origin.ReadLog
+	// readsOf has the reads of each cluster, and readers has the clusters that have read each file.
+	readsOf map[string]*origin.Reads
+	readers map[string][]string
+	// entriesAt has the names of the entries that have each path.
+	entriesAt map[string][]string
+	// ties has the files whose readers must all be in one set.
+	ties map[string]bool
+
+	sets  []*clusterSet
+	setOf map[string]int
+}
+
+// divide returns what is kept of the builder's reading, or nil if its clusters cannot be told apart.
+func (b *builder) divide(inventory *pawlv1.Inventory, reading loggedReading, found []flux.Entry) *tracedFleet {
+	// A line may follow a release of any cluster.
+	if inventory.GetProvisional() || !b.fleet.IsDivisible() || b.pinFinder().HasFollowerLines() {
+		return nil
+	}
+	traced := &tracedFleet{
+		inventory:    inventory,
+		inputs:       reading.inputs,
+		found:        found,
+		built:        lists.Map(b.fleet.Entries(), func(entry flux.Entry) string { return entry.Cluster }),
+		clusterOrder: lists.Map(b.fleet.Clusters, func(cluster *flux.Cluster) string { return cluster.Name }),
+		shared:       reading.log.Shared,
+		unreached:    b.unreached,
+		namedMembers: b.fleet.Repository().Members.Named(),
+	}
+	clusters := lists.Set(slices.Concat(traced.clusterOrder, b.listedClusters()))
+	d := &divider{builder: b, inventory: inventory, log: reading.log}
+	traced.discarded = d.indexReads(clusters)
+	d.indexEntries(found)
+	d.findTies()
+	d.formSets(clusters)
+	traced.omittedNames = d.describeSets()
+	traced.loose = d.divideProblems()
+	traced.sets = d.sets
+	usesSharedFile := func(set *clusterSet) bool { return set.usesAny(traced.shared.Files()) }
+	if !d.arePinsWithinSets() || slices.ContainsFunc(d.sets, usesSharedFile) {
+		return nil
+	}
+	return traced
+}
+
+// usesAny reports whether the set applies any of some files, or has a pin or a problem there. If such a file was also
+// read for the fleet as a whole, as a chart's files are, it is not known which other clusters use the file.
+func (s *clusterSet) usesAny(files []string) bool {
+	return slices.ContainsFunc(files, func(name string) bool { return s.applied[name] || s.ties[name] })
+}
+
+// indexReads returns the reads of the names that are not clusters.
+func (d *divider) indexReads(clusters []string) (discarded *origin.Reads) {
+	logged := d.log.ByCluster()
+	d.readsOf = map[string]*origin.Reads{}
+	d.readers = map[string][]string{}
+	for _, cluster := range clusters {
+		d.readsOf[cluster] = origin.NewReads()
+		if reads := logged[cluster]; reads != nil {
+			d.readsOf[cluster] = reads
+		}
+		delete(logged, cluster)
+		for _, file := range d.readsOf[cluster].Files() {
+			d.readers[file] = append(d.readers[file], cluster)
+		}
+	}
+	return origin.NewReads(slices.Collect(maps.Values(logged))...)
+}
+
+func (d *divider) indexEntries(found []flux.Entry) {
+	d.entriesAt = map[string][]string{}
+	for _, entry := range found {
+		for _, name := range entry.Paths {
+			d.entriesAt[path.Clean(name)] = append(d.entriesAt[path.Clean(name)], entry.Cluster)
+		}
+	}
+}
+
+// entriesAround returns the names of the entries that have a file, or one of its folders, as a path.
+func (d *divider) entriesAround(file string) []string {
+	names := slices.Clone(d.entriesAt["."])
+	for ; file != "." && file != "/"; file = path.Dir(file) {
+		names = append(names, d.entriesAt[file]...)
+	}
+	return names
+}
+
+func (d *divider) findTies() {
+	files := slices.Clone(d.annotatedFiles)
+	for _, p := range d.inventory.GetPins() {
+		files = append(files, pinFiles(p)...)
+	}
+	problems := problemsOf(d.inventory)
+	for _, found := range slices.Concat(problems[:]...) {
+		files = append(files, found.GetLocation().GetFile())
+	}
+	d.ties = map[string]bool{}
+	for _, file := range files {
+		d.ties[file] = true
+	}
+}
+
+// pinFiles returns the files that an update of a pin edits, apart from those of its followers.
+func pinFiles(p *pawlv1.Pin) []string {
+	files := []string{p.GetLocation().GetFile()}
+	for _, span := range []*pawlv1.Span{p.GetVersion(), p.GetDigest()} {
+		if span.GetLocation() != nil {
+			files = append(files, span.GetLocation().GetFile())
+		}
+	}
+	return files
+}
+
+// formSets joins the clusters that share a tie or a hub, and those of which one reads in the other's folder.
+func (d *divider) formSets(clusters []string) {
+	joined := partition{}
+	joined.join(d.fleet.HubsAndSpokes())
+	for file, readers := range d.readers {
+		// Whether a folder is a cluster, or only a part of other clusters, depends on who reads it.
+		owners := slices.DeleteFunc(d.entriesAround(file), func(name string) bool { return d.readsOf[name] == nil })
+		if d.ties[file] || len(owners) > 0 {
+			joined.join(append(owners, readers...))
+		}
+	}
+	d.setOf = map[string]int{}
+	indexOfRoot := map[string]int{}
+	for _, cluster := range clusters {
+		root := joined.root(cluster)
+		if _, exists := indexOfRoot[root]; !exists {
+			indexOfRoot[root] = len(d.sets)
+			d.sets = append(d.sets, &clusterSet{})
+		}
+		d.setOf[cluster] = indexOfRoot[root]
+		set := d.sets[indexOfRoot[root]]
+		set.clusters = append(set.clusters, cluster)
+	}
+}
+
+// describeSets fills in the sets, apart from their problems. It returns the names of what is omitted.
+func (d *divider) describeSets() (omittedNames map[string]bool) {
+	releases := make([][]*release.Release, len(d.sets))
+	for _, r := range d.releases {
+		i := d.setOf[r.Message.GetCluster()]
+		releases[i] = append(releases[i], r)
+		d.sets[i].defaults = append(d.sets[i].defaults, d.defaultsFor(r.Message)...)
+	}
+	omittedNames = map[string]bool{}
+	for i, fleet := range d.fleet.Split(d.setOf, len(d.sets)) {
+		set := d.sets[i]
+		d.describeFiles(set, fleet)
+		alone := &builder{reader: d.readerFor(set), policy: d.policy, fleet: fleet, releases: releases[i]}
+		for _, name := range set.describeFacts(alone) {
+			omittedNames[name] = true
+		}
+	}
+	for name, cluster := range d.reader.observed {
+		if d.readsOf[name] != nil {
+			continue
+		}
+		for _, object := range cluster.Contents.GetObjects() {
+			omittedNames[object.GetName()] = true
+		}
+	}
+	return omittedNames
+}
+
+func (d *divider) describeFiles(set *clusterSet, fleet *flux.Fleet) {
+	set.reads = origin.NewReads(lists.Map(set.clusters, func(name string) *origin.Reads { return d.readsOf[name] })...)
+	set.structure = fleet.StructureFiles(d.sources)
+	set.applied = map[string]bool{}
+	for file := range fleet.FilesRead() {
+		set.applied[file.Path] = true
+	}
+	set.ties = map[string]bool{}
+	set.entries = map[string]bool{}
+	for _, file := range set.reads.Files() {
+		if d.ties[file] {
+			set.ties[file] = true
+		}
+		for _, name := range d.entriesAround(file) {
+			set.entries[name] = true
+		}
+	}
+}
+
+// readerFor returns a reader that observes only a set's clusters.
+func (d *divider) readerFor(set *clusterSet) *Reader {
+	observed := map[string]Observed{}
+	for _, name := range set.clusters {
+		if cluster, isObserved := d.reader.observed[name]; isObserved {
+			observed[name] = cluster
+		}
+	}
+	return &Reader{observed: observed}
+}
+
+// describeFacts takes a builder that has only the set's clusters. It returns the names of what the set omits.
+func (s *clusterSet) describeFacts(alone *builder) (omittedNames []string) {
+	omittedNames, omittedPaths := alone.omittedNames()
+	add := func(kind string, values []string) {
+		for _, value := range values {
+			s.facts = append(s.facts, kind+" "+value)
+		}
+	}
+	add("listed cluster", alone.listedClusters())
+	add("hub or spoke", alone.fleet.HubsAndSpokes())
+	add("branch", alone.fleet.AssumedBranches())
+	add("omitted name", omittedNames)
+	add("omitted path", omittedPaths)
+	for _, name := range s.clusters {
+		add("member", alone.fleet.Repository().Members.NamedBy(name))
+		add("other revision", []string{name + " " + alone.unreadRevision(name)})
+	}
+	return omittedNames
+}
+
+// setOfFile returns the set of a file that is a tie or is in a cluster's report, or nil if no set has the file.
+func (d *divider) setOfFile(file string) *clusterSet {
+	if readers := d.readers[file]; len(readers) > 0 {
+		return d.sets[d.setOf[readers[0]]]
+	}
+	inReport, isReported := strings.CutPrefix(file, "cluster:")
+	cluster, _, _ := strings.Cut(inReport, "/")
+	if i, isCluster := d.setOf[cluster]; isReported && isCluster {
+		return d.sets[i]
+	}
+	return nil
+}
+
+// divideProblems gives each set the problems in its files, and returns the loose ones.
+func (d *divider) divideProblems() (loose problemLists) {
+	for i, problems := range problemsOf(d.inventory) {
+		for _, found := range problems {
+			if slices.Contains(d.unreached, found) {
+				continue
+			}
+			if set := d.setOfFile(found.GetLocation().GetFile()); set != nil {
+				set.problems[i] = append(set.problems[i], found)
+			} else {
+				loose[i] = append(loose[i], found)
+			}
+		}
+	}
+	return loose
+}
+
+// arePinsWithinSets reports whether each pin is in the files of one set, and feeds only that set's clusters.
+func (d *divider) arePinsWithinSets() bool {
+	setOfPin := map[string]*clusterSet{}
+	for _, p := range d.inventory.GetPins() {
+		set := d.setOfFile(p.GetLocation().GetFile())
+		if set == nil || slices.ContainsFunc(pinFiles(p), func(file string) bool { return d.setOfFile(file) != set }) {
+			return false
+		}
+		setOfPin[p.GetId()] = set
+	}
+	isOutside := func(pinID, cluster string) bool { return setOfPin[pinID] != d.sets[d.setOf[cluster]] }
+	isReleaseOutside := func(r *pawlv1.Release) bool { return isOutside(r.GetPinId(), r.GetCluster()) }
+	isImageOutside := func(image *pawlv1.Image) bool { return isOutside(image.GetPinId(), image.GetCluster()) }
+	return !slices.ContainsFunc(d.inventory.GetReleases(), isReleaseOutside) &&
+		!slices.ContainsFunc(d.inventory.GetImages(), isImageOutside)
+}
+
+// partition divides names into groups. It leads from each name to another of its group, and from one name to none.
+type partition map[string]string
+
+// root returns the name that stands for a name's group.
+func (p partition) root(name string) string {
+	next, isJoined := p[name]
+	if !isJoined {
+		return name
+	}
+	p[name] = p.root(next)
+	return p[name]
+}
+
+func (p partition) join(names []string) {
+	for _, name := range names {
+		if root := p.root(name); root != p.root(names[0]) {
+			p[root] = p.root(names[0])
+		}
+	}
+}
