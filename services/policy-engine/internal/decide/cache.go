@@ -9,9 +9,11 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fingerprint"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
 )
 
 // Cache keeps the results of one repository from round to round, so that only the pins whose inputs have changed are
@@ -24,6 +26,7 @@ import (
 type Cache struct {
 	hasher  *fingerprint.Hasher
 	indexes *candidate.Indexes
+	memo    fleet.Memo
 	entries map[fingerprint.Sum]*cacheEntry
 }
 
@@ -41,19 +44,18 @@ type answeredCheck struct {
 
 // NewCache returns an empty cache.
 func NewCache() *Cache {
-	return &Cache{
-		hasher:  fingerprint.New(&regexp.Regexp{}, &semver.Constraints{}, &time.Location{}),
-		entries: map[fingerprint.Sum]*cacheEntry{},
-	}
+	hasher := fingerprint.New(&regexp.Regexp{}, &semver.Constraints{}, &time.Location{})
+	fingerprint.KeepSums[policy.Settings](hasher)
+	return &Cache{hasher: hasher, entries: map[fingerprint.Sum]*cacheEntry{}}
 }
 
-// startRound returns the version indexes for a new round.
-func (c *Cache) startRound() *candidate.Indexes {
+// resolve starts a round, and returns its model.
+func (c *Cache) resolve(inputs fleet.Inputs) *fleet.Fleet {
 	if c == nil {
-		return candidate.NewIndexes(nil)
+		return fleet.Resolve(inputs, candidate.NewIndexes(nil), nil)
 	}
 	c.indexes = candidate.NewIndexes(c.indexes)
-	return c.indexes
+	return fleet.Resolve(inputs, c.indexes, &c.memo)
 }
 
 // decide returns the results of decideGroup, from an earlier round if nothing that they depend on has changed.

@@ -61,7 +61,7 @@ type Decided struct {
 
 // Resolve returns the model of the inputs, for a caller that decides nothing.
 func Resolve(inputs Inputs) *fleet.Fleet {
-	return fleet.Resolve(inputs.Inputs, candidate.NewIndexes(nil))
+	return fleet.Resolve(inputs.Inputs, candidate.NewIndexes(nil), nil)
 }
 
 // All decides every pin. The round has the pins in the order of the inventory.
@@ -70,7 +70,7 @@ func All(inputs Inputs) *Round {
 		return adoptAll(Resolve(inputs))
 	}
 	cache := inputs.Cache
-	f := fleet.Resolve(inputs.Inputs, cache.startRound())
+	f := cache.resolve(inputs.Inputs)
 	round := newRound(f)
 	for _, group := range f.Groups {
 		in := newGroupInput(f, group, inputs.Preflights)

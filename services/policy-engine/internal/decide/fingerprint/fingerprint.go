@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"unsafe"
 
 	"google.golang.org/protobuf/proto"
 )
@@ -32,7 +33,9 @@ type Hasher struct {
 	buffer []byte
 
 	// messages outlives Prune, because most messages are the same from one round to the next.
-	messages map[proto.Message]*messageSum
+	messages map[proto.Message]*keptSum
+	// keptMaps is the same for the maps of the types that were given to KeepSums.
+	keptMaps map[unsafe.Pointer]*keptSum
 	// nodes has the other pointers that have been followed since the last Prune.
 	nodes map[any]node
 
@@ -43,7 +46,7 @@ type Hasher struct {
 	current, lowest int
 }
 
-type messageSum struct {
+type keptSum struct {
 	sum    Sum
 	isUsed bool
 }
@@ -60,13 +63,32 @@ type node struct {
 func New(examples ...fmt.Stringer) *Hasher {
 	h := &Hasher{
 		encoders: map[reflect.Type]encoder{},
-		messages: map[proto.Message]*messageSum{},
+		messages: map[proto.Message]*keptSum{},
+		keptMaps: map[unsafe.Pointer]*keptSum{},
 		nodes:    map[any]node{},
 	}
 	for _, example := range examples {
 		h.encoders[reflect.TypeOf(example)] = h.encodeStringer
 	}
 	return h
+}
+
+// KeepSums makes a Hasher treat the maps of one type like messages: each map is hashed once, and must never change.
+// The type must not lead back to anything that refers to such a map.
+func KeepSums[M ~map[K]V, K ~string, V any](h *Hasher) {
+	encodeMap := h.mapEncoder(reflect.TypeFor[M]())
+	h.encoders[reflect.TypeFor[M]()] = func(value reflect.Value) {
+		known := h.keptMaps[value.UnsafePointer()]
+		if known == nil {
+			start := len(h.buffer)
+			encodeMap(value)
+			known = &keptSum{sum: sha256.Sum256(h.buffer[start:])}
+			h.buffer = h.buffer[:start]
+			h.keptMaps[value.UnsafePointer()] = known
+		}
+		known.isUsed = true
+		h.writeSum(known.sum)
+	}
 }
 
 // Sum returns the fingerprint of a value. Values that differ have different fingerprints. Equal values that were
@@ -77,10 +99,15 @@ func (h *Hasher) Sum(value any) Sum {
 	return sha256.Sum256(h.buffer)
 }
 
-// Prune forgets all pointers, except the protobuf messages that have been hashed since the previous call.
+// Prune forgets all pointers, except the messages and kept maps that have been hashed since the previous call.
 func (h *Hasher) Prune() {
 	h.nodes = map[any]node{}
-	maps.DeleteFunc(h.messages, func(_ proto.Message, known *messageSum) bool {
+	pruneSums(h.messages)
+	pruneSums(h.keptMaps)
+}
+
+func pruneSums[K comparable](sums map[K]*keptSum) {
+	maps.DeleteFunc(sums, func(_ K, known *keptSum) bool {
 		wasUsed := known.isUsed
 		known.isUsed = false
 		return !wasUsed
@@ -106,7 +133,7 @@ func (h *Hasher) writeMessage(message proto.Message) {
 		if err != nil {
 			panic(fmt.Sprintf("fingerprint: cannot encode a %T: %v", message, err))
 		}
-		known = &messageSum{sum: sha256.Sum256(encoded)}
+		known = &keptSum{sum: sha256.Sum256(encoded)}
 		h.messages[message] = known
 	}
 	known.isUsed = true

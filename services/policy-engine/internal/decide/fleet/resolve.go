@@ -13,10 +13,13 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/renames"
 )
 
-// Resolve builds the model of a round.
-func Resolve(inputs Inputs, indexes *candidate.Indexes) *Fleet {
+// Resolve builds the model of a round. memo may be nil.
+func Resolve(inputs Inputs, indexes *candidate.Indexes, memo *Memo) *Fleet {
 	b := newBuilder(inputs, indexes)
+	b.memo = memo
+	memo.startRound(inputs)
 	b.addPins()
+	memo.endRound()
 	b.linkAffectedPins()
 	b.addControls()
 	b.addApplications()
@@ -32,6 +35,7 @@ type builder struct {
 	inputs  Inputs
 	fleet   *Fleet
 	indexes *candidate.Indexes
+	memo    *Memo
 	// policyDependsOnSize is true if some rule or freeze matches on the size of an update.
 	policyDependsOnSize bool
 	// clusters and zones are by cluster name, and calendars by window name.

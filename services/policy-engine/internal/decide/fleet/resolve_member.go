@@ -35,7 +35,7 @@ func (b *builder) chartMember(release *pawlv1.Release, pin *pawlv1.Pin) *Member 
 	render.Chart = m
 	b.fleet.renders[m] = render
 	b.observe(m)
-	b.applyPolicy(m, pin.GetLocation(), release.GetMarkedPolicy(), policy.ReadAnnotations(release.GetAnnotations()))
+	b.applyPolicy(m, pin.GetLocation(), release.GetMarkedPolicy())
 	return m
 }
 
@@ -75,7 +75,7 @@ func (b *builder) imageMember(image *pawlv1.Image) *Member {
 		m.Index = b.indexes.Image(image.GetSource(), scan.Catalogs)
 	}
 	b.observe(m)
-	b.applyPolicy(m, image.GetPin(), image.GetMarkedPolicy(), policy.ReadImageAnnotations(image.GetAnnotations()))
+	b.applyPolicy(m, image.GetPin(), image.GetMarkedPolicy())
 	if m.IsRendered {
 		m.Index = m.Index.AsValuesSpell(m.Version, m.isBlockedByPreflight())
 	}
@@ -132,9 +132,14 @@ func (b *builder) renderOf(release *pawlv1.Release) *Render {
 
 // applyPolicy gives a member its policies and its wave, from pawl.yaml, the member's annotations and the ImagePolicy
 // that its line names.
-func (b *builder) applyPolicy(
-	m *Member, pinLocation *pawlv1.Location, marked *pawlv1.MarkedPolicy, annotated policy.Annotated,
-) {
+func (b *builder) applyPolicy(m *Member, pinLocation *pawlv1.Location, marked *pawlv1.MarkedPolicy) {
+	known := b.memo.policyOf(memberKey{
+		cluster:     b.clusters[m.Cluster],
+		release:     b.fleet.renders[m].Release,
+		image:       m.Image,
+		pinLocation: pinLocation,
+	})
+	annotated := known.annotated
 	b.report(annotated.Problems...)
 	m.Problem = cmp.Or(annotated.Problems...)
 	if b.fleet.Policy == nil {
@@ -162,7 +167,7 @@ func (b *builder) applyPolicy(
 			m.sizePolicy[i] = m.sizePolicy[0]
 			continue
 		}
-		sizePolicy, invalid := b.resolveSizePolicy(subject, annotated.Settings)
+		sizePolicy, invalid := b.resolveSizePolicy(subject, b.settingsFor(known, subject))
 		if invalid != nil {
 			b.report(invalid)
 			m.Problem = cmp.Or(m.Problem, invalid)

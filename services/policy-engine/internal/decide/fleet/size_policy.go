@@ -76,9 +76,8 @@ func routeFor(settings policy.Settings) Route {
 }
 
 // resolveSizePolicy returns the policy for one possible update, and a problem if the window setting is invalid.
-func (b *builder) resolveSizePolicy(subject policy.Subject, annotated policy.Settings) (*SizePolicy, *pawlv1.Problem) {
+func (b *builder) resolveSizePolicy(subject policy.Subject, settings policy.Settings) (*SizePolicy, *pawlv1.Problem) {
 	file := b.fleet.Policy
-	settings := file.Resolve(subject, b.inputs.Defaults, annotated)
 	sizePolicy := &SizePolicy{Settings: settings, route: routeFor(settings)}
 	zone := b.zoneOf(subject.Cluster)
 	for _, freeze := range file.Freezes(subject) {
