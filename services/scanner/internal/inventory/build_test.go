@@ -143,12 +143,6 @@ func TestWhatCannotBeFollowedIsStatedAndTheRestBuilds(t *testing.T) {
 				"is another revision",
 			},
 		},
-		"a ResourceSet": {
-			files: withKustomizations(
-				"{apiVersion: fluxcd.controlplane.io/v1, kind: ResourceSet, metadata: {name: apps}}\n",
-			),
-			releases: rest, problems: []string{"ks.yaml:3: ResourceSet apps is not expanded"},
-		},
 		"an unknown variable": {
 			files: withVariable(`"${V}"`, "substitute: {OTHER: x}"), releases: []string{"a web/shop ${V} -"},
 			problems: []string{"base/shop.yaml:1: the variable V is not set by Kustomization flux-system/apps"},

@@ -80,6 +80,9 @@ var keepMarkers = []struct{ key, value string }{
 
 // fateByPruning says what the Kustomization that applied an object does once it no longer has the object.
 func (c *comparison) fateByPruning(o *flux.Object) fate {
+	if o.Generator != nil {
+		return c.fateOfGenerated(o)
+	}
 	var found fate
 	if remaining := c.after.counterparts(o.Unit); len(remaining) > 0 {
 		found = c.fateInRemainingUnit(o.Unit, remaining)

@@ -17,9 +17,11 @@ import (
 )
 
 // generatorKinds are the kinds from which a controller makes objects that Pawl does not work out.
-var generatorKinds = []flux.Kind{flux.ResourceSet, "Application.argoproj.io", "ApplicationSet.argoproj.io"}
+var generatorKinds = []flux.Kind{"Application.argoproj.io", "ApplicationSet.argoproj.io"}
 
-func isGenerator(o *flux.Object) bool { return slices.Contains(generatorKinds, o.ID.Kind) }
+func isGenerator(o *flux.Object) bool {
+	return slices.Contains(generatorKinds, o.ID.Kind) || (o.ID.Kind == flux.ResourceSet && o.IsPartlyExpanded())
+}
 
 // addUnseen records a change whose effect Pawl cannot work out. Clusters that have the same change share the record.
 func (c *comparison) addUnseen(at *pawlv1.Location, message string) {

@@ -78,7 +78,7 @@ type Manifest struct {
 }
 
 // mayHoldPins matches the text of a file that may define or configure a pin.
-var mayHoldPins = regexp.MustCompile(`HelmRelease|OCIRepository|Kustomization|pawl\.dev/`)
+var mayHoldPins = regexp.MustCompile(`HelmRelease|OCIRepository|Kustomization|ResourceSet|FluxInstance|pawl\.dev/`)
 
 // Manifest returns the file as YAML documents.
 func (f *File) Manifest() *Manifest { return f.manifest.Get(struct{}{}, f.parseManifest) }
@@ -171,9 +171,12 @@ func (f *File) markContent(content string, use textUse) string {
 func (f *File) searchableContent() []byte { return bytes.ReplaceAll(f.Content, []byte{0}, nil) }
 
 // Words returns the distinct words in the file, sorted. They are all that is known of a file that does not parse.
-func (f *File) Words() []string {
+func (f *File) Words() []string { return WordsIn(string(f.searchableContent())) }
+
+// WordsIn returns the distinct words in a YAML text, sorted.
+func WordsIn(text string) []string {
 	isSeparator := func(r rune) bool { return strings.ContainsRune(" \t\r\n\"',{}[]$:=", r) }
-	words := strings.FieldsFunc(string(f.searchableContent()), isSeparator)
+	words := strings.FieldsFunc(text, isSeparator)
 	slices.Sort(words)
 	return slices.Compact(words)
 }

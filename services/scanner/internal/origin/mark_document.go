@@ -189,6 +189,8 @@ func (m *documentMarker) markString(site *Site, path fieldPath) string {
 	isPatch := path.holdsPatch()
 	mayHoldYAML := isPatch || m.isPlainTextData(path)
 	switch {
+	case m.holdsTemplateText(site, path):
+		return markTemplate(site)
 	case mayHoldYAML && strings.Contains(site.Value, ":") && len(site.Value) <= maxNestedYAML:
 		nested, _ := parseLayer(m.layer.file, site, []byte(site.Value)) // It is nil if the string is not YAML.
 		if isPatch {

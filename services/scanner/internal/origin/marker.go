@@ -45,6 +45,12 @@ func Unmarked(text string) string { return anyMarker.ReplaceAllString(text, "") 
 // Markers returns the markers in text, without the text between them.
 func Markers(text string) string { return strings.Join(anyMarker.FindAllString(text, -1), "") }
 
+// lastSiteMarkers matches the marker of a site and any flags, at the end of a text.
+var lastSiteMarkers = regexp.MustCompile(markerPrefix + `[1-9a-z][0-9a-z]*_[0-9a-z]+_(` + markerPrefix + `0_[0-9]_)*$`)
+
+// LastSiteMarkers returns the marker at the end of a marked text, with any flags after it. There may be none.
+func LastSiteMarkers(marked string) string { return lastSiteMarkers.FindString(marked) }
+
 // Flag is a fact about a value. It is written as a marker that names no site, so it travels with the value through a
 // traced build.
 type Flag int
@@ -56,6 +62,8 @@ const (
 	Unknown
 	// MayBeOverridden means that an input which is not in git may override the value.
 	MayBeOverridden
+	// ParsedAgain means that a template has written the value into YAML, which may have lost the value's quotes.
+	ParsedAgain
 	// placeholder means nothing. Its marker is used where a marker is required and no site exists.
 	placeholder
 )

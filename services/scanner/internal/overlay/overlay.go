@@ -46,7 +46,7 @@ func Places(u *flux.Unit) []Place {
 	if file := u.KustomizationFile(); file != nil {
 		places = append(places, Place{At: problem.At(file.Path, 1), allowsFiles: true})
 	}
-	if u.Kustomization == nil {
+	if u.Kustomization == nil || u.Kustomization.IsGenerated() {
 		return places
 	}
 	site := u.View.WrittenAt(u.Kustomization.Field("kind"))

@@ -135,6 +135,9 @@ func (f Finder) checkUpstream(o *flux.Object, version *Place) (suspendedAt *pawl
 	if slices.ContainsFunc(f.Fleet.Assumed, readsFile) && !slices.ContainsFunc(f.Fleet.Units, readsFile) {
 		version.external = "the version is set in the cluster; this line only tells Pawl which version to assume"
 	}
+	if f.Fleet.IsUnappliedSyncFile(file) {
+		version.external = "the version is set in a FluxInstance that Flux does not apply from git"
+	}
 	for u := o.Unit; u != nil && u.Kustomization != nil; u = u.Parent {
 		if at := u.Kustomization.SuspendedAt(); at != nil {
 			return at

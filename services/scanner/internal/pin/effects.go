@@ -49,6 +49,7 @@ func (p *Pin) recordChangedValue(r *release.Release, at yamltree.Path, template 
 // versionPathKinds are the kinds through which a version reaches a release, so that a change to them is expected.
 var versionPathKinds = []flux.Kind{
 	flux.HelmRelease, flux.HelmChart, flux.OCIRepository, flux.Kustomization, flux.ConfigMap,
+	flux.ResourceSet, flux.InputProvider, flux.FluxInstance,
 }
 
 // recordChangedObjects finds the other objects of an edited fleet that have changed with the pins of some trials.

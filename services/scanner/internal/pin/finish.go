@@ -81,6 +81,12 @@ func (p *Pin) recordPreconditions(sources flux.SourceFiles) {
 		}
 	}
 	for _, o := range objects {
+		objects = append(objects, o.MadeFrom()...)
+	}
+	for _, o := range objects {
+		if o.Spec("inputsFrom") != nil {
+			names = append(names, string(flux.InputProvider)) // A selector may match a provider of any name.
+		}
 		files = append(files, sources.For(o)...)
 		names = append(names, o.ID.Name)
 	}

@@ -23,6 +23,8 @@ type Place struct {
 	external, unsafe string
 	// isSubstituted is true if the value is parsed again on its way to the field, which loses any quotes.
 	isSubstituted bool
+	// isGenerated is true if the value is in an object that a template makes.
+	isGenerated bool
 	// marker is the line's marker for Flux's image automation, or "".
 	marker string
 	// prefix and suffix are the text that a tag has around these bytes.
@@ -78,6 +80,8 @@ const (
 // newPlace returns a place without bytes for a value in a field. It says if git does not hold the value at all.
 func newPlace(o *flux.Object, field *yamltree.Node, value string, name fieldName) Place {
 	p := Place{at: o.At(field), Text: flux.ShowUnknownVariables(value)}
+	p.isSubstituted = origin.ParsedAgain.IsSetOn(field)
+	p.isGenerated = o.Generator != nil
 	switch {
 	case origin.FromSecret.IsSetOn(field):
 		p.Text = ""
@@ -118,7 +122,8 @@ func traceField(o *flux.Object, field *yamltree.Node, name fieldName) Place {
 // setSite points the place at the site of the first piece.
 func (p *Place) setSite(pieces []origin.Piece, name fieldName) {
 	site := pieces[0].Site
-	p.isSubstituted = slices.ContainsFunc(pieces[1:], func(piece origin.Piece) bool { return piece.Site != nil })
+	hasSite := func(piece origin.Piece) bool { return piece.Site != nil }
+	p.isSubstituted = p.isSubstituted || slices.ContainsFunc(pieces[1:], hasSite)
 	span, err := site.Span()
 	if err != nil {
 		p.at = site.Location()

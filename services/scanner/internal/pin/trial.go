@@ -80,7 +80,8 @@ func (p *Pin) needsTrial(complexFiles map[*origin.File]bool) bool {
 		return false
 	}
 	isPlain := func(place Place) bool {
-		return place.site != nil && !complexFiles[place.site.File()] && !place.site.IsShared() && !place.isSubstituted
+		isDirect := !place.isSubstituted && !place.isGenerated
+		return place.site != nil && !complexFiles[place.site.File()] && !place.site.IsShared() && isDirect
 	}
 	hasPlainDigest := p.digest.site == nil || isPlain(p.digest)
 	return !isPlain(p.version) || !hasPlainDigest || p.Message.GetUnquotable()

@@ -3,14 +3,17 @@ package pin
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
 
 // CheckUnbuiltFiles marks as unsafe the pins that may also feed a release in a file that could not be built.
 func (f Finder) CheckUnbuiltFiles(pins []*Pin) {
+	f.checkGaps(pins)
 	for _, loss := range f.Fleet.Losses() {
 		unbuilt := unbuiltFile{file: loss.File, words: loss.File.Words()}
 		for _, p := range pins {
@@ -59,6 +62,9 @@ func (f unbuiltFile) mayUse(p *Pin) bool {
 func (p *Pin) variableName() string {
 	if !p.version.isSubstituted || p.version.site == nil {
 		return ""
+	}
+	if strings.HasPrefix(p.version.site.DocumentKind(), string(flux.ResourceSet)) {
+		return "" // The value is an input of a template.
 	}
 	return p.version.site.Key()
 }

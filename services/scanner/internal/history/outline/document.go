@@ -34,6 +34,8 @@ func (b *builder) readDocument(document *yaml.Node, outer position) {
 		}
 	case slices.Contains(chartKinds, kind):
 		b.readRelease(document, at)
+	case slices.Contains(generatorKinds, kind):
+		b.readGenerator(document, at)
 	case slices.Contains(buildKinds, kind) || yamldoc.Text(document, "apiVersion") == "builtin":
 		at.owner = Anything
 		b.readObject(document, at)
@@ -51,6 +53,7 @@ func (b *builder) readDocument(document *yaml.Node, outer position) {
 		}
 	case kind == "":
 		// The document may be Helm values.
+		b.readInstanceValues(document, at)
 		at.scope = Images
 		b.readNode(document, at)
 	default:
@@ -92,6 +95,7 @@ func (b *builder) readRelease(document *yaml.Node, at position) {
 		b.outline.patched = append(b.outline.patched, at.owner)
 	}
 
+	b.readInstanceValues(yamldoc.Get(spec, "values"), at)
 	if valuesFrom := yamldoc.Get(spec, "valuesFrom"); valuesFrom != nil {
 		for _, reference := range valuesFrom.Content {
 			name := cmp.Or(yamldoc.Text(reference, "name"), yamldoc.Text(reference, "configMapKeyRef", "name"))

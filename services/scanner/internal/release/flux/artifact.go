@@ -1,7 +1,6 @@
 package flux
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -75,9 +74,7 @@ func (b *fleetBuilder) artifact(cluster *Cluster, id ID, dir string) Artifact {
 	case ExternalArtifact:
 		return b.generatedArtifact(cluster, id)
 	case OCIRepository, Bucket:
-		const why = "is not read; if it is built from this repository, say so under sources in pawl.yaml; " +
-			"if from another, add that with --with"
-		return Artifact{whyUnread: why}
+		return b.packedArtifact(cluster, id, ignore, dir)
 	default:
 		return Artifact{whyUnread: "is of no kind that Flux knows"}
 	}
@@ -97,12 +94,16 @@ func (b *fleetBuilder) gitArtifact(cluster *Cluster, id ID, view *origin.View, d
 		return Artifact{whyUnread: "is not in git, so its repository is unknown" + hint}
 	}
 
-	// The source that flux bootstrap made is this repository, so other sources are compared with it.
-	bootstrap := cmp.Or(cluster.Find(ID{GitRepository, bootstrapName, bootstrapName}), repository)
-	hasOtherBootstrap := bootstrap != repository
+	// The source that flux bootstrap or a FluxInstance made is this repository, so other sources are compared with it.
+	bootstrap := repository
+	if root := cluster.rootSource(); root != nil && root.ID.Kind == GitRepository {
+		bootstrap = root
+	}
+	hasOtherBootstrap := bootstrap.ID != repository.ID
 	url := repository.Spec().Text("url")
 	hasBootstrapURL := hasOtherBootstrap && SameRepository(url, bootstrap.Spec().Text("url"))
-	isThisRepository := id.Name == bootstrapName || hasBootstrapURL || SameRepository(url, b.URL)
+	isRoot := id.Name == bootstrapName || repository.isSync
+	isThisRepository := isRoot || hasBootstrapURL || SameRepository(url, b.URL)
 	mayBeThisRepository := hasDir && !hasOtherBootstrap
 	if !isThisRepository && !mayBeThisRepository {
 		return Artifact{whyUnread: "is another repository; to follow it, list it or add it with --with" + hint}

@@ -22,6 +22,10 @@ type Cluster struct {
 	assumed *Cluster
 	// previous is the cluster as the previous pass built it. It has the objects that this pass has yet to build.
 	previous *Cluster
+	// entryPaths are the paths of the cluster's entries.
+	entryPaths []string
+	// sync has the objects of the syncs that the entries started from. syncObjects has those that the cluster has built.
+	sync, syncObjects []*Object
 }
 
 func newCluster(name string) *Cluster { return &Cluster{Name: name, byName: map[ID][]*Object{}} }
@@ -51,7 +55,7 @@ func (c *Cluster) Find(id ID) *Object {
 	if len(matches) == 1 {
 		return matches[0]
 	}
-	return c.previous.Find(id)
+	return cmp.Or(c.findInSync(id), c.previous.Find(id))
 }
 
 func namespacesMatch(a, b string) bool { return a == b || a == "" || b == "" }
@@ -72,7 +76,8 @@ func (c *Cluster) findFunc(kind Kind, match func(*Object) bool) *Object {
 var (
 	// duplicateCheckedKinds are the kinds that affect releases, so that two different definitions are a problem.
 	duplicateCheckedKinds = []Kind{
-		HelmRelease, HelmRepository, HelmChart, OCIRepository, Kustomization, ConfigMap, Secret,
+		HelmRelease, HelmRepository, HelmChart, OCIRepository, Kustomization, ConfigMap, Secret, ResourceSet,
+		InputProvider,
 	}
 	// versionKinds are the kinds that hold a chart's version, so that even two equal definitions are a problem.
 	versionKinds = []Kind{HelmRelease, HelmChart, OCIRepository}
@@ -94,6 +99,9 @@ func (c *Cluster) insert(o *Object) {
 	key := ID{Kind: o.ID.Kind, Name: o.ID.Name}
 	c.Objects = append(c.Objects, o)
 	c.byName[key] = append(c.byName[key], o)
+	if o.isSync {
+		c.syncObjects = append(c.syncObjects, o)
+	}
 }
 
 // resolveDuplicate handles a second object with the ID of the first. If a descendant has built the same definition

@@ -37,7 +37,8 @@ func checkPathCycle(u *Unit) *pawlv1.Problem {
 	return nil
 }
 
-// reportDependencyCycles reports Kustomizations that depend on each other, and that Flux therefore never applies.
+// reportDependencyCycles reports Kustomizations or ResourceSets that depend on each other, and that are therefore
+// never applied.
 func (f *Fleet) reportDependencyCycles(cluster *Cluster) {
 	visited := map[*Object]bool{}
 	var visit func(o *Object, dependents []*Object)
@@ -51,12 +52,16 @@ func (f *Fleet) reportDependencyCycles(cluster *Cluster) {
 		visited[o] = true
 		for _, reference := range o.Spec().List("dependsOn") {
 			id := o.ReferencedID(reference)
-			id.Kind = Kustomization
+			if o.ID.Kind == Kustomization {
+				id.Kind = Kustomization
+			} else if id.Kind != ResourceSet || !reference.IsTrue("ready") {
+				continue // A ResourceSet waits only for the object to exist, unless it asks for readiness.
+			}
 			visit(cluster.Find(id), append(dependents, o))
 		}
 	}
 	for _, o := range cluster.Objects {
-		if o.ID.Kind == Kustomization {
+		if o.ID.Kind == Kustomization || o.ID.Kind == ResourceSet {
 			visit(o, nil)
 		}
 	}

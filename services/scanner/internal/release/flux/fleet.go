@@ -28,6 +28,8 @@ type Entry struct {
 	Paths []string
 	// At is where problems with the entry are reported.
 	At *pawlv1.Location
+	// SyncFile is the path of a file with a FluxInstance that syncs the entry's folder, or "".
+	SyncFile string
 }
 
 // Repository is the tree to build, with everything else that affects the result.
@@ -35,6 +37,10 @@ type Repository struct {
 	Snapshot *origin.Snapshot
 	Policy   *policy.File
 	Masker   secret.Masker
+	// Expanders work out the objects that controllers make from other objects.
+	Expanders []Expander
+	// ReadSyncs returns the syncs of the FluxInstances in a file, as they are written.
+	ReadSyncs func(*origin.Snapshot, *origin.File) []*Expansion
 	// URL and Branch are empty for a directory.
 	URL, Branch string
 	// Siblings are the other branches of the repository that this installation of Pawl reads.
@@ -60,12 +66,14 @@ func (r Repository) ClusterLabels(cluster string) map[string]string {
 type Cache struct {
 	builder       kustomize.Builder
 	substitutions cache.Memo[substitutionKey, *substitution]
+	expansions    cache.Memo[expansionKey, *Expansion]
 }
 
 // Prune forgets the builds that have not been used since the last call.
 func (c *Cache) Prune() {
 	c.builder.Prune()
 	c.substitutions.Prune()
+	c.expansions.Prune()
 }
 
 // Builder returns the cache's builder of single kustomizations.
@@ -157,13 +165,18 @@ func (b *fleetBuilder) runPass(ctx context.Context, previous map[string]*Cluster
 	for _, cluster := range fleet.Clusters {
 		cluster.previous = nil
 		fleet.reportDependencyCycles(cluster)
+		fleet.reportUnappliedSync(cluster)
 	}
 	return fleet, nil
 }
 
-// isOutdated reports whether a unit would have another target cluster, source or variables if it were built again.
+// isOutdated reports whether a unit would have another target cluster, source, variables or generated objects if
+// it were built again.
 func (f *Fleet) isOutdated(u *Unit) bool {
 	if u.Parent != nil && f.TargetCluster(u.Kustomization) != u.Cluster.Name {
+		return true
+	}
+	if f.builder.hasOutdatedSync(u) || f.builder.hasOutdatedGeneration(u) {
 		return true
 	}
 	if u.Kustomization == nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -17,8 +18,7 @@ const maxUnits = 5_000
 func (f *Fleet) followEntries(ctx context.Context) error {
 	var level []*Unit
 	for _, entry := range f.builder.entries {
-		cluster := f.ensureCluster(entry.Cluster)
-		level = append(level, &Unit{Cluster: cluster, home: cluster, paths: entry.Paths, at: entry.At})
+		level = append(level, f.newEntryUnit(entry))
 	}
 	build := f.builder.buildEntry
 	for len(level) > 0 {
@@ -58,12 +58,31 @@ func (f *Fleet) ensureCluster(name string) *Cluster {
 	return f.byName[name]
 }
 
-// apply puts a built unit's objects in their cluster. It returns a new unit for each Kustomization among them.
+// apply puts a built unit's objects in their cluster, with the objects that its generators make. It returns a new unit
+// for each Kustomization among them all.
 func (f *Fleet) apply(u *Unit) []*Unit {
 	f.Units = append(f.Units, u)
-	problems := u.problems
-	var children []*Unit
-	for _, o := range u.objects {
+	children, problems := f.addObjects(u, u.objects)
+	// A generated object may be a generator too, so the list grows during the loop.
+	for i := 0; i < len(u.objects); i++ {
+		generated := slices.DeleteFunc(f.builder.expand(u.objects[i]), (*Object).isTakenOver)
+		u.objects = append(u.objects, generated...)
+		moreChildren, moreProblems := f.addObjects(u, generated)
+		children = append(children, moreChildren...)
+		problems = append(problems, moreProblems...)
+	}
+	if f.Includes(u) {
+		f.Problems = append(f.Problems, u.problems...)
+		f.Problems = append(f.Problems, problems...)
+		f.reportOnce(u.variables.missingInputs...)
+		f.reportSourceCaveat(u)
+	}
+	return children
+}
+
+// addObjects puts some of a unit's objects in their cluster. It returns a new unit for each Kustomization to follow.
+func (f *Fleet) addObjects(u *Unit, objects []*Object) (children []*Unit, problems []*pawlv1.Problem) {
+	for _, o := range objects {
 		if o.ID.Kind == HelmRelease && IsUnknown(o.Get("metadata", "name")) {
 			const message = "this release's name comes from a Secret or an unknown variable"
 			problems = append(problems, problem.Warning(o.At(), message))
@@ -77,10 +96,7 @@ func (f *Fleet) apply(u *Unit) []*Unit {
 		case hasMisspeltKind(o):
 			message := fmt.Sprintf("%s has no kind %q", o.Text("apiVersion"), o.Text("kind"))
 			problems = append(problems, problem.Error(o.At(), message))
-		case o.ID.Kind == ResourceSet:
-			message := o.ID.String() + " is not expanded, so the releases that it makes are not seen"
-			problems = append(problems, problem.Warning(o.At(), message))
-		case o.ID.Kind != Kustomization || u.isBuildOf(o.ID, u.Cluster):
+		case o.ID.Kind != Kustomization || u.isBuildOf(o.ID, u.Cluster) || f.builder.isSyncOfEntry(o):
 			// There is nothing to follow. A Kustomization may apply itself, as that of flux bootstrap does.
 		case !isNew:
 			problems = append(problems, checkApplyCycle(o)...)
@@ -92,12 +108,7 @@ func (f *Fleet) apply(u *Unit) []*Unit {
 			children = append(children, f.newChildUnit(u, o))
 		}
 	}
-	if f.Includes(u) {
-		f.Problems = append(f.Problems, problems...)
-		f.reportOnce(u.variables.missingInputs...)
-		f.reportSourceCaveat(u)
-	}
-	return children
+	return children, problems
 }
 
 func (f *Fleet) newChildUnit(parent *Unit, kustomization *Object) *Unit {

@@ -47,7 +47,7 @@ func (c *Cluster) eachGate(controller string, visit func(o *Object, setting stri
 	}
 	// Only one controller knows each gate that Pawl reads, and a controller does not start with a gate that it does
 	// not know. So the targets of the patches do not matter.
-	for _, instance := range c.Named("FluxInstance.fluxcd.controlplane.io", "flux") {
+	for _, instance := range c.Named(FluxInstance, "flux") {
 		for _, patch := range instance.Spec().List("kustomize", "patches") {
 			read(instance, patch.Get("patch"))
 		}

@@ -24,7 +24,7 @@ type IgnoredField struct {
 // IgnoredFields returns a field for each path of each rule that selects the object.
 func (o *Object) IgnoredFields() []IgnoredField {
 	kustomization := o.Unit.Kustomization
-	if kustomization == nil {
+	if kustomization == nil || o.Generator != nil {
 		return nil
 	}
 	var fields []IgnoredField
@@ -107,10 +107,10 @@ func atPointer(n *yamltree.Node, pointer string) *yamltree.Node {
 	return n
 }
 
-// Upstream returns the objects from which a value may reach the object: the Kustomizations above it, and the
-// ConfigMaps and Secrets that hold their variables.
+// Upstream returns the objects from which a value may reach the object: its generators and their inputs, the
+// Kustomizations above it, and the ConfigMaps and Secrets that hold their variables.
 func (o *Object) Upstream() []*Object {
-	var upstream []*Object
+	upstream := o.MadeFrom()
 	for u := o.Unit; u != nil && u.Kustomization != nil; u = u.Parent {
 		upstream = append(upstream, u.Kustomization)
 		upstream = append(upstream, u.variables.inputs...)

@@ -48,7 +48,7 @@ func (in *Input) Lookup(key string) (content *yamltree.Node, exists bool) {
 // Input returns a ConfigMap or a Secret for one kind of use, or nil if nothing is known of it. An input that git has
 // in clear text comes first, because the cluster is about to get that. Next is what the cluster has reported.
 func (c *Cluster) Input(id ID, use pawlv1.KeyUse) *Input {
-	known := c.inputInGit(id)
+	known := c.inputOrOriginal(id, use)
 	gitDecides := known != nil && known.isFullyKnown() && known.Object.SkipMarker() == ""
 	if assumed := c.assumed.Find(id); assumed != nil {
 		known = readInput(assumed)

@@ -23,6 +23,8 @@ const (
 	ArtifactGenerator Kind = "ArtifactGenerator"
 	Kustomization     Kind = "Kustomization"
 	ResourceSet       Kind = "ResourceSet"
+	InputProvider     Kind = "ResourceSetInputProvider"
+	FluxInstance      Kind = "FluxInstance"
 	ConfigMap         Kind = "ConfigMap"
 	Secret            Kind = "Secret"
 	sealedSecret      Kind = "SealedSecret"
@@ -31,20 +33,22 @@ const (
 )
 
 var knownKinds = map[string]Kind{
-	"HelmRelease.helm.toolkit.fluxcd.io":            HelmRelease,
-	"HelmRepository.source.toolkit.fluxcd.io":       HelmRepository,
-	"HelmChart.source.toolkit.fluxcd.io":            HelmChart,
-	"OCIRepository.source.toolkit.fluxcd.io":        OCIRepository,
-	"GitRepository.source.toolkit.fluxcd.io":        GitRepository,
-	"Bucket.source.toolkit.fluxcd.io":               Bucket,
-	"ArtifactGenerator.source.extensions.fluxcd.io": ArtifactGenerator,
-	"Kustomization.kustomize.toolkit.fluxcd.io":     Kustomization,
-	"ResourceSet.fluxcd.controlplane.io":            ResourceSet,
-	"ConfigMap.v1":                                  ConfigMap,
-	"Secret.v1":                                     Secret,
-	"SealedSecret.bitnami.com":                      sealedSecret,
-	"ExternalSecret.external-secrets.io":            externalSecret,
-	"Terraform.infra.contrib.fluxcd.io":             terraform,
+	"HelmRelease.helm.toolkit.fluxcd.io":              HelmRelease,
+	"HelmRepository.source.toolkit.fluxcd.io":         HelmRepository,
+	"HelmChart.source.toolkit.fluxcd.io":              HelmChart,
+	"OCIRepository.source.toolkit.fluxcd.io":          OCIRepository,
+	"GitRepository.source.toolkit.fluxcd.io":          GitRepository,
+	"Bucket.source.toolkit.fluxcd.io":                 Bucket,
+	"ArtifactGenerator.source.extensions.fluxcd.io":   ArtifactGenerator,
+	"Kustomization.kustomize.toolkit.fluxcd.io":       Kustomization,
+	"ResourceSet.fluxcd.controlplane.io":              ResourceSet,
+	"ResourceSetInputProvider.fluxcd.controlplane.io": InputProvider,
+	"FluxInstance.fluxcd.controlplane.io":             FluxInstance,
+	"ConfigMap.v1":                                    ConfigMap,
+	"Secret.v1":                                       Secret,
+	"SealedSecret.bitnami.com":                        sealedSecret,
+	"ExternalSecret.external-secrets.io":              externalSecret,
+	"Terraform.infra.contrib.fluxcd.io":               terraform,
 }
 
 // KindOf returns a document's kind. The release kinds of Flux v1 all count as HelmRelease.

@@ -3,8 +3,10 @@ package flux
 import (
 	"bytes"
 	"path"
+	"slices"
 	"strings"
 
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/scanner/internal/kustomize"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 )
@@ -20,6 +22,11 @@ func (f *Fleet) Losses() []kustomize.Loss {
 		for _, loss := range u.Built.Lost {
 			if f.Includes(u) {
 				collector.add(u.View, loss)
+			}
+		}
+		for _, gap := range u.Gaps() {
+			if f.Includes(u) && gap.Cause.GetHidesPins() {
+				collector.addGap(u.View, gap)
 			}
 		}
 	}
@@ -41,13 +48,35 @@ func (c *lossCollector) add(view *origin.View, loss kustomize.Loss) {
 	if !bytes.Contains(loss.File.Content, []byte(KustomizationAPI)) {
 		return
 	}
-	for _, word := range loss.File.Words() {
+	c.addFolders(view, loss.File.Words(), loss.Cause)
+}
+
+// addGap adds the folders that the Kustomizations of a failed generator may build. Of a path that is completed by a
+// template, only the beginning is known.
+func (c *lossCollector) addGap(view *origin.View, gap Gap) {
+	var words []string
+	for _, source := range gap.Sources {
+		for _, leaf := range source.Leaves() {
+			for _, word := range origin.WordsIn(leaf.Value) {
+				beginning, _, _ := strings.Cut(word, "<<")
+				words = append(words, beginning)
+			}
+		}
+	}
+	if slices.ContainsFunc(words, func(word string) bool { return strings.HasPrefix(word, KustomizationAPI+"v1") }) {
+		c.addFolders(view, words, gap.Cause)
+	}
+}
+
+// addFolders adds the files of each word that names a folder.
+func (c *lossCollector) addFolders(view *origin.View, words []string, cause *pawlv1.Problem) {
+	for _, word := range words {
 		dir := path.Clean(strings.TrimLeft(word, "/"))
 		if !strings.Contains(word, "/") || dir == "." || !view.IsDir(dir) {
 			continue
 		}
 		for _, file := range c.builder.ListFiles(kustomize.Request{View: view, Paths: []string{dir}}) {
-			c.add(view, kustomize.Loss{File: file, Cause: loss.Cause})
+			c.add(view, kustomize.Loss{File: file, Cause: cause})
 		}
 	}
 }

@@ -40,6 +40,15 @@ type Object struct {
 	Uncertainty *pawlv1.Problem
 	// Verbatim is true if the object is exactly as its file has it.
 	Verbatim bool
+	// Generator is the object from which a controller makes this one, such as a ResourceSet. It is usually nil.
+	Generator *Object
+
+	// generatorInputs are the other objects that the generator's expansion has read.
+	generatorInputs []*Object
+	// pausedAt is where git tells the generator's controller not to apply changes to this object, or nil.
+	pausedAt *pawlv1.Location
+	// isSync is true for the source and the Kustomization that a FluxInstance makes.
+	isSync bool
 }
 
 // Spec returns the node at keys in the object's spec, or nil.
@@ -115,6 +124,15 @@ var skipMarkers = []struct {
 // SkipMarker returns, as "key: value", the annotation or label that keeps Flux from applying changes to the object.
 // It returns "" if there is none.
 func (o *Object) SkipMarker() string {
+	// Flux does not apply a generated object. A change reaches that object through its generator and their inputs.
+	for _, from := range o.MadeFrom() {
+		if from.Generator == nil && from.SkipMarker() != "" {
+			return from.SkipMarker()
+		}
+	}
+	if o.Generator != nil {
+		return ""
+	}
 	for _, marker := range skipMarkers {
 		value := cmp.Or(o.Text("metadata", "annotations", marker.key), o.Text("metadata", "labels", marker.key))
 		if slices.Contains(marker.values, strings.ToLower(value)) {
@@ -124,14 +142,15 @@ func (o *Object) SkipMarker() string {
 	return ""
 }
 
-// SuspendedAt returns where spec.suspend is set, on the object or on the Kustomization that applies it, or nil.
+// SuspendedAt returns where spec.suspend is set, on the object or on the Kustomization that applies it, or where
+// the object's generator is paused. It returns nil if there is no such place.
 func (o *Object) SuspendedAt() *pawlv1.Location {
 	for _, candidate := range []*Object{o, o.Unit.Kustomization} {
 		if candidate != nil && candidate.Spec().IsTrue("suspend") {
 			return candidate.At(candidate.Spec("suspend"))
 		}
 	}
-	return nil
+	return o.pausedAt
 }
 
 // IsUnknown reports whether any part of a node comes from a Secret or from a variable that git does not set.

@@ -26,6 +26,25 @@ func (s SourceFiles) For(o *Object) []string {
 // structuralKinds are the kinds that decide what is built.
 var structuralKinds = []Kind{Kustomization, GitRepository, ArtifactGenerator}
 
+// structuralObjects returns the unit's generators with their inputs, and its own Kustomization and source, which may be
+// generated or be outside every build.
+func (u *Unit) structuralObjects() []*Object {
+	var objects []*Object
+	for _, g := range u.generations {
+		if g.expansion != nil {
+			objects = append(objects, g.generator)
+			objects = append(objects, g.inputs...)
+		}
+	}
+	if u.Kustomization == nil {
+		return objects
+	}
+	if source := u.home.Find(u.Kustomization.ReferencedID(u.Kustomization.Spec("sourceRef"))); source != nil {
+		objects = append(objects, source)
+	}
+	return append(objects, u.Kustomization)
+}
+
 // StructureFiles returns the sorted paths of the files that decide which releases there are, and what feeds them.
 func (f *Fleet) StructureFiles(sources SourceFiles) []string {
 	var paths []string
@@ -35,6 +54,9 @@ func (f *Fleet) StructureFiles(sources SourceFiles) []string {
 		}
 		if u.unsetRule != nil && u.unsetRule.gateFile != "" {
 			paths = append(paths, u.unsetRule.gateFile)
+		}
+		for _, o := range u.structuralObjects() {
+			paths = append(paths, sources.For(o)...)
 		}
 		for _, input := range u.variables.inputs {
 			paths = append(paths, sources.For(input)...)

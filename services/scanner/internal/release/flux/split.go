@@ -15,7 +15,8 @@ func (f *Fleet) IsDivisible() bool {
 	if f.wasSearched || len(f.onSeveralBranches) > 0 {
 		return false
 	}
-	return !f.hasSeveralBranches && !f.isUnstable && len(f.Losses()) == 0
+	hasGaps := slices.ContainsFunc(f.Units, func(u *Unit) bool { return len(u.Gaps()) > 0 })
+	return !f.hasSeveralBranches && !f.isUnstable && len(f.Losses()) == 0 && !hasGaps
 }
 
 // Split returns count fleets, among which it divides the clusters and their units. indexOf is by cluster name.

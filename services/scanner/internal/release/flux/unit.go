@@ -34,6 +34,14 @@ type Unit struct {
 	variables *variables
 	objects   []*Object
 	problems  []*pawlv1.Problem
+
+	// generations has the unit's objects that have an expander. generatedCount is how many objects they have made.
+	generations    []generation
+	generatedCount int
+	// entryFolder is the path of an entry that has just one. It is "" for any other unit.
+	entryFolder string
+	// syncKey identifies the spec of the sync's Kustomization that an entry started from, if any.
+	syncKey expansionKey
 	// unsetRule is nil unless the unit uses a variable that is certainly not set.
 	unsetRule *unsetRule
 	// buildFailure is the first such variable on which Flux fails the build, or nil.

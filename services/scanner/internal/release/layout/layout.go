@@ -15,6 +15,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/kustomize"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/operator"
 )
 
 // defaultCluster is the name of a cluster that no folder gives a name.
@@ -24,7 +25,7 @@ const defaultCluster = "default"
 type candidate struct {
 	name  string
 	paths []string
-	// isBootstrapped is true if flux bootstrap has written to the folder.
+	// isBootstrapped is true if flux bootstrap has written to the folder, or a FluxInstance syncs it.
 	isBootstrapped bool
 }
 
@@ -39,6 +40,8 @@ type finder struct {
 	builder *kustomize.Builder
 	// links returns the result of findLinks, which many layouts never need.
 	links func() []link
+	// syncs has the file of the FluxInstance that syncs each folder.
+	syncs map[string]*origin.File
 	// unchanged is that of the Selection.
 	unchanged map[string]bool
 }
@@ -69,14 +72,19 @@ func BuildSelected(
 		builder:   builds.Builder(),
 	}
 	f.links = sync.OnceValue(f.findLinks)
+	f.syncs = f.findSyncs()
+	repository.Expanders = operator.Expanders(f.builder, repository.Masker)
+	repository.ReadSyncs = func(snapshot *origin.Snapshot, file *origin.File) []*flux.Expansion {
+		return operator.SyncsIn(builds.Builder(), snapshot, file)
+	}
 	declared := f.declaredEntries()
 	candidates := f.findCandidates(declared)
-	found := append(lists.Map(candidates, candidate.entry), declared...)
+	found := f.withSyncFiles(append(lists.Map(candidates, candidate.entry), declared...))
 	candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return selection.Skipped[c.name] })
 	declared = slices.DeleteFunc(declared, func(e flux.Entry) bool { return selection.Skipped[e.Cluster] })
 	// Only a build shows that a candidate is a part of other clusters. The fleet is then built again without it.
 	for {
-		entries := append(lists.Map(candidates, candidate.entry), declared...)
+		entries := f.withSyncFiles(append(lists.Map(candidates, candidate.entry), declared...))
 		fleet, err := builds.Build(ctx, repository, entries)
 		if err != nil {
 			return nil, nil, err
@@ -110,8 +118,8 @@ func (f *finder) declaredEntries() []flux.Entry {
 
 // findCandidates returns what looks like a cluster, other than the clusters that pawl.yaml declares.
 func (f *finder) findCandidates(declared []flux.Entry) []candidate {
-	candidates := f.findClusterFolders()
-	if len(candidates) == 0 {
+	candidates := f.withSyncedFolders(f.findClusterFolders(), declared)
+	if len(candidates) == 0 && len(f.syncs) == 0 {
 		candidates = f.findRootClusters(declared)
 	}
 	return slices.DeleteFunc(candidates, func(c candidate) bool {

@@ -32,7 +32,7 @@ func (f *finder) findLinks() []link {
 			continue
 		}
 		for _, document := range file.Manifest().Documents {
-			if dir, isLink := f.linkedDir(document); isLink {
+			if dir, isLink := f.linkedDir(document, name); isLink {
 				links = append(links, link{file: name, dir: dir})
 			}
 		}
@@ -43,8 +43,8 @@ func (f *finder) findLinks() []link {
 	return links
 }
 
-// linkedDir reports whether a document is a link, and returns the link's dir.
-func (f *finder) linkedDir(document *yamltree.Node) (dir string, isLink bool) {
+// linkedDir reports whether a document of a file is a link, and returns the link's dir.
+func (f *finder) linkedDir(document *yamltree.Node, file string) (dir string, isLink bool) {
 	sourceRef := document.Get("spec", "sourceRef")
 	if flux.KindOf(document) != flux.Kustomization || sourceRef == nil {
 		return "", false
@@ -60,6 +60,9 @@ func (f *finder) linkedDir(document *yamltree.Node) (dir string, isLink bool) {
 	}
 	if mayBeThisRepository && f.view.IsDir(dir) {
 		return dir, true
+	}
+	if packed := f.packedDir(file, dir); packed != "" && sourceRef.Text("kind") == string(flux.OCIRepository) {
+		return packed, true
 	}
 	return "", strings.Contains(dir, "${") || sourceRef.Text("kind") == string(flux.ExternalArtifact)
 }
