@@ -2,6 +2,7 @@ package inventory_test
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -102,4 +103,11 @@ func runEditableScenarios(t *testing.T, scenarios map[string]scenario) {
 			editEachPin(t, s.files)
 		})
 	}
+}
+
+// union returns the files of two trees. The second tree wins.
+func union(first, second files) files {
+	all := maps.Clone(first)
+	maps.Copy(all, second)
+	return all
 }

@@ -86,27 +86,27 @@ func TestInputsFromProviders(t *testing.T) {
 	fromProviders := []string{"a web/one 1.0.0 clusters/a/one.yaml:1", "a web/two 2.0.0 clusters/a/two.yaml:1"}
 	runEditableScenarios(t, map[string]scenario{
 		"by name": {
-			files:    with(providers, withSet("inputsFrom: [{name: first-app}]\n"+asResources(tenantRelease))),
+			files:    union(providers, withSet("inputsFrom: [{name: first-app}]\n"+asResources(tenantRelease))),
 			releases: fromProviders[:1],
 		},
 		"by selector": {
-			files:    with(providers, withSet("inputsFrom: [selector: {matchLabels: {team: shop}}]\n"+asResources(tenantRelease))),
+			files:    union(providers, withSet("inputsFrom: [selector: {matchLabels: {team: shop}}]\n"+asResources(tenantRelease))),
 			releases: fromProviders,
 		},
 		"applied after the ResourceSet": {
-			files: with(withSet("inputsFrom: [{name: first-app}]\n"+asResources(tenantRelease)), files{
+			files: union(withSet("inputsFrom: [{name: first-app}]\n"+asResources(tenantRelease)), files{
 				"clusters/a/ks.yaml": fluxKustomization("later", "./later"), "later/one.yaml": providers["clusters/a/one.yaml"],
 			}),
 			releases: []string{"a web/one 1.0.0 later/one.yaml:1"},
 		},
 		"permuted": {
-			files: with(providers, withSet("inputStrategy: {name: Permute}\ninputs: [{zone: east}, {zone: west}]\n"+
+			files: union(providers, withSet("inputStrategy: {name: Permute}\ninputs: [{zone: east}, {zone: west}]\n"+
 				"inputsFrom: [{name: first-app}]\n"+
 				asResources(releaseTemplate("<< inputs.apps.zone >>", "<< inputs.first_app.version >>")))),
 			releases: []string{"a web/east 1.0.0 clusters/a/one.yaml:1", "a web/west 1.0.0 clusters/a/one.yaml:1"},
 		},
 		"that only the cluster asks": {
-			files: with(withSet(twoTenants+"inputsFrom: [{name: pulls}, {name: absent}]\n"+asResources(tenantRelease)),
+			files: union(withSet(twoTenants+"inputsFrom: [{name: pulls}, {name: absent}]\n"+asResources(tenantRelease)),
 				files{"clusters/a/pulls.yaml": inputProvider("pulls", "type: GitHubPullRequest")}),
 			releases: tenantReleases,
 			problems: []string{
@@ -144,12 +144,12 @@ metadata:
 	base := files{"base/shop.yaml": releaseTemplate("shop", `"${V}"`)}
 	releases := []string{"a web/one-shop 1.0.0 clusters/a/set.yaml:6", "a web/two-shop 2.0.0 clusters/a/set.yaml:7"}
 	runEditableScenarios(t, map[string]scenario{
-		"with a variable":            {files: with(base, withSet(twoTenants+asResources(kustomization+variable))), releases: releases},
-		"with a patch":               {files: with(base, withSet(twoTenants+asResources(kustomization+patch))), releases: releases},
-		"with a patch in a template": {files: with(base, withSet(twoTenants+asTemplate(kustomization+patch))), releases: releases},
+		"with a variable":            {files: union(base, withSet(twoTenants+asResources(kustomization+variable))), releases: releases},
+		"with a patch":               {files: union(base, withSet(twoTenants+asResources(kustomization+patch))), releases: releases},
+		"with a patch in a template": {files: union(base, withSet(twoTenants+asTemplate(kustomization+patch))), releases: releases},
 		"with a copy of a ConfigMap": {
-			files: with(
-				with(base, files{"clusters/a/original.yaml": "{apiVersion: v1, kind: ConfigMap, " +
+			files: union(
+				union(base, files{"clusters/a/original.yaml": "{apiVersion: v1, kind: ConfigMap, " +
 					"metadata: {name: original, namespace: web}, data: {V: 5.0.0}}"}),
 				withSet(twoTenants+asResources(copied,
 					kustomization+"  postBuild: {substituteFrom: [{kind: ConfigMap, name: versions}]}\n")),
@@ -212,7 +212,7 @@ func TestAPausedResourceSetSuspendsItsReleases(t *testing.T) {
 func TestAFailingResourceSetIsReportedAndBlocksNothingElse(t *testing.T) {
 	failing := func(spec, want string) scenario {
 		return scenario{
-			files:    with(withSet(spec), files{"clusters/a/shop.yaml": shop}),
+			files:    union(withSet(spec), files{"clusters/a/shop.yaml": shop}),
 			releases: []string{"a web/shop 1.4.2 clusters/a/shop.yaml:12"},
 			problems: []string{want},
 		}
@@ -240,7 +240,7 @@ func TestAFailingResourceSetIsReportedAndBlocksNothingElse(t *testing.T) {
 
 func TestAFailingResourceSetBlocksThePinsThatItMayFeed(t *testing.T) {
 	const from = "inputsFrom: [{name: versions}]\n"
-	found := read(t, with(withSet(from+asResources(tenantRelease)), files{
+	found := read(t, union(withSet(from+asResources(tenantRelease)), files{
 		"clusters/a/broken.yaml":   resourceSet("broken", from+asResources(releaseTemplate("x", "<< inputs.typo >>"))),
 		"clusters/a/versions.yaml": inputProvider("versions", "type: Static, defaultValues: {name: one, version: 1.0.0}"),
 	}))
@@ -253,7 +253,7 @@ func TestAFailingResourceSetBlocksThePinsThatItMayFeed(t *testing.T) {
 }
 
 func TestAPinDependsOnItsResourceSetAndProviders(t *testing.T) {
-	found := read(t, with(
+	found := read(t, union(
 		withSet("inputsFrom: [selector: {}]\n"+asResources(releaseTemplate("shop", "1.0.0"))),
 		files{"clusters/a/zone.yaml": inputProvider("zone", "type: Static")},
 	))

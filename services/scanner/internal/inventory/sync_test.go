@@ -37,16 +37,16 @@ func TestAFluxInstancesSyncIsTheRootAndARetiredCopyIsNoRelease(t *testing.T) {
 	const valuesFrom = "valuesFrom: [{kind: ConfigMap, name: flux-values}]\n"
 	runEditableScenarios(t, map[string]scenario{
 		"an instance that git does not apply": {
-			files: with(fleet, files{"bootstrap/flux.yaml": syncing(gitSync("flux/cluster"))}), releases: []string{live},
+			files: union(fleet, files{"bootstrap/flux.yaml": syncing(gitSync("flux/cluster"))}), releases: []string{live},
 		},
 		"an instance that its own root applies": {
-			files: with(fleet, files{"apps/flux.yaml": syncing(gitSync("./flux/cluster"))}), releases: []string{live},
+			files: union(fleet, files{"apps/flux.yaml": syncing(gitSync("./flux/cluster"))}), releases: []string{live},
 		},
 		"a chart's values": {
-			files: with(fleet, files{"apps/flux.yaml": instanceChart("values:\n" + indented(2, values))}), releases: withChart,
+			files: union(fleet, files{"apps/flux.yaml": instanceChart("values:\n" + indented(2, values))}), releases: withChart,
 		},
 		"a chart's valuesFrom": {
-			files: with(fleet, files{
+			files: union(fleet, files{
 				"apps/flux.yaml": instanceChart(valuesFrom),
 				"apps/values.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: flux-values, namespace: flux-system}\n" +
 					"data:\n  values.yaml: |\n" + indented(4, values),
@@ -54,7 +54,7 @@ func TestAFluxInstancesSyncIsTheRootAndARetiredCopyIsNoRelease(t *testing.T) {
 			releases: withChart,
 		},
 		"a generated ConfigMap": {
-			files: with(fleet, files{
+			files: union(fleet, files{
 				"apps/flux.yaml":   instanceChart(valuesFrom),
 				"apps/values.yaml": values,
 				"apps/kustomization.yaml": "resources: [flux.yaml, shop.yaml, charts.yaml]\n" +
@@ -70,11 +70,11 @@ func TestTheRootsOfFluxInstances(t *testing.T) {
 	withVariable := files{"clusters/a/shop.yaml": releaseTemplate("shop", `"${V}"`), "clusters/a/charts.yaml": charts}
 	runEditableScenarios(t, map[string]scenario{
 		"a patch sets the root's variables": {
-			files:    with(withVariable, files{"clusters/a/flux.yaml": syncing(gitSync("clusters/a")) + rootVariable}),
+			files:    union(withVariable, files{"clusters/a/flux.yaml": syncing(gitSync("clusters/a")) + rootVariable}),
 			releases: []string{"a web/shop 2.0.0 clusters/a/flux.yaml:14"},
 		},
 		"an overlay sets the path": {
-			files: with(withVariable, files{
+			files: union(withVariable, files{
 				"base/flux.yaml": syncing(gitSync("./clusters")) + rootVariable,
 				"clusters/a/flux-system/kustomization.yaml": "resources: [../../../base/flux.yaml]\npatches:\n" +
 					"- target: {kind: FluxInstance}\n  patch: '[{op: add, path: /spec/sync/path, value: clusters/a}]'\n",
@@ -123,25 +123,25 @@ func TestAnOCIRootIsFollowedWhenItsPathsExistHere(t *testing.T) {
 	inFolder := files{"kube/apps/shop.yaml": shop, "kube/apps/charts.yaml": charts}
 	runEditableScenarios(t, map[string]scenario{
 		"built from the repository": {
-			files:    with(atRoot, files{"clusters/a/ks.yaml": documents(source, apps)}),
+			files:    union(atRoot, files{"clusters/a/ks.yaml": documents(source, apps)}),
 			releases: []string{"a web/shop 1.4.2 apps/shop.yaml:12"},
 		},
 		"built from a folder": {
-			files:    with(inFolder, files{"kube/flux/ks.yaml": documents(source, apps)}),
+			files:    union(inFolder, files{"kube/flux/ks.yaml": documents(source, apps)}),
 			releases: []string{"default web/shop 1.4.2 kube/apps/shop.yaml:12"},
 		},
 		"an instance's path says which folder": {
-			files: with(with(atRoot, inFolder), files{
+			files: union(union(atRoot, inFolder), files{
 				"bootstrap/flux.yaml": syncing(ociSync("clusters/a")), "kube/clusters/a/ks.yaml": apps,
 			}),
 			releases: []string{"a web/shop 1.4.2 kube/apps/shop.yaml:12"},
 		},
 		"two folders have the path": {
-			files:    with(with(atRoot, inFolder), files{"kube/clusters/a/ks.yaml": documents(source, apps)}),
+			files:    union(union(atRoot, inFolder), files{"kube/clusters/a/ks.yaml": documents(source, apps)}),
 			problems: []string{"may be built from the folder . or from kube"},
 		},
 		"another artifact has a path that exists here": {
-			files: with(atRoot, files{
+			files: union(atRoot, files{
 				"clusters/a/flux.yaml": syncing(ociSync("clusters/a")),
 				"clusters/a/ks.yaml":   fromSource("OCIRepository", "theirs", "apps", "./apps"),
 			}),

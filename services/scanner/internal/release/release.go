@@ -6,6 +6,7 @@
 //
 //   - layout finds a repository's clusters.
 //   - flux follows Flux Kustomizations, and gives each cluster its objects.
+//   - operator works out the objects that Flux Operator makes from FluxInstances and ResourceSets.
 //   - helmrelease resolves the HelmReleases among those objects into Releases.
 //   - values merges a HelmRelease's values.
 //   - fluxv1 holds the formats of Flux v1 and its Helm Operator.
