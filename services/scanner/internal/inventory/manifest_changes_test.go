@@ -186,10 +186,12 @@ func TestAManifestChangeThatCannotBeSeenIsReported(t *testing.T) {
 	}
 	oci := func(tag string) files {
 		return files{"clusters/prod/oci.yaml": "apiVersion: source.toolkit.fluxcd.io/v1\nkind: OCIRepository\n" +
-			"metadata: {name: flux-system, namespace: flux-system}\nspec: {ref: {tag: " + tag + "}}\n"}
+			"metadata: {name: theirs, namespace: flux-system}\nspec: {ref: {tag: " + tag + "}}\n"}
 	}
 	fromOCI := edited(prunes, oci("a"))
-	fromOCI[prodApps] = strings.Replace(prunes[prodApps], "GitRepository", "OCIRepository", 1)
+	fromOCI[prodApps] = strings.NewReplacer(
+		"GitRepository, name: flux-system", "OCIRepository, name: theirs", "./apps", "./theirs",
+	).Replace(prunes[prodApps])
 	listed := edited(prunes, files{"apps/kustomization.yaml": "resources: [api.yaml, claim.yaml]\n"})
 	runManifestCases(t, map[string]manifestCase{
 		"a broken file": {

@@ -21,7 +21,8 @@ func indented(spaces int, text string) string {
 
 // resourceSet returns a ResourceSet whose spec starts on line 5.
 func resourceSet(name, spec string) string {
-	const header = "apiVersion: fluxcd.controlplane.io/v1\nkind: ResourceSet\nmetadata: {name: %s, namespace: web}\nspec:\n"
+	const header = "apiVersion: fluxcd.controlplane.io/v1\nkind: ResourceSet\n" +
+		"metadata: {name: %s, namespace: web}\nspec:\n"
 	return fmt.Sprintf(header, name) + indented(2, spec)
 }
 
@@ -64,7 +65,8 @@ func withSet(spec string) files {
 
 // syncing returns a FluxInstance whose sync is on line 5.
 func syncing(sync string) string {
-	return "apiVersion: fluxcd.controlplane.io/v1\nkind: FluxInstance\nmetadata: {name: flux, namespace: flux-system}\n" +
+	return "apiVersion: fluxcd.controlplane.io/v1\nkind: FluxInstance\n" +
+		"metadata: {name: flux, namespace: flux-system}\n" +
 		"spec:\n  sync: {" + sync + "}\n"
 }
 

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
 
 const twoTenants = "inputs:\n- {name: one, version: 1.0.0}\n- {name: two, version: 2.0.0}\n"
@@ -20,8 +21,14 @@ func TestAVersionIsTracedThroughAResourceSet(t *testing.T) {
 	crlf["clusters/a/set.yaml"] = "\ufeff" + strings.ReplaceAll(crlf["clusters/a/set.yaml"], "\n", "\r\n")
 	literalReleases := []string{"a web/one 3.0.0 clusters/a/set.yaml:18", "a web/two 3.0.0 clusters/a/set.yaml:18"}
 	runEditableScenarios(t, map[string]scenario{
-		"an input of resources":         {files: withSet(twoTenants + asResources(tenantRelease)), releases: tenantReleases},
-		"an input of resourcesTemplate": {files: withSet(twoTenants + asTemplate(tenantRelease)), releases: tenantReleases},
+		"an input of resources": {
+			files:    withSet(twoTenants + asResources(tenantRelease)),
+			releases: tenantReleases,
+		},
+		"an input of resourcesTemplate": {
+			files:    withSet(twoTenants + asTemplate(tenantRelease)),
+			releases: tenantReleases,
+		},
 		"an input of a step": {
 			files:    withSet(twoTenants + "steps:\n- name: first\n" + indented(2, asTemplate(tenantRelease))),
 			releases: tenantReleases,
@@ -45,9 +52,11 @@ func TestAVersionIsTracedThroughAResourceSet(t *testing.T) {
 			releases: []string{"a web/one 1.0.0 clusters/a/set.yaml:9", "a web/two 2.0.0 clusters/a/set.yaml:10"},
 		},
 		"a mapping that toYaml writes": {
-			files: withSet("inputs:\n- chart: {chart: shop, version: 1.0.0, sourceRef: {kind: HelmRepository, name: charts}}\n" +
+			files: withSet("inputs:\n- chart: {chart: shop, version: 1.0.0, " +
+				"sourceRef: {kind: HelmRepository, name: charts}}\n" +
 				asResources("apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\n"+
-					"metadata: {name: shop, namespace: web}\nspec:\n  chart:\n    spec: << inputs.chart | toYaml | nindent 6 >>\n")),
+					"metadata: {name: shop, namespace: web}\nspec:\n  chart:\n"+
+					"    spec: << inputs.chart | toYaml | nindent 6 >>\n")),
 			releases: []string{"a web/shop 1.0.0 clusters/a/set.yaml:6"},
 		},
 		"an overlay's patch of an input": {
@@ -90,12 +99,14 @@ func TestInputsFromProviders(t *testing.T) {
 			releases: fromProviders[:1],
 		},
 		"by selector": {
-			files:    union(providers, withSet("inputsFrom: [selector: {matchLabels: {team: shop}}]\n"+asResources(tenantRelease))),
+			files: union(providers,
+				withSet("inputsFrom: [selector: {matchLabels: {team: shop}}]\n"+asResources(tenantRelease))),
 			releases: fromProviders,
 		},
 		"applied after the ResourceSet": {
 			files: union(withSet("inputsFrom: [{name: first-app}]\n"+asResources(tenantRelease)), files{
-				"clusters/a/ks.yaml": fluxKustomization("later", "./later"), "later/one.yaml": providers["clusters/a/one.yaml"],
+				"clusters/a/ks.yaml": fluxKustomization("later", "./later"),
+				"later/one.yaml":     providers["clusters/a/one.yaml"],
 			}),
 			releases: []string{"a web/one 1.0.0 later/one.yaml:1"},
 		},
@@ -144,9 +155,18 @@ metadata:
 	base := files{"base/shop.yaml": releaseTemplate("shop", `"${V}"`)}
 	releases := []string{"a web/one-shop 1.0.0 clusters/a/set.yaml:6", "a web/two-shop 2.0.0 clusters/a/set.yaml:7"}
 	runEditableScenarios(t, map[string]scenario{
-		"with a variable":            {files: union(base, withSet(twoTenants+asResources(kustomization+variable))), releases: releases},
-		"with a patch":               {files: union(base, withSet(twoTenants+asResources(kustomization+patch))), releases: releases},
-		"with a patch in a template": {files: union(base, withSet(twoTenants+asTemplate(kustomization+patch))), releases: releases},
+		"with a variable": {
+			files:    union(base, withSet(twoTenants+asResources(kustomization+variable))),
+			releases: releases,
+		},
+		"with a patch": {
+			files:    union(base, withSet(twoTenants+asResources(kustomization+patch))),
+			releases: releases,
+		},
+		"with a patch in a template": {
+			files:    union(base, withSet(twoTenants+asTemplate(kustomization+patch))),
+			releases: releases,
+		},
 		"with a copy of a ConfigMap": {
 			files: union(
 				union(base, files{"clusters/a/original.yaml": "{apiVersion: v1, kind: ConfigMap, " +
@@ -162,10 +182,12 @@ metadata:
 }
 
 func TestAnImagesTagIsTracedThroughAResourceSet(t *testing.T) {
-	const values = "  values:\n    image: << inputs.image >>\n    sidecar:\n      image: registry.example/proxy:<< inputs.tag >>\n"
+	const values = "  values:\n    image: << inputs.image >>\n" +
+		"    sidecar:\n      image: registry.example/proxy:<< inputs.tag >>\n"
 	const spec = "commonMetadata: {annotations: {pawl.dev/images: '*'}}\n" +
 		"inputs:\n- image: registry.example/api:1.2.3\n  tag: 4.5.6\n"
-	for name, form := range map[string]string{"resources": asResources(shop + values), "template": asTemplate(shop + values)} {
+	forms := map[string]string{"resources": asResources(shop + values), "template": asTemplate(shop + values)}
+	for name, form := range forms {
 		found := read(t, withSet(spec+form))
 		for where, tag := range map[string]string{"clusters/a/set.yaml:7": "1.2.3", "clusters/a/set.yaml:8": "4.5.6"} {
 			if pin := pinAt(t, found, where); pin.GetVersion().GetValue() != tag || pin.GetUnsafe() != "" {
@@ -183,7 +205,8 @@ func TestPinsInAResourceSetThatMustNotBeEdited(t *testing.T) {
 			"changes which releases there are",
 		},
 		"a function changes the version": {
-			one + asResources(releaseTemplate("one", `<< inputs.version | replace "1." "2." >>`)), "put together from parts",
+			one + asResources(releaseTemplate("one", `<< inputs.version | replace "1." "2." >>`)),
+			"put together from parts",
 		},
 		"a provider's releases share the version": {
 			one + "inputsFrom: [{name: absent}]\n" + asResources(releaseTemplate("<< inputs.name >>", "3.0.0")),
@@ -210,11 +233,11 @@ func TestAPausedResourceSetSuspendsItsReleases(t *testing.T) {
 }
 
 func TestAFailingResourceSetIsReportedAndBlocksNothingElse(t *testing.T) {
-	failing := func(spec, want string) scenario {
+	failing := func(spec string, want ...string) scenario {
 		return scenario{
 			files:    union(withSet(spec), files{"clusters/a/shop.yaml": shop}),
 			releases: []string{"a web/shop 1.4.2 clusters/a/shop.yaml:12"},
-			problems: []string{want},
+			problems: want,
 		}
 	}
 	const prefix = ": ResourceSet web/apps cannot be expanded: "
@@ -232,7 +255,7 @@ func TestAFailingResourceSetIsReportedAndBlocksNothingElse(t *testing.T) {
 		"a huge string":     failing(asTemplate(`<< repeat 9000000000 "x" >>`+"\n"), tooMuch),
 		"a value in itself": failing(asTemplate(`<< $d := dict >><< set $d "d" $d >>`+"\n"), tooMuch),
 		"a cycle": failing(asResources(resourceSet("apps", "resources: []\n")),
-			"set.yaml:7: a cycle: ResourceSet web/apps makes ResourceSet web/apps"),
+			"set.yaml:7: a cycle: ResourceSet web/apps makes ResourceSet web/apps", "set.yaml:7: a duplicate"),
 		"a cycle in dependsOn": failing("dependsOn: [{kind: ResourceSet, name: apps, ready: true}]\n",
 			"set.yaml:5: a cycle in dependsOn: apps waits for apps"),
 	})
@@ -241,10 +264,12 @@ func TestAFailingResourceSetIsReportedAndBlocksNothingElse(t *testing.T) {
 func TestAFailingResourceSetBlocksThePinsThatItMayFeed(t *testing.T) {
 	const from = "inputsFrom: [{name: versions}]\n"
 	found := read(t, union(withSet(from+asResources(tenantRelease)), files{
-		"clusters/a/broken.yaml":   resourceSet("broken", from+asResources(releaseTemplate("x", "<< inputs.typo >>"))),
-		"clusters/a/versions.yaml": inputProvider("versions", "type: Static, defaultValues: {name: one, version: 1.0.0}"),
+		"clusters/a/broken.yaml": resourceSet("broken", from+asResources(releaseTemplate("x", "<< inputs.typo >>"))),
+		"clusters/a/versions.yaml": inputProvider("versions",
+			"type: Static, defaultValues: {name: one, version: 1.0.0}"),
 	}))
-	if unsafe := pinAt(t, found, "clusters/a/versions.yaml:1").GetUnsafe(); !strings.Contains(unsafe, "broken.yaml:16") {
+	unsafe := pinAt(t, found, "clusters/a/versions.yaml:1").GetUnsafe()
+	if !strings.Contains(unsafe, "broken.yaml:16") {
 		t.Errorf("unsafe: %q", unsafe)
 	}
 	if !found.GetProblems()[0].GetHidesPins() {
@@ -263,5 +288,22 @@ func TestAPinDependsOnItsResourceSetAndProviders(t *testing.T) {
 	}
 	if !slices.Contains(pin.GetObjectNames(), "ResourceSetInputProvider") {
 		t.Errorf("names: %v", pin.GetObjectNames())
+	}
+}
+
+func TestManifestChangesThroughAResourceSet(t *testing.T) {
+	withInputs := func(inputs string) files {
+		claim := "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {name: '<< inputs.name >>', namespace: web}\n"
+		return files{"apps/set.yaml": resourceSet("apps", "inputs: "+inputs+"\n"+asResources(claim))}
+	}
+	before := edited(prodFleet("prune: false"), withInputs("[name: one, name: two]"))
+	for inputs, want := range map[string]string{
+		"[name: one]":            "WARNING Flux would delete PersistentVolumeClaim web/two",
+		"[name: one, typo: two]": "ResourceSet web/apps cannot be expanded",
+	} {
+		changes := compareManifests(t, &inventory.Reader{}, before, withInputs(inputs))
+		if got := strings.Join(describeChanges(changes), "\n"); !strings.Contains(got, want) {
+			t.Errorf("with %s:\n%s", inputs, got)
+		}
 	}
 }

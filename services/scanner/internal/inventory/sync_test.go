@@ -37,18 +37,22 @@ func TestAFluxInstancesSyncIsTheRootAndARetiredCopyIsNoRelease(t *testing.T) {
 	const valuesFrom = "valuesFrom: [{kind: ConfigMap, name: flux-values}]\n"
 	runEditableScenarios(t, map[string]scenario{
 		"an instance that git does not apply": {
-			files: union(fleet, files{"bootstrap/flux.yaml": syncing(gitSync("flux/cluster"))}), releases: []string{live},
+			files:    union(fleet, files{"bootstrap/flux.yaml": syncing(gitSync("flux/cluster"))}),
+			releases: []string{live},
 		},
 		"an instance that its own root applies": {
-			files: union(fleet, files{"apps/flux.yaml": syncing(gitSync("./flux/cluster"))}), releases: []string{live},
+			files:    union(fleet, files{"apps/flux.yaml": syncing(gitSync("./flux/cluster"))}),
+			releases: []string{live},
 		},
 		"a chart's values": {
-			files: union(fleet, files{"apps/flux.yaml": instanceChart("values:\n" + indented(2, values))}), releases: withChart,
+			files:    union(fleet, files{"apps/flux.yaml": instanceChart("values:\n" + indented(2, values))}),
+			releases: withChart,
 		},
 		"a chart's valuesFrom": {
 			files: union(fleet, files{
 				"apps/flux.yaml": instanceChart(valuesFrom),
-				"apps/values.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: flux-values, namespace: flux-system}\n" +
+				"apps/values.yaml": "apiVersion: v1\nkind: ConfigMap\n" +
+					"metadata: {name: flux-values, namespace: flux-system}\n" +
 					"data:\n  values.yaml: |\n" + indented(4, values),
 			}),
 			releases: withChart,
@@ -77,7 +81,8 @@ func TestTheRootsOfFluxInstances(t *testing.T) {
 			files: union(withVariable, files{
 				"base/flux.yaml": syncing(gitSync("./clusters")) + rootVariable,
 				"clusters/a/flux-system/kustomization.yaml": "resources: [../../../base/flux.yaml]\npatches:\n" +
-					"- target: {kind: FluxInstance}\n  patch: '[{op: add, path: /spec/sync/path, value: clusters/a}]'\n",
+					"- target: {kind: FluxInstance}\n" +
+					"  patch: '- {op: add, path: /spec/sync/path, value: clusters/a}'\n",
 			}),
 			releases: []string{"a web/shop 2.0.0 base/flux.yaml:14"},
 		},
@@ -89,7 +94,9 @@ func TestTheRootsOfFluxInstances(t *testing.T) {
 			releases: []string{"a web/shop 1.4.2 clusters/a/flux/shop.yaml:12"},
 		},
 		"the root is outside the cluster's folder": {
-			files:    files{"clusters/a/flux.yaml": syncing(gitSync("apps")), "apps/shop.yaml": shop, "apps/charts.yaml": charts},
+			files: files{
+				"clusters/a/flux.yaml": syncing(gitSync("apps")), "apps/shop.yaml": shop, "apps/charts.yaml": charts,
+			},
 			releases: []string{"a web/shop 1.4.2 apps/shop.yaml:12"},
 		},
 		"two clusters, and a sync with a name": {
@@ -119,22 +126,23 @@ func TestAnOCIRootIsFollowedWhenItsPathsExistHere(t *testing.T) {
 	const source = "{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, " +
 		"metadata: {name: flux-system, namespace: flux-system}, spec: {url: 'oci://registry.example/fleet'}}\n"
 	apps := fromSource("OCIRepository", "flux-system", "apps", "./apps")
-	atRoot := files{"apps/shop.yaml": shop, "apps/charts.yaml": charts}
-	inFolder := files{"kube/apps/shop.yaml": shop, "kube/apps/charts.yaml": charts}
+	release := releaseTemplate("shop", "1.0.0")
+	atRoot := files{"apps/shop.yaml": release, "apps/charts.yaml": charts}
+	inFolder := files{"kube/apps/shop.yaml": release, "kube/apps/charts.yaml": charts}
 	runEditableScenarios(t, map[string]scenario{
 		"built from the repository": {
 			files:    union(atRoot, files{"clusters/a/ks.yaml": documents(source, apps)}),
-			releases: []string{"a web/shop 1.4.2 apps/shop.yaml:12"},
+			releases: []string{"a web/shop 1.0.0 apps/shop.yaml:10"},
 		},
 		"built from a folder": {
 			files:    union(inFolder, files{"kube/flux/ks.yaml": documents(source, apps)}),
-			releases: []string{"default web/shop 1.4.2 kube/apps/shop.yaml:12"},
+			releases: []string{"default web/shop 1.0.0 kube/apps/shop.yaml:10"},
 		},
 		"an instance's path says which folder": {
 			files: union(union(atRoot, inFolder), files{
 				"bootstrap/flux.yaml": syncing(ociSync("clusters/a")), "kube/clusters/a/ks.yaml": apps,
 			}),
-			releases: []string{"a web/shop 1.4.2 kube/apps/shop.yaml:12"},
+			releases: []string{"a web/shop 1.0.0 kube/apps/shop.yaml:10"},
 		},
 		"two folders have the path": {
 			files:    union(union(atRoot, inFolder), files{"kube/clusters/a/ks.yaml": documents(source, apps)}),

@@ -42,11 +42,18 @@ func (c *comparison) addUnseenEffects(before, after []*flux.Object) {
 	switch {
 	case isGenerator(o):
 		c.addUnseen(o.At(), "Pawl does not work out the objects that "+nameOf(o)+" makes")
-	case isRepointed && (o.ID.Kind == flux.GitRepository || o.ID.Kind == flux.Bucket):
+	case isRepointed && (o.ID.Kind == flux.GitRepository || o.ID.Kind == flux.Bucket || c.after.isBuiltFrom(o)):
 		c.addUnseen(o.At(), nameOf(o)+" now points to other files, which Pawl does not read")
 	case former != nil && !slices.Equal(encryptedValues(former), encryptedValues(o)):
 		c.addUnseen(o.At(), "Pawl cannot decrypt "+nameOf(o)+", so the effect of its new values is not shown")
 	}
+}
+
+// isBuiltFrom reports whether an object is the source of a Kustomization that Pawl builds.
+func (s *Set) isBuiltFrom(source *flux.Object) bool {
+	return slices.ContainsFunc(s.units, func(u *flux.Unit) bool {
+		return u.Built != nil && u.Kustomization != nil && sourceSpec(u) == source.Spec()
+	})
 }
 
 func isSameRevision(a, b *flux.Object) bool {

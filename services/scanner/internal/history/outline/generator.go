@@ -25,7 +25,8 @@ func (b *builder) readGenerator(node *yaml.Node, at position) {
 	at.owner = Anything
 	at.scope = Both
 	b.addSubject(Anything)
-	switch node = yamldoc.Resolve(node); {
+	node = yamldoc.Resolve(node)
+	switch {
 	case node == nil:
 	case node.Kind == yaml.SequenceNode:
 		for i, item := range node.Content {

@@ -24,8 +24,10 @@ type Cluster struct {
 	previous *Cluster
 	// entryPaths are the paths of the cluster's entries.
 	entryPaths []string
-	// sync has the objects of the syncs that the entries started from. syncObjects has those that the cluster has built.
-	sync, syncObjects []*Object
+	// sync has the objects of the syncs that the entries started from.
+	sync []*Object
+	// syncObjects has the objects of the syncs that the cluster has built.
+	syncObjects []*Object
 }
 
 func newCluster(name string) *Cluster { return &Cluster{Name: name, byName: map[ID][]*Object{}} }

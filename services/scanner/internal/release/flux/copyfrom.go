@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// copyFromKey names, as NAMESPACE/NAME, the object whose data Flux Operator puts in a generated ConfigMap or Secret.
+	// copyFromKey names, as NAMESPACE/NAME, the object whose data a generated ConfigMap or Secret gets.
 	copyFromKey = "fluxcd.controlplane.io/copyFrom"
 	// maxCopies limits a chain of copies, which may be a cycle.
 	maxCopies = 8
@@ -34,7 +34,8 @@ func (c *Cluster) inputOrOriginal(id ID, use pawlv1.KeyUse) *Input {
 		return c.inputInGit(id)
 	}
 	for range maxCopies {
-		if original, isCopy = c.copiedFrom(original); isCopy {
+		original, isCopy = c.copiedFrom(original)
+		if isCopy {
 			continue
 		}
 		if input := c.Input(original, use); input != nil && !input.IsAbsent {

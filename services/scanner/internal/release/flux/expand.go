@@ -123,7 +123,8 @@ func (b *fleetBuilder) expand(o *Object) []*Object {
 	u.problems = append(u.problems, g.expansion.Problems...)
 	u.generatedCount += len(g.expansion.Objects)
 	if u.generatedCount > maxGenerated {
-		message := fmt.Sprintf("%s is not expanded: %s is above the limit of %d generated objects", o.ID, u, maxGenerated)
+		message := fmt.Sprintf("%s is not expanded: %s is above the limit of %d generated objects",
+			o.ID, u, maxGenerated)
 		u.problems = append(u.problems, problem.ErrorHidingPins(o.At(), message))
 		return nil
 	}

@@ -58,7 +58,7 @@ func (b *fleetBuilder) packedFolders(cluster *Cluster, id ID, dir string) []stri
 	view := b.wholeView().For(cluster.Name)
 	candidates := []string{"."}
 	for _, entry := range cluster.entryPaths {
-		for folder := entry; folder != "." && folder != "/" && !slices.Contains(candidates, folder); folder = path.Dir(folder) {
+		for folder := entry; !slices.Contains(candidates, folder); folder = path.Dir(folder) {
 			candidates = append(candidates, folder)
 		}
 	}

@@ -67,7 +67,8 @@ func (b *fleetBuilder) startFromSync(u *Unit, sync []*Object) bool {
 	outside := &Unit{Cluster: u.Cluster, Artifact: Artifact{View: view}, at: u.at, variables: &variables{}}
 	var copies []*Object
 	for _, o := range sync {
-		copies = append(copies, &Object{Node: o.Node, ID: o.ID, Unit: outside, Uncertainty: o.Uncertainty, isSync: true})
+		copied := &Object{Node: o.Node, ID: o.ID, Unit: outside, Uncertainty: o.Uncertainty, isSync: true}
+		copies = append(copies, copied)
 	}
 	earlier := u.Cluster.sync
 	u.Cluster.sync = slices.Concat(copies, earlier)

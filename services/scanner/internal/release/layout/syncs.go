@@ -122,9 +122,8 @@ func (f *finder) withSyncedFolders(folders []candidate, declared []flux.Entry) [
 	}
 	// A cluster that applies a FluxInstance follows that instance's sync by itself.
 	others := slices.DeleteFunc(synced, func(dir string) bool {
-		return isWithinAny(dir, taken) || hasOtherBelow(dir, taken) || slices.ContainsFunc(taken, func(top string) bool {
-			return slices.Contains(f.reachableFiles(top), f.syncs[dir])
-		})
+		appliesInstance := func(top string) bool { return slices.Contains(f.reachableFiles(top), f.syncs[dir]) }
+		return isWithinAny(dir, taken) || hasOtherBelow(dir, taken) || slices.ContainsFunc(taken, appliesInstance)
 	})
 	return append(found, nameSyncedFolders(others, found)...)
 }

@@ -95,7 +95,8 @@ func instancesIn(file *origin.File) []*yamltree.Node {
 		case kind == flux.FluxInstance:
 			add(document.Get("spec"), namespace)
 		case kind == flux.HelmRelease && document.Get("spec", "kubeConfig") == nil:
-			add(document.Get("spec", "values", instanceKey), cmp.Or(document.Text("spec", "targetNamespace"), namespace))
+			target := cmp.Or(document.Text("spec", "targetNamespace"), namespace)
+			add(document.Get("spec", "values", instanceKey), target)
 		case kind == flux.ConfigMap:
 			for _, key := range document.Get("data").Keys() {
 				add(embeddedValues(document.Get("data", key)).Get(instanceKey), namespace)

@@ -8,7 +8,8 @@ import (
 )
 
 func TestTemplateFunctions(t *testing.T) {
-	set, err := yamltree.FromYAML([]byte("{name: Team One/A, count: 2, text: '3', on_: true, tags: {b: 1, a: 2}, none: null}"))
+	const inputs = "{name: Team One/A, count: 2, text: '3', on_: true, tags: {b: 1, a: 2}, none: null}"
+	set, err := yamltree.FromYAML([]byte(inputs))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,7 +34,7 @@ func TestTemplateFunctions(t *testing.T) {
 
 func TestTemplatesAreBounded(t *testing.T) {
 	for _, template := range []string{
-		`<< define "x" >><< template "x" >><< template "x" >><< end >><< template "x" >>`,
+		`<< define "x" >><< $s := repeat 9999 "x" >><< template "x" >><< end >><< template "x" >>`,
 		`<< $s := "x" >><< range 99 >><< $s = print $s $s >><< end >>`,
 		`<< $l := list 1 >><< range 99 >><< $l = list $l $l >><< end >>`,
 		`<< until 9000000000 >>`,
@@ -43,7 +44,7 @@ func TestTemplatesAreBounded(t *testing.T) {
 		`<< range 99 >><< repeat 1000000 "x" >><< end >>`,
 	} {
 		_, err := newEngine().run(template, yamltree.NewMap())
-		if err == nil || !strings.Contains(err.Error(), "limit") && !strings.Contains(err.Error(), "maximum") {
+		if err == nil || !strings.Contains(err.Error(), "limit") {
 			t.Errorf("%s: %v", template, err)
 		}
 	}

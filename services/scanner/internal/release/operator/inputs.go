@@ -88,7 +88,9 @@ func readInputs(set *flux.Object, providers []*flux.Object) (inputs, *failure) {
 }
 
 // readGroups returns the input sets that git has, and a warning for each provider whose input sets it lacks.
-func readGroups(set *flux.Object, providers []*flux.Object) (groups []inputGroup, unknown []*pawlv1.Problem, _ *failure) {
+func readGroups(
+	set *flux.Object, providers []*flux.Object,
+) (groups []inputGroup, unknown []*pawlv1.Problem, _ *failure) {
 	if inline := set.Spec().List("inputs"); len(inline) > 0 {
 		if i := slices.IndexFunc(inline, func(n *yamltree.Node) bool { return n.Kind != yamltree.Map }); i >= 0 {
 			return nil, nil, &failure{at: set.At(inline[i]), cause: "each item of inputs must be a mapping"}
@@ -96,7 +98,8 @@ func readGroups(set *flux.Object, providers []*flux.Object) (groups []inputGroup
 		groups = append(groups, newGroup(set, inline))
 	}
 	warn := func(reference *yamltree.Node, why string) {
-		message := fmt.Sprintf("%s takes inputs from %s, so the releases that it makes from them are not seen", set.ID, why)
+		message := fmt.Sprintf("%s takes inputs from %s, so the releases that it makes from them are not seen",
+			set.ID, why)
 		unknown = append(unknown, problem.Warning(set.At(reference), message))
 	}
 	isRead := map[*flux.Object]bool{}
@@ -114,7 +117,8 @@ func readGroups(set *flux.Object, providers []*flux.Object) (groups []inputGroup
 			case providerType == "Static":
 				groups = append(groups, newGroup(provider, []*yamltree.Node{provider.Spec("defaultValues")}))
 			default:
-				warn(reference, fmt.Sprintf("the %s provider %s, which only the cluster asks", providerType, provider.ID.Name))
+				warn(reference, fmt.Sprintf("the %s provider %s, which only the cluster asks",
+					providerType, provider.ID.Name))
 			}
 			isRead[provider] = true
 		}

@@ -82,7 +82,8 @@ func (r *renderer) renderSteps(sets []*yamltree.Node) ([]*yamltree.Node, *failur
 		return r.renderStep(r.set.Spec(), sets)
 	}
 	if r.set.Spec("resources") != nil || r.set.Spec("resourcesTemplate") != nil {
-		return nil, &failure{at: r.set.At(steps...), cause: "steps cannot be combined with resources or resourcesTemplate"}
+		const cause = "steps cannot be combined with resources or resourcesTemplate"
+		return nil, &failure{at: r.set.At(steps...), cause: cause}
 	}
 	var all []*yamltree.Node
 	isDefined := map[objectKey]bool{}
