@@ -24,16 +24,19 @@ const (
 	dueSection section = iota
 	personSection
 	waitingSection
-	otherSection
+	// selectedSection has the other pins that a filter asks for by state or by name.
+	selectedSection
+	// unmovedSection has a line for each reason, and not for each chart or image.
+	unmovedSection
 	// foldedSection is only counted.
 	foldedSection
 )
 
 var sectionTitles = map[section]string{
-	dueSection:     "Due",
-	personSection:  "Needs a person",
-	waitingSection: "Waiting",
-	otherSection:   "Not moving",
+	dueSection:      "Due",
+	personSection:   "Needs a person",
+	waitingSection:  "Waiting",
+	selectedSection: "Not moving",
 }
 
 // Show implements ui.Result.
@@ -43,23 +46,26 @@ func (s PlanSummary) Show(p *ui.Printer) {
 		return
 	}
 	sections := s.sections()
-	p.Line(ui.Bold, headline(sections))
-	s.showLateSources(p)
-	for shown := range foldedSection {
-		s.showSection(p, shown, sections[shown])
+	scope := ""
+	if s.filter != (matrix.Filter{}) {
+		scope = "Of the selected pins: "
 	}
+	p.Line(ui.Bold, scope+headline(sections))
+	if scope == "" && s.lacksPolicy() {
+		p.Line(ui.Plain, "No pin has a policy. Run pawl init to write one, or try pawl plan --policy minor.")
+	}
+	s.showLateSources(p)
 	var merged []Decision
-	for shown := range foldedSection {
+	for shown := range unmovedSection {
+		s.showSection(p, shown, sections[shown])
 		merged = append(merged, lists.Map(sections[shown], decisionGroup.merged)...)
 	}
 	showUnansweredFindings(p, merged)
 	showFixes(p, s.Decisions, shortFix)
+	showUnmoved(p, sections[unmovedSection])
 	s.showFoldedProblems(p)
 	p.Gap()
 	p.Line(ui.Bold, s.totals())
-	if s.countInState(pawlv1.State_STATE_UNMANAGED) == len(s.Decisions) {
-		p.Line(ui.Plain, "No pin has a policy. Run pawl init to write one, or try pawl plan --policy minor.")
-	}
 	p.Line(ui.Dim, "pawl plan --all shows every pin and every warning.")
 }
 
@@ -131,10 +137,43 @@ func (s PlanSummary) sectionOf(d Decision, isStuck bool) section {
 		return personSection
 	case d.state == pawlv1.State_STATE_WAITING:
 		return waitingSection
-	case isQuiet && !isAskedFor:
+	case isAskedFor:
+		return selectedSection
+	case isQuiet:
 		return foldedSection
 	}
-	return otherSection
+	return unmovedSection
+}
+
+// lacksPolicy reports whether some pins could be given a policy, and none has one.
+func (s PlanSummary) lacksPolicy() bool {
+	unmanaged := s.countInState(pawlv1.State_STATE_UNMANAGED)
+	unmoved := s.countInState(pawlv1.State_STATE_FLOATING) + s.countInState(pawlv1.State_STATE_EXTERNAL)
+	hasPolicy := slices.ContainsFunc(s.Decisions, func(d Decision) bool { return d.Policy != "" })
+	return unmanaged > 0 && unmanaged+unmoved == len(s.Decisions) && !hasPolicy
+}
+
+// showUnmoved prints a line for each reason why Pawl leaves pins to something else, with the first few of their names.
+func showUnmoved(p *ui.Printer, groups []decisionGroup) {
+	const shownNames = 2
+	var forms []string
+	byForm := map[string][]Decision{}
+	for _, group := range groups {
+		form := group[0].State + " " + formOf(group[0].Reason)
+		if byForm[form] == nil {
+			forms = append(forms, form)
+		}
+		byForm[form] = append(byForm[form], group...)
+	}
+	if len(forms) > 0 {
+		p.Heading(ui.Bold, "Not moved by Pawl")
+	}
+	for _, form := range forms {
+		first := byForm[form][0]
+		names := lists.Set(lists.Map(byForm[form], func(d Decision) string { return d.Name }))
+		pins := fmt.Sprintf("%d %s", len(byForm[form]), first.State)
+		p.Item(ui.Plain, fmt.Sprintf("%s (%s): %s", pins, text.List(names, shownNames), first.Reason))
+	}
 }
 
 // showSection prints a row for each group. It leaves out the columns that are empty in every row.

@@ -14,7 +14,7 @@ import (
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
 
-// twoClusterPlan returns a plan in which prod and staging each have five pins and four warnings.
+// twoClusterPlan returns a plan in which prod and staging each have seven pins and four warnings.
 func twoClusterPlan() *report.Plan {
 	page := &pawlv1.ListDecisionsResponse{Layout: &pawlv1.Layout{}}
 	for _, cluster := range []string{"prod", "staging"} {
@@ -34,6 +34,8 @@ func twoClusterPlan() *report.Plan {
 		add("cart", pawlv1.State_STATE_BLOCKED, "", "2.0.0 fails preflight in "+cluster)
 		add("shop", pawlv1.State_STATE_UPDATE, "1.0.1", "the newest that policy patch allows")
 		add("mail", pawlv1.State_STATE_WAITING, "1.0.1", "1.0.1 waits for the window of "+cluster)
+		add("dns", pawlv1.State_STATE_FLOATING, "", `"1.x" is not an exact version`)
+		add("edge", pawlv1.State_STATE_FLOATING, "", `"*" is not an exact version`)
 		add("api", pawlv1.State_STATE_UNMANAGED, "", "no policy").Kind = pawlv1.PinKind_PIN_KIND_IMAGE
 
 		messages := []string{"ConfigMap flux-system/vars of cluster " + cluster + " is not in git"}
@@ -70,10 +72,13 @@ Waiting
 STATE    NAME  CURRENT  TARGET  CLUSTERS      REASON
 waiting  mail  1.0.0    1.0.1   prod,staging  1.0.1 waits for the window of prod
 
+Not moved by Pawl
+  4 floating (dns, edge): "1.x" is not an exact version
+
 prod.yaml:1: warning: ConfigMap flux-system/vars of cluster prod is not in git (and 1 more like it)
 prod.yaml:1: warning: the value of host has a variable (and 5 more like it)
 
-10 pins: 2 update, 2 blocked, 2 waiting, 2 unmanaged, 2 current
+14 pins: 2 update, 2 blocked, 2 waiting, 4 floating, 2 unmanaged, 2 current
 pawl plan --all shows every pin and every warning.
 `
 	if diff := cmp.Diff(want, out.String()); diff != "" {

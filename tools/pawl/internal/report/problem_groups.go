@@ -13,6 +13,9 @@ const minAlike = 3
 // subjectPattern matches what a warning is about: a quoted text, the path of a value, or a word that is not prose.
 var subjectPattern = regexp.MustCompile(`"[^"]*"|\b(value of|variable) \S+|\S*[\d/_]\S*|\S+[.-]\w\S*`)
 
+// formOf blanks what a message is about, so that messages which say the same of different things are equal.
+func formOf(message string) string { return subjectPattern.ReplaceAllString(message, "_") }
+
 // problemGroup is a problem, and how many more are like it.
 type problemGroup struct {
 	first Problem
@@ -22,7 +25,6 @@ type problemGroup struct {
 // groupProblems groups the problems that differ only in their place or their cluster. It also groups warnings that
 // differ only in their subject, if there are many. Errors come first.
 func groupProblems(problems []Problem, clusters map[string]bool) []*problemGroup {
-	formOf := func(message string) string { return subjectPattern.ReplaceAllString(message, "_") }
 	messages := make([]string, len(problems))
 	messagesByForm := map[string]map[string]bool{}
 	for i, problem := range problems {
