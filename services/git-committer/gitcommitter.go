@@ -55,6 +55,7 @@ func Run(ctx context.Context, env server.Env) error {
 		Mode:    env.Mode,
 		Writes:  env.Mode.Checkout,
 	}
+	checker.Repositories = precondition.Repositories{Targets: targets, Opener: opener}
 
 	changes := controller.New(env, targets, opener, messageTemplate, checker)
 	changes.RegisterGauges()

@@ -23,11 +23,15 @@ var keyDescriptions = map[Key]string{
 	KeyMinAge:         "a version is taken only once it has been published for that long",
 	KeyStepPause:      "a cluster that is not observed gets that long to apply each step",
 	KeyWindow:         "it moves only while that window is open",
+	KeyMemberWindow:   "it moves only while that window is open, as well as any that the fleet's root sets",
 	KeyBundlePatches:  "a patch update shares its commit or pull request with the others of that bundle",
 }
 
 // valueDescriptions describes particular values of a setting.
 var valueDescriptions = map[Key]map[string]string{
+	KeyMemberWindow: {
+		alwaysOpen: "only a window that the fleet's root sets applies",
+	},
 	KeyWindow: {
 		alwaysOpen: "it may move at any time",
 	},

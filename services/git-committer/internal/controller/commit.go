@@ -64,7 +64,8 @@ func (w *writeAttempt) commitWithRetries(ctx context.Context, change *pawlv1.Cha
 
 // isTransient reports whether a write that failed with err is worth repeating within the same job.
 func isTransient(err error) bool {
-	return !precondition.IsStale(err) && !isRefused(err) && !precondition.IsBusError(err)
+	_, isUnreadable := errors.AsType[*precondition.UnreadableError](err)
+	return !isUnreadable && !precondition.IsStale(err) && !isRefused(err) && !precondition.IsBusError(err)
 }
 
 func failedWrite() writeResult { return writeResult{result: pawlv1.Result_RESULT_FAILED} }
@@ -109,6 +110,9 @@ func (w *writeAttempt) checkAndDraft(
 	// Commits checks the preconditions on files before it edits any.
 	drafts, err := drafter.Commits(tip, change)
 	if err != nil {
+		return nil, err
+	}
+	if err := w.checker.Repositories.Check(ctx, change.GetPreconditions()); err != nil {
 		return nil, err
 	}
 	controlsErr := w.checker.CheckControlsAndExpiry(ctx, w.round, w.round.GetVoidAfter().AsTime())

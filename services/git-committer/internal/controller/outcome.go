@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/pawl-dev/pawl/internal/text"
@@ -36,6 +37,8 @@ type writeResult struct {
 	commits []*pawlv1.Commit
 	// committedBeforePatches is true if commits were made and direct updates were then attempted.
 	committedBeforePatches bool
+	// readablePart is what was written of a change that rests on an unreadable repository, or nil.
+	readablePart *pawlv1.Change
 }
 
 // attemptChange writes the round's change and returns the outcome. A failure of git or of a cluster is part of the
@@ -45,7 +48,7 @@ func (w *writeAttempt) attemptChange(ctx context.Context, previous *pawlv1.Outco
 	if err != nil {
 		return nil, err
 	}
-	written, writeErr := w.writeChange(ctx, change)
+	written, writeErr := w.writeReadablePart(ctx, change)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -61,19 +64,46 @@ func (w *writeAttempt) attemptChange(ctx context.Context, previous *pawlv1.Outco
 		return outcome, err
 	}
 
-	outcome.PartlyWritten = written.committedBeforePatches
+	outcome.PartlyWritten = written.committedBeforePatches || written.readablePart != nil
 	intended := written.commits
-	// If only a direct update failed, written.commits lists what succeeded. That belongs in the outcome, and not in
-	// the announcement of the failure.
-	if written.committedBeforePatches || written.result == pawlv1.Result_RESULT_PATCHED {
+	// If only a part of the change failed, written.commits lists what succeeded. That belongs in the outcome, and not
+	// in the announcement of the failure.
+	if outcome.GetPartlyWritten() || written.result == pawlv1.Result_RESULT_PATCHED {
 		intended = nil
 		outcome.CommitsBlob, err = w.bus.PutBlob(ctx, &pawlv1.Commits{Commits: written.commits})
 		if err != nil {
 			return nil, err
 		}
 	}
+	// The scanner takes every update of the outcome's change for pushed, and its absence from git for a revert.
+	if written.readablePart != nil {
+		outcome.Round = proto.CloneOf(w.round)
+		outcome.Round.ChangeBlob, err = w.bus.PutBlob(ctx, written.readablePart)
+		if err != nil {
+			return nil, err
+		}
+	}
 	w.recordFailure(outcome, previous, writeErr)
 	return outcome, w.reportFailure(ctx, outcome, change, intended)
+}
+
+// writeReadablePart writes a change. If another repository that it rests on cannot be read, it writes the updates that
+// do not rest on that repository, and still returns the error.
+func (w *writeAttempt) writeReadablePart(ctx context.Context, change *pawlv1.Change) (writeResult, error) {
+	written, err := w.writeChange(ctx, change)
+	unreadable, isUnreadable := errors.AsType[*precondition.UnreadableError](err)
+	if !isUnreadable {
+		return written, err
+	}
+	rest := precondition.WithoutRepository(change, unreadable.RepositoryID)
+	if len(rest.GetUpdates()) == 0 {
+		return written, err
+	}
+	written, restErr := w.writeReadablePart(ctx, rest)
+	if written.readablePart == nil && (restErr == nil || written.committedBeforePatches) {
+		written.readablePart = rest
+	}
+	return written, cmp.Or(restErr, err)
 }
 
 // writeChange makes a change's commits, and then its direct updates. The commits go first because a direct update

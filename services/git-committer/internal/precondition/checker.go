@@ -1,7 +1,8 @@
 // Package precondition checks, just before a write, that everything a change was decided on still holds.
 //
 // CheckFiles checks the files at a branch's tip. A Checker checks the controls, the change's expiry, the clusters'
-// observations and other writers' claims. Each check returns a StaleError for a precondition that no longer holds.
+// observations, other writers' claims and the fleet's other repositories. Each check returns a StaleError for a
+// precondition that no longer holds.
 package precondition
 
 import (
@@ -20,8 +21,10 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/server"
 )
 
-// Checker checks the preconditions that are not files.
+// Checker checks the preconditions that are not files of the repository that is written to.
 type Checker struct {
+	Repositories Repositories
+
 	bus   *bus.Bus
 	clock clockwork.Clock
 	// ownStore is the store id in this writer's own claims.

@@ -33,6 +33,9 @@ func (t *task) autoMerge(ctx context.Context, tip bare.BranchTip) error {
 	if err != nil || t.note != "" {
 		return err
 	}
+	if err := t.checkOtherRepositories(ctx); err != nil {
+		return err
+	}
 	if _, err := t.clone.Tip(ctx); err != nil {
 		return err
 	}

@@ -36,6 +36,9 @@ func (t *task) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := t.checkOtherRepositories(ctx); err != nil {
+		return err
+	}
 	tip, err := t.pushBranch(ctx, branch, oldTip, commit)
 	if err != nil {
 		return err

@@ -144,6 +144,13 @@ func (r *Reconciler) HandleJob(ctx context.Context, repositoryID string) error {
 	if err != nil {
 		return err
 	}
+	// A member's rounds have the scan generation of its fleet's root.
+	if rootID := inventory.GetRootId(); rootID != "" {
+		inventory, err = bus.Inventories.Get(ctx, r.bus, rootID)
+		if err != nil {
+			return err
+		}
+	}
 	j, err := r.loadJob(ctx, r.targets[i])
 	if err != nil {
 		return err

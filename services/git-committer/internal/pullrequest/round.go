@@ -135,6 +135,7 @@ func (j *job) runTasks(ctx context.Context, round *pawlv1.Round, proposals *pawl
 	comments := j.quarantineCommentsFor(proposals.GetProposals())
 	for _, proposal := range proposals.GetProposals() {
 		t := j.newTask(round, proposal, proposals.GetFiles())
+		t.otherListings = proposals.GetOtherListings()
 		taskErr := t.run(ctx)
 		if t.pull != nil {
 			j.known[t.pull.GetNumber()] = t.pull

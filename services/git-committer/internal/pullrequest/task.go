@@ -33,6 +33,8 @@ type task struct {
 	proposal *pawlv1.Proposal
 	// fileListing is the file listing for the proposal's preconditions, which all of a round's proposals share.
 	fileListing []*pawlv1.FileState
+	// otherListings has the same for the fleet's other repositories.
+	otherListings []*pawlv1.RepositoryPreconditions
 
 	// pull is the task's own copy of the proposal's pull request, or nil while there is no pull request.
 	pull *pawlv1.PullRequest
@@ -138,6 +140,20 @@ func (t *task) checkAndDraft(ctx context.Context) (proposedCommit, error) {
 	}
 	draft.Files = files
 	return proposedCommit{draft: draft, editsHash: text.HashID(hashParts...)}, nil
+}
+
+// checkOtherRepositories checks what the proposal rests on in the fleet's other repositories. That takes a request to
+// each of them, so it is done only before a push or a merge.
+func (t *task) checkOtherRepositories(ctx context.Context) error {
+	preconditions := proto.CloneOf(t.proposal.GetChange().GetPreconditions())
+	for _, other := range preconditions.GetRepositories() {
+		for _, shared := range t.otherListings {
+			if shared.GetRepositoryId() == other.GetRepositoryId() {
+				other.Listing = shared.GetListing()
+			}
+		}
+	}
+	return t.checker.Repositories.Check(ctx, preconditions)
 }
 
 // expiry returns the time from which the proposal must no longer be pushed or merged.

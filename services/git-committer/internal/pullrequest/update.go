@@ -87,6 +87,9 @@ func (t *task) draftAndCompare(ctx context.Context, tip bare.BranchTip) (_ propo
 
 // replaceCommit pushes commit to the pull request's branch in place of oldTip.
 func (t *task) replaceCommit(ctx context.Context, oldTip bare.BranchTip, commit proposedCommit) error {
+	if err := t.checkOtherRepositories(ctx); err != nil {
+		return err
+	}
 	tip, err := t.pushBranch(ctx, t.pull.GetBranch(), oldTip, commit)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/audience"
 	"github.com/pawl-dev/pawl/services/internal/sanitize"
 )
 
@@ -14,8 +15,28 @@ func publicDecisions(round *pawlv1.RoundDecisions) []*pawlv1.Decision {
 	if len(messages) == 0 {
 		return round.GetDecisions()
 	}
-	withhold := sanitize.Withhold(messages)
-	return lists.Map(round.GetDecisions(), func(decision *pawlv1.Decision) *pawlv1.Decision {
+	return replaceTexts(round.GetDecisions(), sanitize.Withhold(messages))
+}
+
+// forReaders returns the public decisions of a round. Those of a fleet's member are adapted to that member's readers.
+func forReaders(round *pawlv1.Round, stored *pawlv1.RoundDecisions) []*pawlv1.Decision {
+	decisions := publicDecisions(stored)
+	if round.GetRoot() == nil {
+		return decisions
+	}
+	readers := audience.Member{
+		Name:            round.GetRepository().GetName(),
+		Root:            round.GetRoot().GetName(),
+		ForeignProblems: stored.GetPrivateText().GetForeignProblems(),
+	}
+	return lists.Map(replaceTexts(decisions, readers.Text), func(decision *pawlv1.Decision) *pawlv1.Decision {
+		return audience.Relocate(readers, decision)
+	})
+}
+
+// replaceTexts returns copies of some decisions in which the texts that the issue quotes are rewritten.
+func replaceTexts(decisions []*pawlv1.Decision, withhold func(string) string) []*pawlv1.Decision {
+	return lists.Map(decisions, func(decision *pawlv1.Decision) *pawlv1.Decision {
 		decision = proto.CloneOf(decision)
 		decision.Reason = withhold(decision.GetReason())
 		for _, finding := range decision.GetFindings() {

@@ -140,7 +140,7 @@ func (k *Keeper) roundToShow(ctx context.Context, repositoryID string) (*pawlv1.
 	}
 	yieldsBranch := func(control *pawlv1.Control) bool {
 		scope := control.GetScope().GetRepositoryId()
-		return control.GetLostStore() && (scope == "" || scope == repositoryID)
+		return control.GetLostStore() && (scope == "" || scope == repositoryID || scope == round.GetRoot().GetId())
 	}
 	hasLookedForWriters := slices.Contains(controls.GetCheckedRepositories(), repositoryID)
 	isCurrent := controls.GetRevision() == round.GetControlsRevision()
@@ -209,7 +209,7 @@ func (k *Keeper) loadListing(ctx context.Context, round *pawlv1.Round) (*listing
 	if err != nil {
 		return nil, err
 	}
-	return newListing(publicDecisions(decisions), known.GetRequests(), k.mode.Once), nil
+	return newListing(forReaders(round, decisions), known.GetRequests(), k.mode.Once), nil
 }
 
 // isDue reports whether the forge is to be asked now. A scan that a person has asked for ends a back-off.

@@ -107,7 +107,7 @@ func (p *fleetPage) selectRepositories() ([]*repository, error) {
 		if err != nil {
 			return nil, err
 		}
-		shown = []*repository{repo}
+		shown = p.fleetOf(repo)
 	}
 	if err := p.Filter.Check(); err != nil {
 		return shown, err

@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/grpc/status"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/matrix"
 	"github.com/pawl-dev/pawl/internal/text"
 	"github.com/pawl-dev/pawl/internal/timeline"
@@ -118,17 +119,17 @@ type historyFilter func(*pawlv1.Event) *pawlv1.Event
 
 // filter selects the events of the page's repository, or of all repositories, that concern the page's name.
 func (p *historyPage) filter() (historyFilter, error) {
-	repositoryID := ""
+	var ids []string
 	if p.Repository != "" {
 		repo, err := p.findRepository(p.Repository)
 		if err != nil {
 			return nil, err
 		}
-		repositoryID = repo.GetId()
+		ids = lists.Map(p.withMembers(repo), (*repository).GetId)
 	}
 	return func(event *pawlv1.Event) *pawlv1.Event {
 		// An event without a repository concerns every repository.
-		if id := event.GetRepository().GetId(); repositoryID != "" && id != "" && id != repositoryID {
+		if id := event.GetRepository().GetId(); ids != nil && id != "" && !slices.Contains(ids, id) {
 			return nil
 		}
 		if p.Name == "" {

@@ -171,14 +171,17 @@ func (r *snapshotReader) readRound(ctx context.Context, repo *repository) error 
 func (s *snapshot) buildMatrices() {
 	failures := lists.Map(s.Repositories, func(repo *repository) matrix.WriteFailure { return repo.writeFailure })
 	for _, repo := range s.Repositories {
-		inputs := fmt.Sprint(repo.Round.GetJudgementBlob(), repo.WhyUndecided(), failures)
+		fleet := s.withMembers(repo)
+		blobs := lists.Map(fleet, (*repository).decisionsBlob)
+		inputs := fmt.Sprint(blobs, repo.RootName(), repo.WhyUndecided(), failures)
 		switch {
 		case inputs == repo.matrixInputs:
 		case repo.WhyUndecided() != "":
 			repo.Matrix = matrix.Undecided(repo.GetName())
+		case repo.RootName() != "":
+			repo.Matrix = matrix.New(repo.GetName(), nil, nil)
 		default:
-			decisions := repo.Decisions
-			repo.Matrix = matrix.New(repo.GetName(), decisions.GetLayout(), decisions.GetDecisions(), failures...)
+			repo.Matrix = matrix.New(repo.GetName(), repo.Decisions.GetLayout(), decisionsOf(fleet), failures...)
 		}
 		repo.matrixInputs = inputs
 	}

@@ -70,6 +70,9 @@ func (d *dashboard) serveSchedule(w http.ResponseWriter, r *http.Request) {
 	p.ShowsTimes = true
 	now := d.clock.Now()
 	for _, repo := range p.Repositories {
+		if repo.RootName() != "" {
+			continue // its root's layout and matrix cover the whole fleet
+		}
 		layout := repo.Decisions.GetLayout()
 		if why := repo.WhyUndecided(); why != "" {
 			p.Unknowns = append(p.Unknowns, why)

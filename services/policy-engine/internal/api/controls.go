@@ -56,7 +56,7 @@ func (s *Server) validateControl(ctx context.Context, control *pawlv1.Control) e
 	}
 	scope := control.GetScope()
 	var targets explain.ScopeSummary
-	for _, id := range s.controls.RepositoriesIn(scope) {
+	for _, id := range s.fleetsIn(scope) {
 		if err := s.checkRepository(ctx, id); err != nil {
 			return err
 		}
@@ -73,6 +73,11 @@ func (s *Server) validateControl(ctx context.Context, control *pawlv1.Control) e
 		return nil
 	}
 	return checkTargets(control, targets)
+}
+
+// fleetsIn returns the ids of the roots of the fleets that a scope covers in whole or in part.
+func (s *Server) fleetsIn(scope *pawlv1.Scope) []string {
+	return lists.Set(lists.Map(s.controls.RepositoriesIn(scope), s.inputs.FleetID))
 }
 
 // checkTargets returns NotFound if the cluster, the release or the version of a control does not exist.

@@ -1,6 +1,9 @@
 package api
 
 import (
+	"maps"
+	"slices"
+
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -9,7 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/propose"
 )
 
-// Fix sends the decision for each pin of the selected release, and then the change that moves those pins. If some of
+// Fix sends the decision for each pin of the selected release, and then the changes that move those pins. If some of
 // the release's sources have never been scanned, it first sends their addresses.
 func (s *Server) Fix(request *pawlv1.FixRequest, stream pawlv1.PolicyService_FixServer) error {
 	ctx := stream.Context()
@@ -27,7 +30,7 @@ func (s *Server) Fix(request *pawlv1.FixRequest, stream pawlv1.PolicyService_Fix
 		mended = propose.Mend(loaded, command)
 		unscanned = unscannedAddresses(snapshot.Head, mended.Sources)
 		if len(unscanned) > 0 {
-			mended.Change = nil
+			mended.Changes = nil
 			mended.Incomplete = false // waiting would not bring the missing scans
 		}
 		return mended.Needs
@@ -42,8 +45,8 @@ func (s *Server) Fix(request *pawlv1.FixRequest, stream pawlv1.PolicyService_Fix
 	for _, decision := range mended.Decisions {
 		responses = append(responses, &pawlv1.FixResponse{Decision: decision})
 	}
-	if mended.Change != nil {
-		responses = append(responses, &pawlv1.FixResponse{Change: mended.Change})
+	for _, id := range slices.Sorted(maps.Keys(mended.Changes)) {
+		responses = append(responses, &pawlv1.FixResponse{Change: mended.Changes[id], RepositoryId: id})
 	}
 	for _, response := range responses {
 		if err := stream.Send(response); err != nil {

@@ -17,15 +17,15 @@ type queryRequest interface {
 	GetSweep() uint64
 }
 
-// awaitInputs waits for the inventory that a request asks for, and loads the repository's inputs. A single command
-// also waits for the scans of that inventory's sources.
+// awaitInputs waits for the inventory that a request asks for, and loads the inputs of the repository's fleet. A single
+// command also waits for the scans of that inventory's sources.
 func (s *Server) awaitInputs(ctx context.Context, request queryRequest) (inputs.Snapshot, decide.Inputs, error) {
 	if err := s.checkRepository(ctx, request.GetRepositoryId()); err != nil {
 		return inputs.Snapshot{}, decide.Inputs{}, err
 	}
 	var snapshot inputs.Snapshot
 	err := s.await(ctx, func() bool {
-		snapshot = s.inputs.Snapshot(request.GetRepositoryId())
+		snapshot = s.inputs.FleetSnapshot(request.GetRepositoryId())
 		hasInventory := snapshot.Head != nil && snapshot.Head.GetSweep() >= request.GetSweep()
 		lacksScans := s.awaitsScans && len(snapshot.PendingSources) > 0
 		return hasInventory && !lacksScans

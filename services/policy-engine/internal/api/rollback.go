@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -57,10 +58,10 @@ func (s *Server) Rollback(ctx context.Context, request *pawlv1.RollbackRequest) 
 	return &pawlv1.RollbackResponse{Recorded: recorded}, err
 }
 
-// addRollbackPlan finds the one repository that has the release, and puts that repository's plan in the control.
+// addRollbackPlan finds the one fleet that has the release, and puts that fleet's plan in the control.
 func (s *Server) addRollbackPlan(ctx context.Context, rollback *pawlv1.Control, request *pawlv1.RollbackRequest) error {
 	scope := request.GetScope()
-	for _, id := range s.controls.RepositoriesIn(scope) {
+	for _, id := range s.fleetsIn(scope) {
 		plan, err := s.planRollback(ctx, id, request)
 		if err != nil {
 			return err
@@ -72,7 +73,7 @@ func (s *Server) addRollbackPlan(ctx context.Context, rollback *pawlv1.Control, 
 			return status.Errorf(codes.FailedPrecondition, "several repositories have %s; choose one with --repo",
 				scope.GetRelease())
 		}
-		rollback.Scope.RepositoryId = id
+		rollback.Scope.RepositoryId = cmp.Or(scope.GetRepositoryId(), id)
 		rollback.Version = plan.Version
 		rollback.Reversals = plan.Reversals
 	}

@@ -65,7 +65,7 @@ func (s *Server) suspensionsRenamedInto(ctx context.Context, scope *pawlv1.Scope
 	if !controls.IsNarrow(scope) {
 		return isRenamed, nil
 	}
-	for _, repositoryID := range s.controls.RepositoriesIn(scope) {
+	for _, repositoryID := range s.fleetsIn(scope) {
 		snapshot := s.inputs.Snapshot(repositoryID)
 		inventory, err := bus.GetBlob[*pawlv1.Inventory](ctx, s.bus, snapshot.Head.GetInventoryBlob())
 		if err != nil {

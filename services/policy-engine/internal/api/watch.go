@@ -56,7 +56,7 @@ func (s *Server) progress(request *pawlv1.WatchRoundRequest) *pawlv1.WatchRoundR
 	// Reading the round before the outcome ensures that a push is not hidden by the idle round that follows the push.
 	round := bus.Rounds.FromView(s.view, id)
 	outcome := bus.Outcomes.FromView(s.view, id)
-	snapshot := s.inputs.Snapshot(id)
+	snapshot := s.inputs.FleetSnapshot(id).Of(id)
 	reconciliation := snapshot.PullRequests.GetReconciliation()
 
 	hasRound := satisfies(round, request)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jonboulle/clockwork"
@@ -39,6 +40,13 @@ type decider struct {
 	cache *decide.Cache
 	// isFollowUp is true once a single command has published a round that left its fixes to a later round.
 	isFollowUp bool
+	// members has a decider for each member of the fleet, by id. Those only check and publish this decider's results.
+	members map[string]*decider
+	// newMember makes an entry for members.
+	newMember func(repositoryID string) *decider
+	// hasWritten and hasProposed are true once a single command waits for no further change, or no further pull
+	// requests, in this repository of a fleet.
+	hasWritten, hasProposed bool
 }
 
 func (c *Controller) newDecider(repositoryID string) *decider {
@@ -57,6 +65,8 @@ func (c *Controller) newDecider(repositoryID string) *decider {
 		writerCheck:  c.newWriterCheck(repositoryID),
 		baselines:    &baselines{repositoryID: repositoryID, bus: c.bus, view: c.view, controls: c.controls},
 		announcer:    c.newAnnouncer(repositoryID),
+		members:      map[string]*decider{},
+		newMember:    c.newDecider,
 	}
 }
 
@@ -150,6 +160,9 @@ func (d *decider) closeRound(ctx context.Context, snapshot inputs.Snapshot, resu
 	if !d.options.hasLastingStore {
 		d.dispatcher.AwaitPinned(ctx)
 	}
+	if err := d.publishMembers(ctx, snapshot, result); err != nil {
+		return awaitingAnswers, err
+	}
 	if err := d.publish(ctx, snapshot, result); err != nil {
 		return awaitingAnswers, err
 	}
@@ -204,45 +217,55 @@ func (d *decider) decidePins(ctx context.Context, snapshot inputs.Snapshot) (rou
 	loaded.Files = d.dispatcher
 	loaded.Adopt = d.options.adopts
 	loaded.Cache = d.cache
-	result := roundResult{Result: propose.Plan(loaded)}
+	result := newRoundResult(propose.Plan(loaded), snapshot)
 	d.telemetry.Time(ctx, telemetry.DecideTime, d.clock.Since(started), repository)
 
+	parts := d.readableParts(snapshot, loaded, &result)
 	// Where there are later rounds, the result of a head check starts one, so no update waits for a check.
 	if !d.options.hasLaterRounds && loaded.AwaitsHeadCheck() {
 		result.Incomplete = true
 	}
 	if d.options.looksForOpenRequests {
-		result.PullRequests = true
-		result.Incomplete = result.Incomplete || loaded.PullRequests == nil
+		for _, p := range parts {
+			p.result.PullRequests = true
+			result.Incomplete = result.Incomplete || p.awaitsPullRequests()
+		}
 	}
-	awaitsPullRequests := result.PullRequests && loaded.PullRequests == nil
-	if d.options.hasLaterRounds && !awaitsPullRequests {
+	if d.options.hasLaterRounds && !slices.ContainsFunc(parts, part.awaitsPullRequests) {
 		result.leaveEditsToLaterRound()
 	}
-	result.refusal = refusalForUncommitted(loaded.Inventory, result.Result)
-	if loaded.History.GetShallow() && d.options.writes {
-		result.refusal = fleet.ShallowHistory.GetMessage()
+	for _, p := range parts {
+		p.result.refusal = refusalForUncommitted(loaded.Inventory, p.name(), p.result.Result)
+		if loaded.History.GetShallow() && d.options.writes {
+			p.result.refusal = fleet.ShallowHistory.GetMessage()
+		}
 	}
-	d.planFollowUp(&result)
-	needsStoreTrailer, writerErr := d.writerCheck.check(ctx, snapshot, loaded, &result)
+	d.planFollowUp(&result, parts)
+	needsStoreTrailer, writerErr := checkWriters(ctx, parts)
 	pinnedErr := d.dispatcher.SetPinned(ctx, result.ArchivesToKeep)
-	needs := dispatch.Needs{Needs: result.Needs, StoreTrailer: needsStoreTrailer}
-	dispatchErr := d.dispatcher.Dispatch(ctx, snapshot.Head, needs)
+	dispatchErr := d.dispatcher.Dispatch(ctx, snapshot.Head, needsOf(parts, needsStoreTrailer))
 	return result, errors.Join(writerErr, pinnedErr, dispatchErr)
 }
 
 // planFollowUp decides whether a single command's round waits for its fixes. If the round has something to write, it
 // does not wait, and the command asks for another round. That round writes only pull requests, so that one run still
 // moves each pin at most once.
-func (d *decider) planFollowUp(result *roundResult) {
+func (d *decider) planFollowUp(result *roundResult, parts []part) {
 	if d.options.hasLaterRounds {
 		return
 	}
-	outcome := bus.Outcomes.FromView(d.view, d.repositoryID)
-	isRetry := outcome.GetResult() == pawlv1.Result_RESULT_STALE
-	if d.isFollowUp && outcome != nil && !isRetry {
-		result.Change = nil
+	writesFirst := false
+	for _, p := range parts {
+		outcome := bus.Outcomes.FromView(d.view, p.decider.repositoryID)
+		isRetry := outcome.GetResult() == pawlv1.Result_RESULT_STALE
+		if d.isFollowUp && outcome != nil && !isRetry {
+			p.result.Change = nil
+		}
+		if len(parts) > 1 {
+			p.withholdUnawaitedWrites(outcome, d.isFollowUp)
+		}
+		mayWrite := d.options.writes && p.result.refusal == "" && (!d.isFollowUp || isRetry)
+		writesFirst = writesFirst || (mayWrite && p.result.hasWrites())
 	}
-	writesFirst := d.options.writes && result.refusal == "" && result.hasWrites() && (!d.isFollowUp || isRetry)
 	result.Incomplete = result.Incomplete || (result.AwaitsFixes && !writesFirst)
 }

@@ -72,6 +72,7 @@ func newRound(snapshot inputs.Snapshot, result roundResult, decidedAt time.Time)
 		Claims:           head.GetClaims(),
 		Claim:            result.claim,
 		AwaitsFixes:      result.awaitsFixes(snapshot),
+		Root:             snapshot.Root,
 	}
 	if !result.ValidUntil.IsZero() {
 		round.ValidUntil = timestamppb.New(result.ValidUntil)
@@ -105,7 +106,7 @@ func (d *decider) storeBlobs(
 		return nil
 	}
 	if len(result.Proposals) > 0 {
-		round.ProposalsBlob, err = d.storeProposals(ctx, snapshot, result.Proposals)
+		round.ProposalsBlob, err = d.storeProposals(ctx, snapshot, result)
 		if err != nil {
 			return err
 		}
@@ -132,17 +133,12 @@ func (d *decider) storeDecisions(ctx context.Context, snapshot inputs.Snapshot, 
 	})
 }
 
-func (d *decider) storeProposals(
-	ctx context.Context, snapshot inputs.Snapshot, proposals []*pawlv1.Proposal,
-) (string, error) {
-	inventory, err := bus.GetBlob[*pawlv1.Inventory](ctx, d.bus, snapshot.Head.GetInventoryBlob())
-	if err != nil {
-		return "", err
-	}
+func (d *decider) storeProposals(ctx context.Context, snapshot inputs.Snapshot, result roundResult) (string, error) {
 	return d.bus.PutBlob(ctx, &pawlv1.Proposals{
-		Proposals:   proposals,
-		ListingBlob: snapshot.PullRequestsBlob,
-		Files:       inventory.GetFiles(),
+		Proposals:     result.Proposals,
+		ListingBlob:   snapshot.PullRequestsBlob,
+		Files:         result.Listing,
+		OtherListings: result.OtherListings,
 	})
 }
 

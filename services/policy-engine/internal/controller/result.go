@@ -15,6 +15,9 @@ type roundResult struct {
 	refusal string
 	// claim is the claim that git-committer is to make on the branch, or nil.
 	claim *pawlv1.Claim
+	// members has the result for each member of the fleet, in the order of the snapshot's members. The other fields
+	// then have only the root's decisions and writes, but the needs of the whole fleet.
+	members []*roundResult
 }
 
 // isComplete reports whether no answer is still to come. No answer is awaited for a repository that cannot be read.
@@ -30,11 +33,15 @@ func (r *roundResult) awaitsFixes(snapshot inputs.Snapshot) bool {
 // leaveEditsToLaterRound completes a round that waits only for edits of values, if that wait would delay an update.
 // The pins that need the edits stay waiting.
 func (r *roundResult) leaveEditsToLaterRound() {
-	opens := func(proposal *pawlv1.Proposal) bool { return proposal.GetNumber() == 0 }
-	if r.AwaitsOnlyEdits && (r.Change != nil || slices.ContainsFunc(r.Proposals, opens)) {
+	if r.AwaitsOnlyEdits && (r.hasNewUpdate() || slices.ContainsFunc(r.members, (*roundResult).hasNewUpdate)) {
 		r.Incomplete = false
 		r.AwaitsFixes = true
 	}
+}
+
+func (r *roundResult) hasNewUpdate() bool {
+	opens := func(proposal *pawlv1.Proposal) bool { return proposal.GetNumber() == 0 }
+	return r.Change != nil || slices.ContainsFunc(r.Proposals, opens)
 }
 
 func (r *roundResult) hasWrites() bool { return r.Change != nil || len(r.Proposals) > 0 }

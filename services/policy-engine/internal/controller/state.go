@@ -19,7 +19,8 @@ type state string
 const (
 	// expired means that enough time has passed to change a decision, although the inputs may be the same.
 	expired state = "expired"
-	// awaitingInventory means that the scanner has not published the repository.
+	// awaitingInventory means that the scanner has not published the repository, or that the repository is a member
+	// of a fleet, whose root's decider publishes its rounds.
 	awaitingInventory state = "awaiting inventory"
 	// settled means that a complete round has been published for these inputs.
 	settled state = "settled"
@@ -82,7 +83,7 @@ func (m *machine) state(snapshot inputs.Snapshot, now time.Time) state {
 	switch {
 	case hasCome(m.decided.validUntil, now):
 		return expired
-	case snapshot.Head == nil:
+	case snapshot.Head == nil, snapshot.Head.GetRootId() != "":
 		return awaitingInventory
 	case snapshot.ID == m.decided.settledID:
 		return settled

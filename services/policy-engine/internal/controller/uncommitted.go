@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pawl-dev/pawl/internal/repopath"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/propose"
@@ -21,7 +22,8 @@ var fileDependentStates = []pawlv1.State{
 
 // refusalForUncommitted says why nothing may be written in a checkout, or returns "". The round has decided on the last
 // commit. If a person has edited a file that a decision depends on, the result would differ from what pawl plan showed.
-func refusalForUncommitted(inventory *pawlv1.Inventory, result propose.Result) string {
+// member is the name of the repository that the result is for, or "" for a fleet's root.
+func refusalForUncommitted(inventory *pawlv1.Inventory, member string, result propose.Result) string {
 	if len(inventory.GetUncommitted()) == 0 {
 		return ""
 	}
@@ -31,12 +33,14 @@ func refusalForUncommitted(inventory *pawlv1.Inventory, result propose.Result) s
 	}
 	isPrecondition := map[string]bool{}
 	for _, file := range result.Change.GetPreconditions().GetFiles() {
-		isPrecondition[file.GetPath()] = true
+		isPrecondition[repopath.Join(member, file.GetPath())] = true
 	}
 	var paths []string
 	for _, file := range inventory.GetUncommitted() {
 		affectsDecision := slices.ContainsFunc(file.GetPinIds(), func(id string) bool { return dependsOnFiles[id] })
-		if file.GetChangesPolicy() || isPrecondition[file.GetPath()] || affectsDecision {
+		owner := repopath.Member(file.GetPath())
+		changesPolicy := file.GetChangesPolicy() && (owner == "" || owner == member)
+		if changesPolicy || isPrecondition[file.GetPath()] || affectsDecision {
 			paths = append(paths, file.GetPath())
 		}
 	}

@@ -41,12 +41,11 @@ func (w *writerCheck) check(
 	ctx context.Context, snapshot inputs.Snapshot, loaded decide.Inputs, result *roundResult,
 ) (needsHistory bool, _ error) {
 	head := snapshot.Head
-	mayCommit := w.options.commits && head.GetRevision() != "" && head.GetError() == ""
-	if !mayCommit {
+	if !w.mayCommit(head) {
 		return false, nil
 	}
 	isInstallation := w.options.hasLastingStore
-	if isInstallation && !slices.Contains(snapshot.Controls.GetCheckedRepositories(), w.repositoryID) {
+	if w.awaitsSearch(snapshot) {
 		return true, w.checkNewStore(ctx, snapshot, loaded, result)
 	}
 
@@ -77,6 +76,16 @@ func (w *writerCheck) check(
 		result.claim = w.missingClaim(snapshot)
 	}
 	return needsHistory, nil
+}
+
+func (w *writerCheck) mayCommit(head *pawlv1.InventoryHead) bool {
+	return w.options.commits && head.GetRevision() != "" && head.GetError() == ""
+}
+
+// awaitsSearch reports whether an installation has yet to search the repository for an earlier store.
+func (w *writerCheck) awaitsSearch(snapshot inputs.Snapshot) bool {
+	isChecked := slices.Contains(snapshot.Controls.GetCheckedRepositories(), w.repositoryID)
+	return w.options.hasLastingStore && w.mayCommit(snapshot.Head) && !isChecked
 }
 
 // checkSingleCommand refuses to write beside an installation, unless the command is to take the branch over.

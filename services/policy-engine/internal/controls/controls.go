@@ -120,7 +120,7 @@ func (s *Store) Announce(ctx context.Context, control *pawlv1.Control) error {
 		Control:    summary,
 		Repository: bus.Inventories.FromView(s.view, scope.GetRepositoryId()).GetRepository(),
 	}
-	fleet, err := affected.Load(ctx, s.bus, s.RepositoriesIn(scope)...)
+	fleet, err := affected.Load(ctx, s.bus, s.withMembers(s.RepositoriesIn(scope))...)
 	if err != nil {
 		return err
 	}
@@ -135,6 +135,17 @@ func (s *Store) RepositoriesIn(scope *pawlv1.Scope) []string {
 		return []string{id}
 	}
 	return bus.Inventories.IDs(s.view)
+}
+
+// withMembers adds the members of the fleets whose roots are among some repositories.
+func (s *Store) withMembers(ids []string) []string {
+	all := slices.Clone(ids)
+	for _, id := range ids {
+		for _, member := range bus.Inventories.FromView(s.view, id).GetMembers() {
+			all = append(all, member.GetRepository().GetId())
+		}
+	}
+	return lists.Set(all)
 }
 
 // IDs returns the ids of a record's controls, in order.

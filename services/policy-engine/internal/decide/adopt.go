@@ -51,7 +51,9 @@ func chooseAdoption(pin *fleet.Pin) choice {
 	if hold := pin.WhyHeld(); hold != "" {
 		return newChoice(pin, pawlv1.State_STATE_HELD, hold)
 	}
-	if obstacle := pin.Spec.GetAdoption().GetObstacle(); obstacle != "" {
+	adoption := pin.Spec.GetAdoption()
+	edits := append(slices.Clone(adoption.GetEdits()), adoption.GetVersion())
+	if obstacle := cmp.Or(adoption.GetObstacle(), fleet.WhySpansRepositories(edits)); obstacle != "" {
 		return newChoice(pin, pawlv1.State_STATE_BLOCKED, obstacle)
 	}
 	return adoptCommonVersion(pin)

@@ -25,7 +25,8 @@ func upgradeTo(in pinInput, next timedVersion) assess.Upgrade {
 		if other.CommitGroup == in.pin.CommitGroup {
 			return in.progressOf(other).choice.plan.version
 		}
-		if theirs := plannedBy(in, other, next); theirs != nil && other.UnitOf(theirs) == unit {
+		theirs := plannedBy(in, other, next)
+		if theirs != nil && other.UnitOf(theirs) == unit && other.Repository == in.pin.Repository {
 			return theirs
 		}
 		return nil

@@ -36,7 +36,7 @@ func (c FixCommand) selects(pin *fleet.Pin) bool {
 // Either every pin that has a version to take is due, or none is.
 func Mend(inputs Inputs, command FixCommand) *Round {
 	// A declined pull request does not bind a person who asks for the version.
-	inputs.PullRequests = &pawlv1.PullRequests{}
+	inputs.IgnorePullRequests()
 	round := newRound(resolveFor(inputs, command))
 	round.IsPartial = true
 	f := newFixer(round, inputs)

@@ -200,9 +200,7 @@ func (m groupMove) windows() gate.Restrictions {
 	var all gate.Restrictions
 	for _, pin := range m.lead.Pin.CommitGroup.Pins {
 		for _, member := range pin.Touched() {
-			if window := member.PolicyFor(m.lead.Pin.Kind.SizeOf(m.version())).Window; window != nil {
-				all = all.And(gate.Restrictions{Windows: []*fleet.Window{window}})
-			}
+			all = all.And(gate.Restrictions{Windows: member.PolicyFor(m.lead.Pin.Kind.SizeOf(m.version())).Windows})
 		}
 	}
 	return all
@@ -221,7 +219,8 @@ func (f fixer) shareAWindow(moves []groupMove) bool {
 // are never open together get a pull request for each set of windows.
 func (f fixer) byRequest(moves []groupMove) [][]groupMove {
 	var requests [][]groupMove
-	for _, siblings := range partition(moves, groupMove.requestKey) {
+	keyInFleet := func(move groupMove) string { return move.requestKey() + move.lead.Pin.Repository.Name }
+	for _, siblings := range partition(moves, keyInFleet) {
 		keyOf := groupMove.requestKey
 		if !f.shareAWindow(siblings) {
 			keyOf = func(move groupMove) string {

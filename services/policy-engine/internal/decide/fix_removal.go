@@ -61,7 +61,8 @@ func (f fixer) acrossRequests(moves []groupMove) []moveSet {
 		return text.HashID(move.lead.Pin.Name(), strconv.FormatBool(move.isDue()))
 	}
 	var sets []moveSet
-	for _, together := range partition(moves, chartKey) {
+	keyInFleet := func(move groupMove) string { return chartKey(move) + move.lead.Pin.Repository.Name }
+	for _, together := range partition(moves, keyInFleet) {
 		requests := partition(together, func(move groupMove) string { return move.key })
 		if len(requests) < 2 || !f.shareAWindow(together) {
 			continue
@@ -84,7 +85,7 @@ func (f fixer) dueRemovals() (moves []groupMove, stopped []stoppedMove) {
 			continue
 		}
 		move.lead.addDependencies(Dependencies{ReadsPullRequests: true})
-		listing := f.round.Fleet.Inputs.PullRequests
+		listing := f.round.Fleet.PullRequestsOf(move.lead.Pin.Repository)
 		// A token that may only push leaves the old keys in place, as having no forge does.
 		if listing.GetForbidden() {
 			continue

@@ -21,9 +21,10 @@ func (f fixer) restoreRollbacks(restorer *rollback.Restorer) {
 		}
 		in := newGroupInput(f.round.Fleet, f.round.evaluationGroups[i], f.preflights)
 		// An edit goes by pull request whatever the pins' delivery is.
-		if listing := f.round.Fleet.Inputs.PullRequests; listing != nil {
-			in.forge = forgeStatus{isRead: true, err: listing.GetError(), obstacle: listing.GetObstacle()}
-		}
+		in.forge = forgeStatusOf(f.round.Fleet, in.group.Pins, func(pin *fleet.Pin) bool {
+			goesBack := func(decided *Decided) bool { return decided.Pin == pin && hasRollback(decided) }
+			return pin.MayGoByPullRequest() || slices.ContainsFunc(group, goesBack)
+		})
 		now := f.round.clock()
 		results := setDecisionTime(decideGroupWith(restorer, in, now, f.preflights), now.time)
 		for j, decided := range group {
@@ -32,6 +33,7 @@ func (f fixer) restoreRollbacks(restorer *rollback.Restorer) {
 		}
 		restored = append(restored, group...)
 	}
+	f.round.ReadsAllPullRequests = restorer.ReadsPullRequests()
 	f.stopIncompleteFixes(restored)
 }
 

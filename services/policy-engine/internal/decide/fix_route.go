@@ -25,7 +25,7 @@ func (f fixer) conclude(set moveSet, isTaken bool) (takes bool) {
 	if set.result.Fix == nil {
 		return false
 	}
-	listing := f.round.Fleet.Inputs.PullRequests
+	listing := f.round.Fleet.PullRequestsOf(set.moves[0].lead.Pin.Repository)
 	mayAllBeDrafts := !slices.ContainsFunc(set.moves, func(move groupMove) bool { return !move.mayBeDraft() })
 	deservesRequest := !isUnknown(set.result) && (set.result.IsReady() || mayAllBeDrafts)
 	for _, move := range set.moves {

@@ -33,11 +33,8 @@ func newGroupInput(f *fleet.Fleet, group fleet.EvaluationGroup, preflights asses
 		group = fleet.EvaluationGroup{Pins: alone.Pins, CommitGroups: []*fleet.CommitGroup{alone}}
 	}
 	in := groupInput{group: group, renders: f.RendersOf(group.Pins), hasPreflights: preflights != nil}
-	mayNeedForge := func(pin *fleet.Pin) bool {
-		return pin.MayGoByPullRequest() || (f.UsesPullRequests && gate.SoaksAfterMerge(pin))
-	}
-	if listing := f.Inputs.PullRequests; listing != nil && slices.ContainsFunc(group.Pins, mayNeedForge) {
-		in.forge = forgeStatus{isRead: true, err: listing.GetError(), obstacle: listing.GetObstacle()}
+	if f.UsesPullRequests {
+		in.forge = forgeStatusOf(f, group.Pins, (*fleet.Pin).MayGoByPullRequest)
 	}
 	return in
 }

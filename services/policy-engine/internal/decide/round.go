@@ -41,6 +41,10 @@ type Round struct {
 	// History and Gates answer further questions at the time of the round.
 	History *history.Reader
 	Gates   *gate.Evaluator
+	// ReadsAllPullRequests is true if a rollback depends on the pull requests of every repository.
+	ReadsAllPullRequests bool
+	// Whole is the round that Within has taken this round from, or nil.
+	Whole *Round
 }
 
 // Decided is a pin with its result.

@@ -59,7 +59,7 @@ func targetsByNumbers(inputs decide.Inputs) map[string]string {
 	inputs.Cache = nil
 	inputs.InGit = false
 	inputs.Controls = nil
-	inputs.PullRequests = &pawlv1.PullRequests{}
+	inputs.IgnorePullRequests()
 	targets := map[string]string{}
 	for _, decision := range propose.Plan(inputs).Decisions {
 		targets[decision.GetId()] = cmp.Or(decision.GetTarget(), decision.GetWithheld(), decision.GetLatest())

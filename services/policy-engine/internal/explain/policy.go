@@ -22,6 +22,7 @@ var explainedKeys = []policy.Key{
 	policy.KeyPreflight,
 	policy.KeyAccept,
 	policy.KeyWindow,
+	policy.KeyMemberWindow,
 	policy.KeyMinAge,
 	policy.KeyWaves,
 	policy.KeyDelivery,

@@ -1,6 +1,7 @@
 package fix
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/valueedit"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
 )
 
 // allPlacements is in the order in which the placements are tried. The first leaves least behind.
@@ -47,7 +49,8 @@ func (m *Mender) placeAndProve(outcomes []Outcome, pinEdits []*pawlv1.Edit, plac
 		if described == nil {
 			described = answer.GetDescribed()
 		}
-		if obstacle := answer.GetObstacle(); obstacle != "" {
+		spansRepositories := fleet.WhySpansRepositories(slices.Concat(pinEdits, answer.GetEdits()))
+		if obstacle := cmp.Or(answer.GetObstacle(), spansRepositories); obstacle != "" {
 			refusals = append(refusals, refusal{placement: placement, reason: obstacle})
 			continue
 		}

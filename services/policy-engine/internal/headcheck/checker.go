@@ -18,6 +18,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/audience"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/inputs"
@@ -54,17 +55,29 @@ func NewChecker(
 // state is the records that the checks depend on. The view replaces a record when the record changes, so two states
 // can be compared.
 type state struct {
-	head        *pawlv1.InventoryHead
-	listingBlob string
-	previews    *pawlv1.MergePreviews
+	// head is that of the fleet's root. revision is the repository's own, and member is its name if it is not the root.
+	head             *pawlv1.InventoryHead
+	revision, member string
+	listingBlob      string
+	previews         *pawlv1.MergePreviews
 }
 
 func (c *Checker) state() state {
-	return state{
-		head:        bus.Inventories.FromView(c.view, c.repositoryID),
+	current := state{
+		head:        bus.Inventories.FromView(c.view, c.inputs.FleetID(c.repositoryID)),
 		listingBlob: bus.PullRequests.FromView(c.view, c.repositoryID).GetListingBlob(),
 		previews:    bus.MergePreviews.FromView(c.view, c.repositoryID),
 	}
+	if current.head.GetRepository().GetId() == c.repositoryID {
+		current.revision = current.head.GetRevision()
+	}
+	for _, member := range current.head.GetMembers() {
+		if member.GetRepository().GetId() == c.repositoryID {
+			current.revision = member.GetRevision()
+			current.member = member.GetRepository().GetName()
+		}
+	}
+	return current
 }
 
 // Run keeps the repository's head checks up to date until ctx ends or the bus fails.
@@ -113,11 +126,12 @@ func (c *Checker) step(ctx context.Context, current state) (isIdle bool, _ error
 	if preview == nil {
 		return true, nil
 	}
-	return false, c.check(ctx, current.head, preview)
+	return false, c.check(ctx, current, preview)
 }
 
 // check runs one check and stores its result, unless the check is given up.
-func (c *Checker) check(ctx context.Context, head *pawlv1.InventoryHead, preview *pawlv1.MergePreview) error {
+func (c *Checker) check(ctx context.Context, current state, preview *pawlv1.MergePreview) error {
+	head := current.head
 	merge := preview.GetMerge()
 	var result *pawlv1.HeadCheckResult
 	var isFinal bool
@@ -133,6 +147,10 @@ func (c *Checker) check(ctx context.Context, head *pawlv1.InventoryHead, preview
 	if err != nil {
 		result = &pawlv1.HeadCheckResult{Error: text.Line(err.Error())}
 	}
+	if current.member != "" {
+		readers := audience.Member{Name: current.member, Root: head.GetRepository().GetName()}
+		result = forMember(result, readers, isForComment(merge))
+	}
 	c.checkedCommits[merge.GetCommit()] = true
 	c.checkedIn[mergeID(merge)] = head.GetSweep()
 	if isFinal {
@@ -146,7 +164,7 @@ func (c *Checker) check(ctx context.Context, head *pawlv1.InventoryHead, preview
 
 // wantedMerges returns the merges to check, with those of Pawl's own pull requests first.
 func (c *Checker) wantedMerges(ctx context.Context, current state) ([]*pawlv1.Merge, error) {
-	if current.head.GetRevision() == "" {
+	if current.revision == "" {
 		return nil, nil
 	}
 	listing, err := bus.GetBlob[*pawlv1.PullRequests](ctx, c.bus, current.listingBlob)
@@ -156,12 +174,12 @@ func (c *Checker) wantedMerges(ctx context.Context, current state) ([]*pawlv1.Me
 			merges = append(merges, &pawlv1.Merge{
 				Ref:               "refs/heads/" + pullRequest.GetBranch(),
 				Commit:            pullRequest.GetCommit(),
-				BaseRevision:      current.head.GetRevision(),
+				BaseRevision:      current.revision,
 				BaseInventoryBlob: current.head.GetInventoryBlob(),
 			})
 		}
 	}
-	return append(merges, c.othersMerges(listing, current.head)...), err
+	return append(merges, c.othersMerges(listing, current)...), err
 }
 
 func mergeID(merge *pawlv1.Merge) string {

@@ -91,7 +91,7 @@ func (c *Checker) knownSources(base *pawlv1.Inventory) []*pawlv1.Source {
 	for _, image := range base.GetImages() {
 		sources = append(sources, image.GetSource())
 	}
-	for _, request := range bus.FetchRequests.FromView(c.view, c.repositoryID).GetArchives() {
+	for _, request := range bus.FetchRequests.FromView(c.view, c.inputs.FleetID(c.repositoryID)).GetArchives() {
 		sources = append(sources, request.GetSource())
 	}
 	return sources

@@ -49,14 +49,14 @@ func isForComment(merge *pawlv1.Merge) bool { return merge.GetCommentOn() != 0 }
 
 // othersMerges returns the merges of other people's pull requests. Commits that have never been checked come first, so
 // that a base branch that keeps moving cannot keep them waiting.
-func (c *Checker) othersMerges(listing *pawlv1.PullRequests, head *pawlv1.InventoryHead) []*pawlv1.Merge {
+func (c *Checker) othersMerges(listing *pawlv1.PullRequests, current state) []*pawlv1.Merge {
 	var unchecked, checked []*pawlv1.Merge
 	for _, pull := range c.others.selectFrom(listing) {
 		merge := &pawlv1.Merge{
 			Ref:               pull.GetRef(),
 			Commit:            pull.GetCommit(),
-			BaseRevision:      head.GetRevision(),
-			BaseInventoryBlob: head.GetInventoryBlob(),
+			BaseRevision:      current.revision,
+			BaseInventoryBlob: current.head.GetInventoryBlob(),
 			CommentOn:         pull.GetNumber(),
 			Fork:              pull.GetFork(),
 		}

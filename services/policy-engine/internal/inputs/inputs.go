@@ -37,6 +37,10 @@ type Snapshot struct {
 	StaleAt time.Time
 	// AwaitsClusters is true until each cluster has reported since this process started, or has gone stale.
 	AwaitsClusters bool
+	// Members has a snapshot for each member whose rounds this repository publishes as its root, sorted by name.
+	Members []Snapshot
+	// Root is set in the snapshot of a member.
+	Root *pawlv1.Repository
 
 	// historyBlob is the scanner's answer to a history request about this inventory, or "".
 	historyBlob string
@@ -105,16 +109,23 @@ func (r *Reader) SnapshotAt(head *pawlv1.InventoryHead, requesterID string) Snap
 	clusterNames := bus.Observations.IDs(r.view)
 	r.readClusters(&snapshot, clusterNames)
 	snapshot.historyBlob = r.historyBlob(head, requesterID)
+	r.readPullRequests(&snapshot)
+	snapshot.Controls = bus.Controls.FromView(r.view, bus.ControlsKey)
+	snapshot.ID = r.hash(&snapshot, clusterNames, requesterID)
+	r.addMembers(&snapshot)
+	return snapshot
+}
+
+func (r *Reader) readPullRequests(snapshot *Snapshot) {
+	head := snapshot.Head
 	// A scheduled round uses the last list of pull requests, so that a slow forge delays no commit. That is safe,
 	// because git-committer acts on pull requests only for a round that used its latest list.
 	snapshot.PullRequests = bus.PullRequests.FromView(r.view, head.GetRepository().GetId())
+	snapshot.PullRequestsBlob = ""
 	if snapshot.PullRequests.GetSweep() >= head.GetForced() {
 		snapshot.PullRequestsBlob = snapshot.PullRequests.GetListingBlob()
 	}
 	snapshot.headChecks = r.finishedHeadChecks(head)
-	snapshot.Controls = bus.Controls.FromView(r.view, bus.ControlsKey)
-	snapshot.ID = r.hash(&snapshot, clusterNames, requesterID)
-	return snapshot
 }
 
 func (r *Reader) readSources(snapshot *Snapshot) {

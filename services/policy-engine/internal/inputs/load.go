@@ -39,17 +39,21 @@ func (r *Reader) Load(ctx context.Context, snapshot Snapshot) (decide.Inputs, er
 	repositoryID := snapshot.Head.GetRepository().GetId()
 	now := r.DecisionTime()
 	stored := fleet.Inputs{
-		RepositoryID: repositoryID,
-		Inventory:    inventory,
-		Scans:        scans,
-		Defaults:     r.defaults,
-		InGit:        snapshot.Head.GetRevision() != "",
-		History:      history,
-		Controls:     controls.InForce(snapshot.Controls, repositoryID, now),
-		Clusters:     clusters,
-		PullRequests: pullRequests,
-		HeadChecks:   headChecks,
-		Now:          now,
+		RepositoryID:   repositoryID,
+		RepositoryName: snapshot.Head.GetRepository().GetName(),
+		Inventory:      inventory,
+		Scans:          scans,
+		Defaults:       r.defaults,
+		InGit:          snapshot.Head.GetRevision() != "",
+		History:        history,
+		Controls:       controls.InForce(snapshot.Controls, repositoryID, now),
+		Clusters:       clusters,
+		PullRequests:   pullRequests,
+		HeadChecks:     headChecks,
+		Now:            now,
+	}
+	if err := r.loadMembers(ctx, snapshot, &stored); err != nil {
+		return decide.Inputs{}, err
 	}
 	return decide.Inputs{Inputs: stored}, nil
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/observation"
-	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
 )
 
@@ -19,18 +18,21 @@ type changeBuilder struct {
 	fleet *fleet.Fleet
 	// blobs has the blob id of each file of the inventory. It is nil until a change is built.
 	blobs map[string]string
+	// listings has the inventory's files by repository. It is nil until a change for one of several is built.
+	listings map[*fleet.Repository][]*pawlv1.FileState
 }
 
 func newChangeBuilder(f *fleet.Fleet) *changeBuilder { return &changeBuilder{fleet: f} }
 
-// build returns the change that makes some updates with their fixes, or nil if there are no updates.
+// build returns the change that makes some updates with their fixes, or nil if there are no updates. The updates must
+// all be for one repository.
 func (b *changeBuilder) build(updates []*pawlv1.Update, fixes fixesByPin) *pawlv1.Change {
 	if len(updates) == 0 {
 		return nil
 	}
 	inventory := b.fleet.Inputs.Inventory
 	fixPaths, fixNames := b.addFixes(updates, fixes)
-	paths := slices.Concat([]string{policy.FileName}, inventory.GetStructure(), fixPaths)
+	paths := slices.Concat(b.policyPaths(), inventory.GetStructure(), fixPaths)
 	names := slices.Concat(fluxKeywords, fixNames)
 	isMoving := map[*fleet.Pin]bool{}
 	for _, update := range updates {
@@ -55,7 +57,7 @@ func (b *changeBuilder) build(updates []*pawlv1.Update, fixes fixesByPin) *pawlv
 			names = append(names, m.Pin.Spec.GetObjectNames()...)
 		}
 	}
-	return &pawlv1.Change{
+	change := &pawlv1.Change{
 		Updates: updates,
 		Preconditions: &pawlv1.Preconditions{
 			Files:    lists.Map(lists.Set(paths), b.fileState),
@@ -64,6 +66,14 @@ func (b *changeBuilder) build(updates []*pawlv1.Update, fixes fixesByPin) *pawlv
 			Clusters: clusterPreconditions(related, isMoving),
 		},
 	}
+	if len(b.fleet.Repositories) > 1 {
+		b.splitByRepository(change, fixes)
+	}
+	return change
+}
+
+func (b *changeBuilder) policyPaths() []string {
+	return lists.Map(b.fleet.Repositories, (*fleet.Repository).PolicyPath)
 }
 
 // sameReleases returns the members of some pins, and the members for the same releases in every other cluster.

@@ -45,10 +45,13 @@ func (p *proposer) withholdClusterText(proposals []*pawlv1.Proposal) {
 		return
 	}
 	messages := privateMessages(p.round, proposals)
-	if len(messages) == 0 {
-		return
+	if len(messages) > 0 {
+		replaceTexts(proposals, sanitize.Withhold(messages))
 	}
-	replace := sanitize.Withhold(messages)
+}
+
+// replaceTexts rewrites the reasons and messages of some proposals.
+func replaceTexts(proposals []*pawlv1.Proposal, replace func(string) string) {
 	replaceInFinding := func(finding *pawlv1.Finding) *pawlv1.Finding {
 		finding = proto.CloneOf(finding)
 		finding.Message = replace(finding.GetMessage())

@@ -173,7 +173,7 @@ func (p *proposer) gatesOfOtherMoves(pullRequest *pawlv1.PullRequest) (objection
 
 // chartOf returns the pin of a release's chart and the release's member. Both are nil if the base has no such pin.
 func (p *proposer) chartOf(release *pawlv1.ReleaseRef) (*decide.Decided, *fleet.Member) {
-	for _, decided := range p.round.Pins {
+	for _, decided := range cmp.Or(p.round.Whole, p.round).Pins {
 		for _, m := range decided.Pin.Members {
 			hasSameName := m.Namespace == release.GetNamespace() && m.Name == release.GetName()
 			if m.Image == nil && m.Cluster == release.GetCluster() && hasSameName {

@@ -21,6 +21,11 @@ type FinalRound struct {
 	proposals []*pawlv1.Proposal
 	// validUntil is when the clock alone changes whether a pull request may be merged. It is zero for never.
 	validUntil time.Time
+	// dates and awaitsDates are those of the proposer.
+	dates       []*pawlv1.DigestRequest
+	awaitsDates bool
+	// parts has the round of each repository, if the fleet has several. This round then has no proposals.
+	parts map[*fleet.Repository]FinalRound
 }
 
 // FinalPin is a pin with the one decision that people see.
@@ -38,7 +43,12 @@ type FinalPin struct {
 func Finalize(round *decide.Round) FinalRound { return finalize(round, newChangeBuilder(round.Fleet)) }
 
 func finalize(round *decide.Round, changes *changeBuilder) FinalRound {
-	final := withPullRequests(round, changes)
+	var final FinalRound
+	if len(round.Fleet.Repositories) > 1 {
+		final = withPullRequestsByRepository(round, changes)
+	} else {
+		final = withPullRequests(round, changes)
+	}
 	for i, pin := range final.Pins {
 		final.Pins[i] = withDecline(withFix(pin))
 	}
@@ -78,15 +88,22 @@ func withPullRequests(round *decide.Round, changes *changeBuilder) FinalRound {
 		final.proposals = onlyObjections(proposals)
 	}
 	final.validUntil = p.validUntil
-	final.Digests = append(final.Digests, p.dates...)
-	if p.awaitsDates {
-		final.Incomplete = true
-		final.AwaitsOnlyEdits = false
-	}
+	final.addDates(p.dates, p.awaitsDates)
 	for i, decided := range round.Pins {
 		final.Pins[i] = mergeRoutes(decided, proposed[decided])
 	}
 	return final
+}
+
+// addDates makes the round ask for the dates that the order under the limit depends on.
+func (f *FinalRound) addDates(dates []*pawlv1.DigestRequest, areAwaited bool) {
+	f.dates = append(f.dates, dates...)
+	f.Digests = append(f.Digests, dates...)
+	if areAwaited {
+		f.awaitsDates = true
+		f.Incomplete = true
+		f.AwaitsOnlyEdits = false
+	}
 }
 
 // notableStates is the order in which the state of one route is shown before the state of another.

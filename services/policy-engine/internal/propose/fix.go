@@ -11,6 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/audience"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/fix"
@@ -21,8 +22,8 @@ import (
 // Mended is the answer to pawl fix.
 type Mended struct {
 	Decisions []*pawlv1.Decision
-	// Change is nil if nothing can be written.
-	Change *pawlv1.Change
+	// Changes has a change for each repository that can be written to, by the repository's id.
+	Changes map[string]*pawlv1.Change
 	// Sources has the sources that the decisions depend on.
 	Sources []*pawlv1.Source
 	decide.Needs
@@ -31,22 +32,29 @@ type Mended struct {
 // Mend returns the change that moves one release to a newer version, with its values edited to suit.
 func Mend(inputs decide.Inputs, command decide.FixCommand) Mended {
 	round := decide.Mend(inputs, command)
-	mended := Mended{Needs: round.Needs()}
+	mended := Mended{Needs: round.Needs(), Changes: map[string]*pawlv1.Change{}}
 	changes := newChangeBuilder(round.Fleet)
-	var pins []*fleet.Pin
-	var updates []*pawlv1.Update
+	pins := map[*fleet.Repository][]*fleet.Pin{}
+	updates := map[*fleet.Repository][]*pawlv1.Update{}
 	for _, decided := range round.Pins {
 		mended.Decisions = append(mended.Decisions, decided.Commit.Decision)
 		for _, m := range decided.Pin.Fed() {
 			mended.Sources = append(mended.Sources, m.Source)
 		}
 		if decided.Commit.IsDue() {
-			pins = append(pins, decided.Pin)
-			updates = append(updates, newUpdate(decided.Pin, &decided.Commit, false))
+			repository := decided.Pin.Repository
+			pins[repository] = append(pins[repository], decided.Pin)
+			updates[repository] = append(updates[repository], newUpdate(decided.Pin, &decided.Commit, false))
 		}
 	}
-	joinInBatch(pins, updates, "fix")
-	mended.Change = changes.build(updates, commitFixes(round))
+	for repository, own := range updates {
+		joinInBatch(pins[repository], own, "fix")
+		change := changes.build(own, commitFixes(round))
+		if repository.Name != "" {
+			change = adaptChange(change, audience.Member{Name: repository.Name, Root: inputs.RepositoryName})
+		}
+		mended.Changes[repository.ID] = change
+	}
 	return mended
 }
 

@@ -90,8 +90,8 @@ type zonedFreeze struct {
 func (r restrictionsInUse) add(m *fleet.Member) {
 	for _, size := range policy.Sizes {
 		sizePolicy := m.PolicyFor(size)
-		if sizePolicy.Window != nil {
-			window := r.window(sizePolicy.Window)
+		for _, own := range sizePolicy.Windows {
+			window := r.window(own)
 			window.Clusters = insertSorted(window.GetClusters(), m.Cluster)
 			r.windowSizes[window] = r.windowSizes[window].with(m, size)
 		}

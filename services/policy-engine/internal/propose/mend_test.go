@@ -105,7 +105,7 @@ func TestMend(t *testing.T) {
 			c.command.Release = "shop"
 			result := propose.Mend(c.fixture.Inputs, c.command)
 			got := strings.Join(lists.Map(result.Decisions, decidetest.StateAndTarget), ", ")
-			if written := writtenBy(result.Change); got != c.want || written != c.written || result.Incomplete {
+			if written := writtenBy(result.Changes[""]); got != c.want || written != c.written || result.Incomplete {
 				t.Fatalf("got %q and %q, want %q and %q: %v", got, written, c.want, c.written, result.Decisions)
 			}
 			if c.reason != "" && !strings.Contains(result.Decisions[0].GetReason(), c.reason) {

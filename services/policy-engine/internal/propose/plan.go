@@ -38,6 +38,12 @@ type Result struct {
 	ValidUntil, DueUntil time.Time
 	// FinishedRollbacks has the ids of the rollbacks that no pin has left to make.
 	FinishedRollbacks []string
+	// Listing and OtherListings have the files that the proposals share, as in pawlv1.Proposals.
+	Listing       []*pawlv1.FileState
+	OtherListings []*pawlv1.RepositoryPreconditions
+	// Parts is nil unless the fleet has several repositories. It then has the result for each of them by name, with ""
+	// for the root, and this result has no change and no proposals.
+	Parts map[string]Result
 }
 
 // Plan decides every pin, and returns what is to be written.
@@ -49,7 +55,7 @@ func Plan(inputs decide.Inputs) Result {
 		Problems:          round.Problems(),
 		Layout:            layoutOf(round),
 		PrivateText:       &pawlv1.PrivateText{Messages: privateMessages(round, nil)},
-		Change:            changes.build(commitUpdates(round), commitFixes(round)),
+		Listing:           inputs.Inventory.GetFiles(),
 		Proposals:         final.proposals,
 		UsesPullRequests:  round.Fleet.UsesPullRequests,
 		Needs:             final.Needs,
@@ -68,6 +74,11 @@ func Plan(inputs decide.Inputs) Result {
 		if pin.Shown.IsDue() {
 			result.DueUntil = schedule.Earlier(result.DueUntil, pin.ValidUntil)
 		}
+	}
+	if final.parts == nil {
+		result.Change = changes.build(commitUpdates(round), commitFixes(round))
+	} else {
+		result.Parts = splitResult(result, round, final, changes)
 	}
 	return result
 }

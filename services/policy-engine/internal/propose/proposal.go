@@ -25,6 +25,9 @@ func newProposal(group *updateGroup, changes *changeBuilder) *pawlv1.Proposal {
 	change := changes.build(updates, group.fixes())
 	// The listing is stored once for all proposals.
 	change.Preconditions.Listing = nil
+	for _, other := range change.GetPreconditions().GetRepositories() {
+		other.Listing = nil
+	}
 	proposal := &pawlv1.Proposal{
 		Key:       group.key,
 		Number:    group.open.GetNumber(),

@@ -168,6 +168,9 @@ func (s *scheduler) rereadAfterOutcome(ctx context.Context, target config.Target
 	id := target.Repository.GetId()
 	outcome := bus.Outcomes.FromView(s.view, id)
 	isNew := outcome != s.seenOutcomes[id]
+	if isNew && !s.behavior.rereadsAfterWrites && s.isFleetWriting(outcome.GetRound()) {
+		return nil
+	}
 	s.seenOutcomes[id] = outcome
 	if !isNew || !s.needsReread(outcome) {
 		return nil

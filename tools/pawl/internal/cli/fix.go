@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/repopath"
 	"github.com/pawl-dev/pawl/internal/runmode"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -97,17 +99,40 @@ func (o *fixOptions) run(ctx context.Context, s *session) error {
 	}
 
 	result := report.NewFixed(answer.decisions, repository.GetName())
-	if o.dryRun {
-		result.WouldEdit = editedFiles(answer.change)
-	} else if answer.change != nil {
-		request := &pawlv1.EditCheckoutRequest{RepositoryId: repository.GetId(), Change: answer.change}
+	editErr := o.edit(ctx, s, repository, answer.edits, result)
+	if editErr != nil && len(result.Edited) == 0 {
+		return editErr
+	}
+	return cmp.Or(stripGRPCStatus(editErr), s.printAndCheck(result))
+}
+
+// edit makes each repository's edits, and adds the files to the result under the paths that they have in the fleet.
+func (o *fixOptions) edit(
+	ctx context.Context, s *session, root *pawlv1.Repository, edits []*pawlv1.EditCheckoutRequest, result *report.Fixed,
+) error {
+	repositories, err := s.selectedRepositories(ctx)
+	if err != nil {
+		return err
+	}
+	memberNames := map[string]string{}
+	for _, repository := range repositories {
+		if repository.GetId() != root.GetId() {
+			memberNames[repository.GetId()] = repository.GetName()
+		}
+	}
+	for _, request := range edits {
+		inFleet := func(path string) string { return repopath.Join(memberNames[request.GetRepositoryId()], path) }
+		if o.dryRun {
+			result.WouldEdit = append(result.WouldEdit, lists.Map(editedFiles(request.GetChange()), inFleet)...)
+			continue
+		}
 		edited, err := s.EditCheckout(ctx, request)
 		if err != nil {
 			return err
 		}
-		result.Edited = append(result.Edited, edited.GetFiles()...)
+		result.Edited = append(result.Edited, lists.Map(edited.GetFiles(), inFleet)...)
 	}
-	return s.printAndCheck(result)
+	return nil
 }
 
 // checkSelection returns an error unless the release exists, in each cluster that was named. A name that several
@@ -145,8 +170,8 @@ func (o *fixOptions) checkSelection(releases []*pawlv1.Release) error {
 // fixAnswer is the responses to one FixRequest.
 type fixAnswer struct {
 	decisions []*pawlv1.Decision
-	// change is nil if there is nothing to write.
-	change    *pawlv1.Change
+	// edits has a change for each repository that has something to write.
+	edits     []*pawlv1.EditCheckoutRequest
 	unscanned []string
 }
 
@@ -156,7 +181,7 @@ func (a *fixAnswer) add(response *pawlv1.FixResponse) {
 		a.decisions = append(a.decisions, decision)
 	}
 	if change := response.GetChange(); change != nil {
-		a.change = change
+		a.edits = append(a.edits, &pawlv1.EditCheckoutRequest{RepositoryId: response.GetRepositoryId(), Change: change})
 	}
 }
 

@@ -50,6 +50,14 @@ func (o *historyOptions) run(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
+	fleet, err := s.withMembers(ctx, []*pawlv1.Repository{{Id: id}})
+	if err != nil {
+		return err
+	}
+	// The API selects the events of one repository, and a fleet's members have events of their own.
+	if len(fleet) > 1 {
+		id = ""
+	}
 	listEvents := func(token string) (*pawlv1.ListEventsResponse, error) {
 		request := &pawlv1.ListEventsRequest{RepositoryId: id, PageSize: historyPageSize, PageToken: token}
 		return s.ListEvents(ctx, request)
@@ -60,6 +68,9 @@ func (o *historyOptions) run(ctx context.Context, s *session) error {
 			return err
 		}
 		for _, event := range page.GetEvents() {
+			if len(fleet) > 1 && !concernsAny(event, fleet) {
+				continue
+			}
 			if len(o.names) > 0 {
 				event = timeline.Narrow(event, timeline.Named(o.names[0]))
 			}

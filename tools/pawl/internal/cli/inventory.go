@@ -52,15 +52,22 @@ func onlyRepositoryID(flag string, selected []*pawlv1.Repository) (string, error
 	return selected[0].GetId(), nil
 }
 
-// readRepositories returns the selected repositories, and the scan generation that later calls must wait for. Local
-// services are asked to read git first. An installation has already read it, so there the generation is 0.
+// readRepositories returns the roots of the selected fleets, and the scan generation that later calls must wait for.
+// Local services are asked to read git first. An installation has already read it, so there the generation is 0.
 func (s *session) readRepositories(ctx context.Context) (_ []*pawlv1.Repository, generation uint64, _ error) {
 	repositories, err := s.selectedRepositories(ctx)
-	if err != nil || !s.isLocal {
-		return repositories, 0, err
+	if err != nil {
+		return nil, 0, err
 	}
-	scan, err := s.Scan(ctx, &pawlv1.ScanRequest{InventoryOnly: true})
-	return repositories, scan.GetSweep(), err
+	if s.isLocal {
+		scan, err := s.Scan(ctx, &pawlv1.ScanRequest{InventoryOnly: true})
+		if err != nil {
+			return nil, 0, err
+		}
+		generation = scan.GetSweep()
+	}
+	roots, err := s.fleetsOf(ctx, repositories, generation)
+	return roots, generation, err
 }
 
 func (s *session) allReleases(ctx context.Context, repositoryID string, generation uint64) ([]*pawlv1.Release, error) {

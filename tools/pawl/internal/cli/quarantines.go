@@ -47,6 +47,10 @@ func runQuarantines(ctx context.Context, s *session) error {
 		}
 		generation = scan.GetSweep()
 	}
+	repositories, err = s.fleetsOf(ctx, repositories, generation)
+	if err != nil {
+		return err
+	}
 	result := report.NewQuarantines()
 	for _, repository := range repositories {
 		s.progress.Show("Reading the history of " + repository.GetName())

@@ -35,6 +35,10 @@ func (s *session) scanAndAwaitRounds(ctx context.Context, sources []string) (*re
 func (s *session) awaitRounds(
 	ctx context.Context, repositories []*pawlv1.Repository, condition roundCondition,
 ) (*report.Plan, error) {
+	repositories, err := s.withMembers(ctx, repositories)
+	if err != nil {
+		return nil, err
+	}
 	// Watch all the repositories at once, because an installation soon replaces a round with the next.
 	results := make([]*pawlv1.WatchRoundResponse, len(repositories))
 	group, groupCtx := errgroup.WithContext(ctx)
@@ -174,6 +178,10 @@ func (s *session) nextGeneration(ctx context.Context, round *pawlv1.Round) (uint
 // latestPlan returns what an installation last decided, without requesting a scan.
 func (s *session) latestPlan(ctx context.Context) (*report.Plan, error) {
 	repositories, err := s.selectedRepositories(ctx)
+	if err != nil {
+		return nil, err
+	}
+	repositories, err = s.withMembers(ctx, repositories)
 	if err != nil {
 		return nil, err
 	}

@@ -70,6 +70,7 @@ func (q *statusQuery) fetchRounds(ctx context.Context) error {
 		return q.fetchStoredRounds(ctx)
 	}
 	repositories := lists.Map(q.heads, (*pawlv1.InventoryHead).GetRepository)
+	repositories = appendRepositories(repositories, membersOf(q.heads)...)
 	err := q.session.addLatestRounds(ctx, q.result.Plan, repositories)
 	// Add the repositories whose round could not be fetched too, so that git-committer can still be asked about them.
 	for _, head := range q.heads {

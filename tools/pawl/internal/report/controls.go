@@ -62,7 +62,7 @@ func (c Control) describeWithRepository() string {
 
 // appliesTo reports whether the control's scope includes any release that the decision's pin feeds.
 func (c Control) appliesTo(decision Decision) bool {
-	if c.Repository != "" && c.Repository != decision.Repository {
+	if c.Repository != "" && c.Repository != decision.Repository && c.Repository != decision.PinRepository {
 		return false
 	}
 	for _, release := range decision.Releases {

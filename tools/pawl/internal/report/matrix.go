@@ -57,12 +57,12 @@ func (s *Status) BuildMatrix(filter matrix.Filter) error {
 	return nil
 }
 
-// wholeMatrices returns each repository's matrix, without a filter.
+// wholeMatrices returns each fleet's matrix, without a filter.
 func (s *Status) wholeMatrices() []*matrix.Matrix {
 	failures := lists.Map(s.Repositories, func(r *Repository) matrix.WriteFailure {
 		return matrix.WriteFailure{Repository: r.Name, Commits: r.failedWrite, PullRequests: r.PullRequestError}
 	})
-	return lists.Map(s.Repositories, func(r *Repository) *matrix.Matrix {
+	return lists.Map(s.fleets(), func(r *Repository) *matrix.Matrix {
 		if r.DecidedAt.IsZero() || (r.Error != "" && len(r.decisions) == 0) {
 			return matrix.Undecided(r.Name)
 		}

@@ -35,6 +35,7 @@ func NewPlan() *Plan { return &Plan{repositorySet: newRepositorySet(), Decisions
 func (p *Plan) AddRound(round *pawlv1.Round) {
 	p.AddRepository(round.GetRepository(), round.GetRevision(), round.GetError())
 	repository := p.current()
+	repository.Root = round.GetRoot().GetName()
 	repository.isRefused = round.GetRefused()
 	repository.DecidedAt = toTime(round.GetJudgedAt())
 	repository.LateSources = int(round.GetLateSources())
@@ -47,7 +48,7 @@ func (p *Plan) AddDecisions(page *pawlv1.ListDecisionsResponse) {
 	repository.layout = cmp.Or(repository.layout, page.GetLayout())
 	repository.decisions = append(repository.decisions, page.GetDecisions()...)
 	for _, decision := range page.GetDecisions() {
-		p.Decisions = append(p.Decisions, newDecision(decision, repository.Name))
+		p.Decisions = append(p.Decisions, newDecision(decision, repository.fleet()))
 	}
 	p.addProblems(page.GetProblems()...)
 }

@@ -33,7 +33,7 @@ func (p *Plan) Select(filter matrix.Filter) error {
 // selectedBy returns a pin for each decision that a filter selects.
 func (p *Plan) selectedBy(filter matrix.Filter) map[decisionKey]matrix.Pin {
 	selected := map[decisionKey]matrix.Pin{}
-	for _, repository := range p.Repositories {
+	for _, repository := range p.fleets() {
 		for id, pin := range repository.planMatrix().SelectDecisions(filter, repository.decisions) {
 			selected[decisionKey{repository: repository.Name, id: id}] = pin
 		}

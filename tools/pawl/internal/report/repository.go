@@ -19,6 +19,8 @@ type Repository struct {
 	URL      string `json:"url"`
 	Branch   string `json:"branch,omitempty"`
 	Revision string `json:"revision"`
+	// Root names the root of the fleet that the repository is a member of, if it is a member.
+	Root string `json:"root,omitempty"`
 	// Error says why the repository could not be read, or why it may not be written to.
 	Error     string    `json:"error,omitempty"`
 	DecidedAt time.Time `json:"judgedAt,omitzero"`
@@ -49,6 +51,9 @@ type Repository struct {
 	layout    *pawlv1.Layout
 	decisions []*pawlv1.Decision
 }
+
+// fleet returns the name of the root of the repository's fleet, which may be the repository itself.
+func (r *Repository) fleet() string { return cmp.Or(r.Root, r.Name) }
 
 // ID returns the repository's id in the API.
 func (r *Repository) ID() string { return r.id }

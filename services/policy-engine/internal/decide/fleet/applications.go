@@ -166,9 +166,10 @@ func CompareCommitOrder(a, b *Pin) int {
 // Batches sorts pins that move into the sets that go in one commit, given the unit of each pin's update.
 func Batches(pins []*Pin, unitOf func(*Pin) Unit) [][]*Pin {
 	return connectedSets(pins, func(pin *Pin) []link {
-		links := []link{{commitGroup: pin.CommitGroup}, {unit: unitOf(pin)}}
+		repository := pin.Repository.Name
+		links := []link{{commitGroup: pin.CommitGroup}, {unit: unitOf(pin), repository: repository}}
 		for _, name := range GroupNames([]*Pin{pin}) {
-			links = append(links, link{group: name, wave: pin.Unit.Wave})
+			links = append(links, link{group: name, wave: pin.Unit.Wave, repository: repository})
 		}
 		return links
 	})
@@ -177,10 +178,11 @@ func Batches(pins []*Pin, unitOf func(*Pin) Unit) [][]*Pin {
 // Inseparable sorts the pins of one commit into the sets that were preflighted together, or that must move together.
 func Inseparable(pins []*Pin) [][]*Pin {
 	return connectedSets(pins, func(pin *Pin) []link {
+		repository := pin.Repository.Name
 		links := []link{{commitGroup: pin.CommitGroup}}
 		for _, m := range pin.Members {
 			if m.IsRendered {
-				links = append(links, link{cluster: m.Cluster, release: m.QualifiedName()})
+				links = append(links, link{cluster: m.Cluster, release: m.QualifiedName(), repository: repository})
 			}
 		}
 		return links

@@ -20,8 +20,9 @@ import (
 
 // Inputs is the stored state that a round is decided on, and the time.
 type Inputs struct {
-	RepositoryID string
-	Inventory    *pawlv1.Inventory
+	// RepositoryID and RepositoryName are those of the fleet's root.
+	RepositoryID, RepositoryName string
+	Inventory                    *pawlv1.Inventory
 	// Scans is by source id.
 	Scans map[string]Scan
 	// Defaults applies wherever git says nothing.
@@ -35,6 +36,8 @@ type Inputs struct {
 	Clusters map[string]ClusterReport
 	// PullRequests is nil until the forge has been asked.
 	PullRequests *pawlv1.PullRequests
+	// MemberPullRequests has the same for each of the fleet's other repositories that Pawl may write to, by name.
+	MemberPullRequests map[string]*pawlv1.PullRequests
 	// HeadChecks has, by commit, what merging the head of a pull request into this inventory's commit would do.
 	HeadChecks map[string]*pawlv1.HeadCheckResult
 	Now        time.Time
@@ -59,8 +62,10 @@ type ClusterReport struct {
 type Fleet struct {
 	Inputs Inputs
 	// Policy is nil if pawl.yaml is invalid.
-	Policy     *policy.File
-	Repository *Repository
+	Policy *policy.File
+	// Repository is the fleet's root, and Repositories has the root and then the fleet's other repositories.
+	Repository   *Repository
+	Repositories []*Repository
 	// Pins is in the order of the inventory.
 	Pins []*Pin
 	// Groups has every pin once.
@@ -77,8 +82,13 @@ type Fleet struct {
 	members  map[*ReleaseHistory][]*Member
 }
 
-// Repository is the state of the repository that concerns every pin.
+// Repository is the state of a repository that concerns every pin in it.
 type Repository struct {
+	ID string
+	// Name is the name in the repository's paths. It is "" for the fleet's root.
+	Name string
+	// otherIDs has the ids of the fleet's repositories other than this one and the root.
+	otherIDs []string
 	// PolicyError is the first error in pawl.yaml or in what a match selects. It stops every update.
 	// RollbackError is the first such error that stops rollbacks too.
 	PolicyError, RollbackError *pawlv1.Problem
@@ -103,15 +113,19 @@ type Selection struct {
 	// Release is NAME or NAMESPACE/NAME.
 	Release string
 	Cluster string
+	// RepositoryID may select the pins of one of the fleet's repositories. The root's id selects the whole fleet.
+	RepositoryID string
 }
 
 // SelectionOf returns the releases that a control's scope selects within a repository.
 func SelectionOf(scope *pawlv1.Scope) Selection {
-	return Selection{Release: scope.GetRelease(), Cluster: scope.GetCluster()}
+	return Selection{Release: scope.GetRelease(), Cluster: scope.GetCluster(), RepositoryID: scope.GetRepositoryId()}
 }
 
 // Has reports whether the selection includes a member's release or workload.
-func (s Selection) Has(m *Member) bool { return s.has(m.Cluster, m.Namespace, m.Name) }
+func (s Selection) Has(m *Member) bool {
+	return s.has(m.Cluster, m.Namespace, m.Name) && !m.repository.isOutside(s.RepositoryID)
+}
 
 // HasRelease reports whether the selection includes a release.
 func (s Selection) HasRelease(release *pawlv1.Release) bool {

@@ -39,6 +39,8 @@ type link struct {
 	wave        string
 	// A release in one cluster, as NAMESPACE/NAME, has the pins of one commit preflighted together.
 	release string
+	// repository narrows a link to the pins of one repository.
+	repository string
 }
 
 func (b *builder) addGroups() {
@@ -113,9 +115,16 @@ func (p *Pin) commitLinks() []link {
 	var links []link
 	for _, m := range p.Members {
 		for _, sizePolicy := range m.sizePolicy {
-			if group := sizePolicy.Settings[policy.KeyGroup].Text; group != "" {
-				links = append(links, link{cluster: m.Cluster, group: group})
+			group := sizePolicy.Settings[policy.KeyGroup]
+			if group.Text == "" {
+				continue
 			}
+			l := link{cluster: m.Cluster, group: group.Text}
+			// The rules of a repository other than the root govern only that repository's pins.
+			if group.Annotation == "" {
+				l.repository = group.Member()
+			}
+			links = append(links, l)
 		}
 	}
 	for _, follower := range p.Spec.GetFollowers() {

@@ -14,7 +14,8 @@ func NeedsHeadCheck(pullRequest *pawlv1.PullRequest) bool {
 
 // AwaitsHeadCheck reports whether the result of some pull request's head check is still to come.
 func (in Inputs) AwaitsHeadCheck() bool {
-	return slices.ContainsFunc(in.PullRequests.GetRequests(), func(pullRequest *pawlv1.PullRequest) bool {
+	all, _ := in.AllPullRequests()
+	return slices.ContainsFunc(all, func(pullRequest *pawlv1.PullRequest) bool {
 		return NeedsHeadCheck(pullRequest) && in.HeadChecks[pullRequest.GetCommit()] == nil
 	})
 }

@@ -35,6 +35,8 @@ type Member struct {
 	// Pin and History are nil for an image in Pin.ImagesAtVersion.
 	Pin     *Pin
 	History *ReleaseHistory
+	// repository holds the member's pin.
+	repository *Repository
 
 	// Application names the owner across the clusters of a wave. It is NAME, or NAMESPACE/NAME if NAME is ambiguous.
 	Application string

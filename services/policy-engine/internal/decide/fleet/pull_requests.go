@@ -31,8 +31,15 @@ type Proposed struct {
 }
 
 func (b *builder) addPullRequests() {
+	for _, repository := range b.fleet.Repositories {
+		b.addPullRequestsOf(repository)
+	}
+}
+
+// addPullRequestsOf gives a repository's pull requests to the pins in that repository.
+func (b *builder) addPullRequestsOf(repository *Repository) {
 	byTopic := map[Topic][]*Proposed{}
-	for _, pullRequest := range b.inputs.PullRequests.GetRequests() {
+	for _, pullRequest := range b.fleet.PullRequestsOf(repository).GetRequests() {
 		for _, version := range pullRequest.GetMarker().GetVersions() {
 			topic := TopicOf(version)
 			byTopic[topic] = append(byTopic[topic], &Proposed{Version: version, PullRequest: pullRequest})
@@ -43,7 +50,7 @@ func (b *builder) addPullRequests() {
 	}
 	for _, pin := range b.fleet.Pins {
 		for _, proposed := range byTopic[pin.Topic()] {
-			if proposed.Concerns(pin) {
+			if pin.Repository == repository && proposed.Concerns(pin) {
 				pin.Proposed = append(pin.Proposed, proposed)
 			}
 		}

@@ -27,6 +27,7 @@ func Resolve(inputs Inputs, indexes *candidate.Indexes, memo *Memo) *Fleet {
 	b.addReleaseHistories()
 	b.addGroups()
 	b.checkGuards()
+	b.checkMemberGuards()
 	return b.fleet
 }
 
@@ -64,10 +65,11 @@ func newBuilder(inputs Inputs, indexes *candidate.Indexes) *builder {
 		renders:   make(map[*pawlv1.Release]*Render, len(inventory.GetReleases())),
 	}
 	file, problems := policy.ParseFile(inventory.GetPolicyFile())
+	root := &Repository{ID: inputs.RepositoryID, InGit: inputs.InGit, HistoryError: inputs.History.GetError()}
 	b.fleet = &Fleet{
 		Inputs:     inputs,
 		Policy:     file,
-		Repository: &Repository{InGit: inputs.InGit, HistoryError: inputs.History.GetError()},
+		Repository: root,
 		pinsByID:   make(map[string]*Pin, len(inventory.GetPins())),
 		renders:    make(map[*Member]*Render, len(inventory.GetPins())),
 		members:    map[*ReleaseHistory][]*Member{},
@@ -76,10 +78,9 @@ func newBuilder(inputs Inputs, indexes *candidate.Indexes) *builder {
 		b.fleet.Repository.PolicyError = problems[0]
 		b.fleet.Repository.RollbackError = problems[0]
 	} else {
-		b.policyDependsOnSize = slices.ContainsFunc(file.Guards(inputs.Defaults), func(guard policy.Guard) bool {
-			return len(guard.Match.Update) > 0
-		})
+		b.policyDependsOnSize = dependsOnSize(file)
 	}
+	b.addRepositories()
 	for _, cluster := range inventory.GetClusters() {
 		b.clusters[cluster.GetName()] = cluster
 	}
@@ -89,6 +90,10 @@ func newBuilder(inputs Inputs, indexes *candidate.Indexes) *builder {
 		}
 	}
 	return b
+}
+
+func dependsOnSize(file *policy.File) bool {
+	return slices.ContainsFunc(file.Guards(nil), func(guard policy.Guard) bool { return len(guard.Match.Update) > 0 })
 }
 
 func (b *builder) report(problems ...*pawlv1.Problem) {
@@ -144,7 +149,7 @@ func (b *builder) imagePin(spec *pawlv1.Pin, images []*pawlv1.Image) *Pin {
 }
 
 func (b *builder) addPin(pin *Pin) {
-	pin.Repository = b.fleet.Repository
+	pin.Repository = b.fleet.RepositoryOf(pin.Spec.GetLocation().GetFile())
 	pin.IsManaged = slices.ContainsFunc(pin.Members, func(m *Member) bool { return m.IsManaged })
 	pin.External = pin.Spec.GetExternal()
 	if pin.IsDirect() && pin.External == "" && !slices.ContainsFunc(pin.Members, (*Member).asksForDirectUpdates) {
@@ -179,15 +184,23 @@ func (b *builder) checkGuards() {
 		return
 	}
 	matchable := guards.Fleet{Inventory: b.inputs.Inventory, Subjects: b.subjects}
-	for _, mismatch := range guards.Check(f.Policy, b.inputs.Defaults, matchable, b.inputs.Now) {
+	b.addMismatches(guards.Check(f.Policy, b.inputs.Defaults, matchable, b.inputs.Now), f.Repositories...)
+}
+
+// addMismatches reports the problems of a pawl.yaml's matches, and lets each error stop some repositories.
+func (b *builder) addMismatches(mismatches []guards.Mismatch, stopped ...*Repository) {
+	f := b.fleet
+	for _, mismatch := range mismatches {
 		b.report(mismatch.Problem)
 		if mismatch.GetSeverity() != pawlv1.Severity_SEVERITY_ERROR {
 			continue
 		}
-		f.Repository.PolicyError = cmp.Or(f.Repository.PolicyError, mismatch.Problem)
 		f.ValidUntil = schedule.Earlier(f.ValidUntil, mismatch.Ends)
-		if mismatch.GovernsRollback {
-			f.Repository.RollbackError = cmp.Or(f.Repository.RollbackError, mismatch.Problem)
+		for _, repository := range stopped {
+			repository.PolicyError = cmp.Or(repository.PolicyError, mismatch.Problem)
+			if mismatch.GovernsRollback {
+				repository.RollbackError = cmp.Or(repository.RollbackError, mismatch.Problem)
+			}
 		}
 	}
 }

@@ -140,6 +140,7 @@ func (b *builder) applyPolicy(m *Member, pinLocation *pawlv1.Location, marked *p
 		pinLocation: pinLocation,
 	})
 	annotated := known.annotated
+	m.repository = b.fleet.RepositoryOf(cmp.Or(pinLocation, m.Location).GetFile())
 	b.report(annotated.Problems...)
 	m.Problem = cmp.Or(annotated.Problems...)
 	if b.fleet.Policy == nil {
@@ -188,12 +189,18 @@ func (b *builder) applyPolicy(m *Member, pinLocation *pawlv1.Location, marked *p
 func overriddenAnnotations(m *Member, annotated policy.Settings) []*pawlv1.Problem {
 	var warnings []*pawlv1.Problem
 	for key, written := range annotated {
+		if key == policy.KeyWindow && written.Member() != "" {
+			key = policy.KeyMemberWindow
+		}
 		isKept := func(sizePolicy *SizePolicy) bool {
 			setting := sizePolicy.Settings[key]
 			return setting.Text == written.Text || setting.IsMarked
 		}
 		if slices.ContainsFunc(m.sizePolicy[:], isKept) {
 			continue
+		}
+		if key == policy.KeyAccept && m.Setting(policy.Major, key).At == nil {
+			key = policy.KeyPreflight // another repository may not accept what the root's enforced preflight finds
 		}
 		rule := m.PolicyFor(policy.Major).Settings[key]
 		warnings = append(warnings, problem.Warning(written.At, fmt.Sprintf(

@@ -16,14 +16,14 @@ import (
 // SizePolicy is a member's policy for one size of update.
 type SizePolicy struct {
 	Settings policy.Settings
-	// Window is nil if updates may be made at any time.
-	Window *Window
+	// Windows must all be open. The fleet's root sets at most one, and another repository may add one.
+	Windows []*Window
 	// Freezes leaves out the freezes that are over.
 	Freezes []Freeze
 	route   Route
 }
 
-// equal compares two policies of one member. The window and the route follow from the settings.
+// equal compares two policies of one member. The windows and the route follow from the settings.
 func (p *SizePolicy) equal(other *SizePolicy) bool {
 	isSameSetting := func(a, b policy.Setting) bool { return a.Text == b.Text && a.At == b.At && a.Origin == b.Origin }
 	return slices.Equal(p.Freezes, other.Freezes) && maps.EqualFunc(p.Settings, other.Settings, isSameSetting)
@@ -85,13 +85,15 @@ func (b *builder) resolveSizePolicy(subject policy.Subject, settings policy.Sett
 			sizePolicy.Freezes = append(sizePolicy.Freezes, Freeze{Freeze: freeze, Span: span, Zone: zone})
 		}
 	}
-	setting := settings[policy.KeyWindow]
-	window, err := file.Window(setting)
-	if err != nil {
-		return sizePolicy, problem.Error(setting.At, setting.Annotation+": "+err.Error())
-	}
-	if window != nil {
-		sizePolicy.Window = b.placeWindow(window, setting, subject.Cluster)
+	for _, key := range []policy.Key{policy.KeyWindow, policy.KeyMemberWindow} {
+		setting := settings[key]
+		window, err := file.Window(setting)
+		if err != nil {
+			return sizePolicy, problem.Error(setting.At, setting.Annotation+": "+err.Error())
+		}
+		if window != nil {
+			sizePolicy.Windows = append(sizePolicy.Windows, b.placeWindow(window, setting, subject.Cluster))
+		}
 	}
 	return sizePolicy, nil
 }

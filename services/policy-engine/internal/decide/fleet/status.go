@@ -145,6 +145,9 @@ func (p *Pin) WhyNoDigest() string {
 
 // WhyUnsafe says why the pin must not be edited.
 func (p *Pin) WhyUnsafe() string {
+	if reason := cmp.Or(p.whyEditsSpanRepositories(), p.whyGroupSpansRepositories()); reason != "" {
+		return reason
+	}
 	for _, other := range p.Affected {
 		if hold := other.WhyHeld(); hold != "" {
 			return fmt.Sprintf("the values of %s change with this pin, and that release is held: %s",
@@ -175,5 +178,5 @@ func (p *Pin) WhyNoRollback() string {
 	if hold := p.WhyHeldInGit(); hold != "" {
 		return "it is held: " + hold
 	}
-	return cmp.Or(p.External, p.Kind.WhyFloating(), p.WhyUnmanaged(), p.Spec.GetUnsafe())
+	return cmp.Or(p.External, p.Kind.WhyFloating(), p.WhyUnmanaged(), p.Spec.GetUnsafe(), p.whyEditsSpanRepositories())
 }

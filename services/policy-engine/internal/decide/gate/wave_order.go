@@ -93,12 +93,29 @@ func UngatedWarnings(pin *fleet.Pin) []*pawlv1.Problem {
 
 // SoaksAfterMerge reports whether a pin may have to wait for a soak that began with the merge of a pull request.
 func SoaksAfterMerge(pin *fleet.Pin) bool {
-	soaksFromMerge := func(earlier *fleet.Member) bool {
-		return earlier.Wave.Soak > 0 && !earlier.IsObserved() && earlier.Pin.MayGoByPullRequest()
-	}
 	return slices.ContainsFunc(pin.Members, func(m *fleet.Member) bool {
 		return obeysWaves(m, policy.Sizes...) && slices.ContainsFunc(counterparts(m, earlierWaves), soaksFromMerge)
 	})
+}
+
+func soaksFromMerge(earlier *fleet.Member) bool {
+	return earlier.Wave.Soak > 0 && !earlier.IsObserved() && earlier.Pin.MayGoByPullRequest()
+}
+
+// RepositoriesOfSoakingMerges returns the repositories whose pull requests make SoaksAfterMerge true for a pin.
+func RepositoriesOfSoakingMerges(pin *fleet.Pin) []*fleet.Repository {
+	var repositories []*fleet.Repository
+	for _, m := range pin.Members {
+		if !obeysWaves(m, policy.Sizes...) {
+			continue
+		}
+		for _, earlier := range counterparts(m, earlierWaves) {
+			if !slices.Contains(repositories, earlier.Pin.Repository) && soaksFromMerge(earlier) {
+				repositories = append(repositories, earlier.Pin.Repository)
+			}
+		}
+	}
+	return repositories
 }
 
 // WhySpansWaves says why some pins that move in one commit cannot keep the order of the waves for updates of some

@@ -23,9 +23,9 @@ func windows(_ *Evaluator, update Update) requirements {
 func windowsOf(update Update) []*fleet.Window {
 	var found []*fleet.Window
 	for _, m := range update.Pin.Touched() {
-		window := m.PolicyFor(update.size()).Window
-		if window != nil && !update.isApproved(m, pawlv1.Gate_GATE_WINDOW) {
-			found = append(found, window)
+		own := m.PolicyFor(update.size()).Windows
+		if len(own) > 0 && !update.isApproved(m, pawlv1.Gate_GATE_WINDOW) {
+			found = append(found, own...)
 		}
 	}
 	return found
@@ -48,9 +48,7 @@ func (e *Evaluator) WindowConflict(pin *fleet.Pin) *pawlv1.Problem {
 	for _, size := range policy.Sizes {
 		var needed []*fleet.Window
 		for _, m := range touched {
-			if window := m.PolicyFor(size).Window; window != nil {
-				needed = append(needed, window)
-			}
+			needed = append(needed, m.PolicyFor(size).Windows...)
 		}
 		if conflict := e.ConflictAmong(pin, needed); conflict != nil {
 			return conflict

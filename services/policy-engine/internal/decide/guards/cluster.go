@@ -205,7 +205,7 @@ func (c *checker) entryMismatch(entry policy.Cluster) Mismatch {
 		fix:       c.suggestCluster(entry.Name, candidates),
 		isMistake: true,
 	}
-	return Mismatch{Problem: m.problem(restricts), GovernsRollback: governsRollback}
+	return Mismatch{Problem: m.problem(c.file, restricts), GovernsRollback: governsRollback}
 }
 
 func hasLabels(cluster *pawlv1.Cluster, labels map[string]string) bool {

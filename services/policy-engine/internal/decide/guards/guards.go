@@ -59,7 +59,7 @@ func Check(file *policy.File, defaults policy.Settings, fleet Fleet, now time.Ti
 	for _, guard := range c.guards {
 		for _, m := range c.missesOf(guard) {
 			found = append(found, Mismatch{
-				Problem:         m.problem(guard.Restricts),
+				Problem:         m.problem(file, guard.Restricts),
 				GovernsRollback: guard.GovernsRollback,
 				Ends:            guard.Ends,
 			})
@@ -82,8 +82,8 @@ func (c *checker) activeGuards(defaults policy.Settings, now time.Time) []policy
 }
 
 // problem returns an error for a mistake in a restriction, and a warning for any other miss.
-func (m miss) problem(restricts bool) *pawlv1.Problem {
-	at := problem.At(policy.FileName, m.line)
+func (m miss) problem(file *policy.File, restricts bool) *pawlv1.Problem {
+	at := file.At(m.line)
 	message := m.cause + "; " + m.fix
 	if !strings.HasSuffix(message, "?") {
 		message += "."

@@ -87,7 +87,8 @@ func (r *Restorer) withSameRequest(own []assess.Reversal) []assess.Reversal {
 	for _, pin := range r.fleet.Pins {
 		isOwn := func(reversal assess.Reversal) bool { return reversal.Pin == pin }
 		hasSameRequest := func(reversal assess.Reversal) bool {
-			return reversal.Pin.Rollback != nil && reversal.Pin.Rollback.Control == pin.Rollback.Control
+			sharesCommit := reversal.Pin.Repository == pin.Repository
+			return sharesCommit && reversal.Pin.Rollback != nil && reversal.Pin.Rollback.Control == pin.Rollback.Control
 		}
 		isDue := pin.Rollback != nil && pin.WhyNoRollback() == ""
 		if isDue && slices.ContainsFunc(own, hasSameRequest) && !slices.ContainsFunc(own, isOwn) {
@@ -155,7 +156,7 @@ func (r *Restorer) restore(assessor assess.Assessor, reversals []assess.Reversal
 		return restoration{}
 	}
 	r.readsPullRequests = true
-	if r.fleet.Inputs.PullRequests == nil {
+	if _, areAllRead := r.fleet.Inputs.AllPullRequests(); !areAllRead {
 		return restoration{obstacle: assess.Result{IsPending: true}}
 	}
 	cameWithEdit := slices.ContainsFunc(reversals, r.cameWithEdit)
@@ -248,7 +249,8 @@ func (r *Restorer) cameWithEdit(reversal assess.Reversal) bool {
 			pin.Kind.Outranks(version, reversal.To) &&
 			!pin.Kind.Outranks(version, &pawlv1.Pinned{Version: pin.Current()})
 	}
-	return slices.ContainsFunc(r.fleet.Inputs.PullRequests.GetRequests(), func(request *pawlv1.PullRequest) bool {
+	all, _ := r.fleet.Inputs.AllPullRequests()
+	return slices.ContainsFunc(all, func(request *pawlv1.PullRequest) bool {
 		marker := request.GetMarker()
 		hasEdits := marker.GetFix() || (marker.GetDraft() && marker.GetEdited())
 		return hasEdits && !marker.GetRollback() && slices.ContainsFunc(marker.GetVersions(), isUndone)

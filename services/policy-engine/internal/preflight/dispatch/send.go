@@ -49,6 +49,8 @@ type Needs struct {
 	decide.Needs
 	// StoreTrailer requests git history even if no decision needs it, to learn which store last wrote to the branch.
 	StoreTrailer bool
+	// PullRequestsOf says, by id, which of a fleet's repositories the field PullRequests is for. nil means all.
+	PullRequestsOf map[string]bool
 }
 
 // Dispatch ends a pass. It asks the scanner for archives, digests and history, asks git-committer for the pull
@@ -58,15 +60,31 @@ func (s *Scheduler) Dispatch(ctx context.Context, head *pawlv1.InventoryHead, ne
 	if err != nil {
 		return err
 	}
-	repositoryID := head.GetRepository().GetId()
-	listing := bus.PullRequests.FromView(s.view, repositoryID)
-	needsListing := needs.PullRequests || listing.GetAnyOpen() || listing.GetStatusRequired()
-	if needsListing && listing.GetSweep() < head.GetSweep() {
-		if err := s.bus.Enqueue(ctx, bus.ReconcilePullRequests, repositoryID); err != nil {
-			return err
-		}
+	if err := s.requestListings(ctx, head, needs); err != nil {
+		return err
 	}
 	return s.send(ctx, needs.Digests, historyBlob)
+}
+
+// requestListings asks git-committer for the pull requests of each repository whose list is needed and out of date.
+func (s *Scheduler) requestListings(ctx context.Context, head *pawlv1.InventoryHead, needs Needs) error {
+	ids := []string{head.GetRepository().GetId()}
+	for _, member := range head.GetMembers() {
+		if member.GetError() == "" {
+			ids = append(ids, member.GetRepository().GetId())
+		}
+	}
+	for _, id := range ids {
+		listing := bus.PullRequests.FromView(s.view, id)
+		isAsked := needs.PullRequests && (needs.PullRequestsOf == nil || needs.PullRequestsOf[id])
+		needsListing := isAsked || listing.GetAnyOpen() || listing.GetStatusRequired()
+		if needsListing && listing.GetSweep() < head.GetSweep() {
+			if err := s.bus.Enqueue(ctx, bus.ReconcilePullRequests, id); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // storeHistoryRequest returns the blob of the history request, or "" if no history is needed or git cannot be read.

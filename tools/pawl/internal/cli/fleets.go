@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/pawl-dev/pawl/internal/grpcclient"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+)
+
+// A fleet may span several repositories. Each has its own rounds and events, but they share one inventory.
+
+// membersOf returns the members whose rounds follow from those of some roots.
+func membersOf(heads []*pawlv1.InventoryHead) []*pawlv1.Repository {
+	var members []*pawlv1.Repository
+	for _, head := range heads {
+		for _, member := range head.GetMembers() {
+			if len(member.GetSharedWith()) == 0 {
+				members = append(members, member.GetRepository())
+			}
+		}
+	}
+	return members
+}
+
+// withMembers adds the members of a fleet to the selected repositories, if the command selects that fleet's root.
+func (s *session) withMembers(ctx context.Context, selected []*pawlv1.Repository) ([]*pawlv1.Repository, error) {
+	if s.repository == "" {
+		return selected, nil
+	}
+	heads, err := s.inventoryHeads(ctx)
+	return appendRepositories(selected, membersOf(heads)...), err
+}
+
+// appendRepositories leaves out the repositories that the list has already.
+func appendRepositories(list []*pawlv1.Repository, added ...*pawlv1.Repository) []*pawlv1.Repository {
+	list = slices.Clone(list)
+	for _, repository := range added {
+		isSame := func(listed *pawlv1.Repository) bool { return listed.GetId() == repository.GetId() }
+		if !slices.ContainsFunc(list, isSame) {
+			list = append(list, repository)
+		}
+	}
+	return list
+}
+
+// concernsAny reports whether an event is about one of some repositories, or about all repositories.
+func concernsAny(event *pawlv1.Event, repositories []*pawlv1.Repository) bool {
+	return event.GetRepository() == nil || slices.ContainsFunc(repositories, func(r *pawlv1.Repository) bool {
+		return r.GetId() == event.GetRepository().GetId()
+	})
+}
+
+// fleetsOf returns the root of each fleet that has one of some repositories. It waits until they have been read for a
+// scan generation, unless that is 0.
+func (s *session) fleetsOf(
+	ctx context.Context, repositories []*pawlv1.Repository, generation uint64,
+) ([]*pawlv1.Repository, error) {
+	if s.repository == "" && len(repositories) == 1 {
+		return repositories, nil
+	}
+	for _, repository := range repositories {
+		if generation == 0 {
+			break
+		}
+		request := &pawlv1.ListReleasesRequest{RepositoryId: repository.GetId(), Sweep: generation, PageSize: 1}
+		if _, err := s.ListReleases(ctx, request); err != nil {
+			return nil, err
+		}
+	}
+	heads := map[string]*pawlv1.InventoryHead{}
+	addPage := func(page *pawlv1.ListRepositoriesResponse) {
+		for _, head := range page.GetRepositories() {
+			heads[head.GetRepository().GetId()] = head
+		}
+	}
+	if err := grpcclient.EachPage(ctx, s.ListRepositories, &pawlv1.ListRepositoriesRequest{}, addPage); err != nil {
+		return nil, err
+	}
+	var roots []*pawlv1.Repository
+	for _, repository := range repositories {
+		rootID := heads[repository.GetId()].GetRootId()
+		roots = appendRepositories(roots, cmp.Or(heads[rootID].GetRepository(), repository))
+	}
+	return roots, nil
+}
