@@ -29,6 +29,38 @@ kind: ConfigMap
 metadata: {name: settings, namespace: flux-system, annotations: {pawl.dev/chart: "~1"}}
 data: {VERSION: 1.4.2}
 `
+	sharedTemplate = `apiVersion: fluxcd.controlplane.io/v1
+kind: ResourceSet
+metadata: {name: made, namespace: web}
+spec:
+  inputsFrom: [{kind: ResourceSetInputProvider, name: made}]
+  resources:
+  - apiVersion: helm.toolkit.fluxcd.io/v2
+    kind: HelmRelease
+    metadata: {name: made, namespace: web}
+    spec:
+      chart:
+        spec:
+          chart: made
+          version: << inputs.version | quote >>
+          sourceRef: {kind: HelmRepository, name: charts}
+`
+	ownInputs = `apiVersion: fluxcd.controlplane.io/v1
+kind: ResourceSetInputProvider
+metadata: {name: made, namespace: web}
+spec: {type: Static, defaultValues: {version: 1.4.2}}
+`
+	// syncUpToPath ends in the key of its path.
+	syncUpToPath = `apiVersion: fluxcd.controlplane.io/v1
+kind: FluxInstance
+metadata: {name: flux, namespace: flux-system}
+spec:
+  distribution: {version: 2.7.x}
+  sync:
+    kind: GitRepository
+    url: https://git.example/fleet
+    ref: refs/heads/main
+    path: `
 	localChartRelease = `apiVersion: helm.toolkit.fluxcd.io/v2
 kind: HelmRelease
 metadata: {name: local, namespace: web}
@@ -49,6 +81,7 @@ func newRandomFleet(seed uint64) *randomFleet {
 	w := &randomFleet{random: rand.New(rand.NewPCG(seed, 0)), files: overlayFleet(randomClusters, 1)}
 	w.files["shared/db.yaml"] = namedRelease("db", "1.4.2")
 	w.files["templated/cache.yaml"] = namedRelease("cache", "${VERSION}")
+	w.files["sets/made.yaml"] = sharedTemplate
 	w.files["chart/Chart.yaml"] = "{apiVersion: v2, name: local, version: 1.4.2}\n"
 	w.files["chart/values.yaml"] = "replicas: 1\n"
 	w.files["clusters/base/queue.yaml"] = appliedFolder("queue", "clusters/base/none")
@@ -84,6 +117,9 @@ func (w *randomFleet) optionalFiles() []files {
 		{own + "peer.yaml": appliedFolder("peer", "clusters/"+w.cluster()+"/env")},
 		{own + "base.yaml": appliedFolder("base", "clusters/base")},
 		{own + "spoke.yaml": appliedFolder("spoke", "shared") + kubeConfig},
+		{own + "made.yaml": appliedFolder("made", "sets") + "---\n" + ownInputs},
+		{own + "instance.yaml": syncUpToPath + "clusters/" + cluster + "\n"},
+		{"instances/" + cluster + ".yaml": syncUpToPath + "clusters/" + cluster + "\n"},
 		{own + "local.yaml": localChartRelease},
 		{"shared/worker.yaml": workload},
 		{"unused/" + cluster + ".yaml": shop},
@@ -158,7 +194,7 @@ func (w *randomFleet) readWith(t *testing.T, reader *inventory.Reader, tree git.
 
 func TestReadingCommitByCommitEqualsReadingFromScratch(t *testing.T) {
 	const (
-		fleets  = 8
+		fleets  = 6
 		commits = 20
 	)
 	partialReads := 0

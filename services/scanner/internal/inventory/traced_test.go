@@ -13,7 +13,9 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/scanner/internal/images"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
+	"github.com/pawl-dev/pawl/services/scanner/internal/mount"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
 
 func bumpIn(f files, name string) { f[name] = strings.Replace(f[name], "1.4.2", "1.4.3", 1) }
@@ -136,6 +138,61 @@ func TestAClusterIsTracedAgainIfItsChartHasOtherDefaults(t *testing.T) {
 	if got := tracedAgain(before, after); !slices.Equal(got, []string{"c1", "c2"}) {
 		t.Errorf("traced again: %v", got)
 	}
+}
+
+func TestAKeptClusterGoesOnNamingItsMember(t *testing.T) {
+	root := overlayFleet(3, 1)
+	root["clusters/c1/team.yaml"] = followMember("team", "main", "apps")
+	team := files{"apps/db.yaml": namedRelease("db", "1.4.2")}
+	members := []flux.Member{listedMember("team"), listedMember("unrelated")}
+	reader := &inventory.Reader{KeepsTraced: true}
+	var found *pawlv1.Inventory
+	expectRead := func(after, wantTraced, wantNamed string) {
+		t.Helper()
+		trees := map[string]git.Tree{"team": commitOf(team)}
+		tree := mount.New(commitOf(root), members, trees)
+		before := found
+		found = mustReadTree(t, reader, tree)
+		fromScratch, _ := readMounted(t, root, trees, members...)
+		expectSameInventory(t, found, fromScratch, after)
+		traced := strings.Join(tracedAgain(before, found), " ")
+		named := strings.Join(mount.MembersOf(tree).Named(), " ")
+		if traced != wantTraced || named != wantNamed {
+			t.Errorf("after %s: traced %q and named %q, want %q and %q", after, traced, named, wantTraced, wantNamed)
+		}
+	}
+	expectRead("the start", "c0 c1 c2", "team")
+	bumpIn(root, "apps/c2/app0.yaml")
+	expectRead("a commit to another cluster", "c2", "team")
+	bumpIn(team, "apps/db.yaml")
+	expectRead("a commit to the member", "c1", "team")
+	team["pawl.yaml"] = "rules: [{images: patch}]\n"
+	expectRead("the member's first policy", "c0 c1 c2", "team")
+	delete(root, "clusters/c1/team.yaml")
+	expectRead("the removal of the source", "c0 c1 c2", "")
+}
+
+func TestAMarkerFollowsTheImagePolicyOfAnotherCluster(t *testing.T) {
+	const imagePolicy = `apiVersion: image.toolkit.fluxcd.io/v1
+kind: ImagePolicy
+metadata: {name: db, namespace: flux-system}
+spec: {policy: {semver: {range: ~1.4.2}}}
+`
+	f := overlayFleet(3, 1)
+	f["clusters/c0/policy.yaml"] = imagePolicy
+	f["clusters/c1/db.yaml"] = namedRelease("db", `1.4.2 # {"$imagepolicy": "flux-system:db:tag"}`)
+	reader := &inventory.Reader{KeepsTraced: true}
+	before := mustReadTree(t, reader, commitOf(f))
+	bumpIn(f, "clusters/c0/policy.yaml")
+	after := mustReadTree(t, reader, commitOf(f))
+	expectSameInventory(t, after, read(t, f), "a new range")
+	if slices.EqualFunc(before.GetReleases(), after.GetReleases(), haveSameMarkedPolicy) {
+		t.Error("no release has the new range")
+	}
+}
+
+func haveSameMarkedPolicy(a, b *pawlv1.Release) bool {
+	return a.GetMarkedPolicy().GetPolicy() == b.GetMarkedPolicy().GetPolicy()
 }
 
 // BenchmarkCommitToOneCluster also reports the heap that the reader and its inventory hold between commits.

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/cache"
@@ -18,6 +19,9 @@ import (
 // The zero value is ready to use.
 type Cache struct {
 	files cache.Memo[fileKey, *File]
+	// hasRunTests is true if testResults has been used since the last Prune.
+	testResults cache.Memo[contentTestKey, bool]
+	hasRunTests atomic.Bool
 
 	mutex  sync.RWMutex
 	byID   map[uint64]*File
@@ -28,6 +32,7 @@ type fileKey struct{ path, blob string }
 
 // Prune drops the files that no snapshot has read since the previous call.
 func (c *Cache) Prune() {
+	c.pruneTestResults()
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	for _, file := range c.files.Prune() {

@@ -21,6 +21,9 @@ func (f *finder) findSyncs() map[string]*origin.File {
 		if entry.Kind != git.Regular || !entry.IsYAML() || isHidden(entry.Path) || f.view.Entry(entry.Path) != entry {
 			continue
 		}
+		if !f.view.MayPass(operator.MayDefineSync, entry) {
+			continue
+		}
 		file := f.view.File(entry)
 		for _, sync := range operator.SyncsIn(f.builder, f.view.Snapshot, file) {
 			dir := f.syncedDir(sync, file)

@@ -69,6 +69,9 @@ func newInstance(spec *yamltree.Node, namespace string) *yamltree.Node {
 	})
 }
 
+// MayDefineSync passes every file for which SyncsIn may return something.
+var MayDefineSync = &origin.ContentTest{Accepts: mayDefineSync}
+
 // mayDefineSync reports whether a text may hold a FluxInstance's sync, without parsing it.
 func mayDefineSync(text []byte) bool {
 	hasKey := func(key string) bool {
