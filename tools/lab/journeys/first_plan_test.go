@@ -7,9 +7,11 @@ import (
 	"io"
 	"os/exec"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/Masterminds/semver/v3"
 	"github.com/creack/pty"
@@ -39,6 +41,11 @@ func pawlOnTerminal(t *testing.T, dir string, args ...string) []string {
 	return strings.Split(strings.ReplaceAll(string(output), "\r", ""), "\n")
 }
 
+// builderDefaults names the images of which the radix fleet sets only the tags.
+const builderDefaults = `radixImageBuilder: {image: {repository: registry.example/builder, tag: ""}}
+radixBuildKitImageBuilder: {image: {repository: registry.example/buildkit, tag: ""}}
+`
+
 // publishStandIns publishes a stand-in for each release's chart, and a later patch version of some charts. It returns
 // the flags that keep Pawl from contacting any host that the fleet names.
 func publishStandIns(t *testing.T, releases []listedRelease, updated ...string) []string {
@@ -46,6 +53,8 @@ func publishStandIns(t *testing.T, releases []listedRelease, updated ...string) 
 	charts := world.NewCharts(t)
 	registry := world.NewRegistry(t)
 	flags := []string{"--mirror", "oci://=" + registry.Address + "/"}
+	registry.PushImages("registry.example/builder", "1.0.0")
+	registry.PushImages("registry.example/buildkit", "1.0.1")
 	isPublished := map[string]bool{}
 	for _, r := range releases {
 		key := r.Source + " " + r.Chart + " " + r.Version
@@ -65,8 +74,9 @@ func publishStandIns(t *testing.T, releases []listedRelease, updated ...string) 
 			continue
 		}
 		for _, version := range versions {
-			registry.Push(address, version)
-			registry.Push(path.Join(address, r.Chart), version)
+			archive := world.Archive(t, r.Chart, version, world.Files{"values.yaml": builderDefaults})
+			registry.PushArchive(address, version, archive)
+			registry.PushArchive(path.Join(address, r.Chart), version, archive)
 		}
 	}
 	return append(flags, "--mirror", "https://="+charts.URL+"/", "--mirror", "http://="+charts.URL+"/")
@@ -82,5 +92,20 @@ func TestRealFleetGetsAStagedPolicyWithoutAnEditByHand(t *testing.T) {
 	initRepository(t, dir)
 
 	lines := pawlOnTerminal(t, dir, append([]string{"plan"}, mirrors...)...)
-	t.Log(strings.Join(lines, "\n"))
+	screen := strings.Join(lines[:min(len(lines), screenRows)], "\n")
+	for _, want := range []string{
+		`^2 updates are due\. +\d+ are waiting\.\n`,
+		`\nupdate +radix-operator +1\.126\.1 +1\.126\.99 +development\b`,
+		`\nupdate +velero +12\.1\.0 +12\.1\.99 +development\b`,
+		`\nwaiting +blob-csi-driver +1\.27\.8 +1\.27\.9 `,
+	} {
+		if !regexp.MustCompile(want).MatchString(screen) {
+			t.Errorf("the first screen does not match %s:\n%s", want, screen)
+		}
+	}
+	for _, line := range strings.Split(screen, "\n") {
+		if utf8.RuneCountInString(line) > screenColumns {
+			t.Errorf("this line is wider than the screen: %s", line)
+		}
+	}
 }

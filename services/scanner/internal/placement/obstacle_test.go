@@ -128,7 +128,7 @@ func TestObstacles(t *testing.T) {
 			want:    "old cannot be edited: apps/prod/kustomization.yaml:5",
 		},
 		"a cluster that reads the file and cannot be built": {
-			files:   files{baseFile: shop(inline("old: 1\n")), prodFile: usesBase + "unknown: field\n"},
+			files:   files{baseFile: shop(inline("old: 1\n")), prodFile: usesBase + "kind: Unknown\n"},
 			request: request(beside, staging, rename),
 			want:    "base/shop.yaml may also feed a release that cannot be built",
 		},

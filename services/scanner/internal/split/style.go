@@ -1,12 +1,15 @@
 package split
 
 import (
+	"cmp"
 	"errors"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/draft"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 )
@@ -52,25 +55,22 @@ func (s *state) countStyles() styleCounts {
 
 var notInVariableName = regexp.MustCompile(`^\d|\W`)
 
-// introduceVariable returns the attempt that replaces a chart's version by a new variable, and sets that variable for
-// every member. It is possible if the fleet sets more versions by variables than by patches.
+// introduceVariable returns the attempt that replaces a version by a new variable, and sets that variable for every
+// member. It is possible if the fleet sets more chart versions by variables than by patches.
 func introduceVariable(s *state, shared *sharedPin) (a attempt, isPossible bool) {
-	ids := shared.memberIDs()
-	first := s.members[ids[0]]
+	first := s.members[shared.memberIDs()[0]]
 	message := first.pin.Message
 	counts := s.countStyles()
-	isPlain := first.image == nil && message.GetDigest() == nil && !first.pin.Site().IsShared() &&
-		len(s.sitesOf(first.versionNode())) == 1 && len(message.GetFollowers()) == 0
-	if counts.inline+counts.configMap <= counts.patched || !isPlain || !s.mayEdit(first.pinFile()) {
+	if counts.inline+counts.configMap <= counts.patched || !s.mayBecomeVariable(first) {
 		return attempt{}, false
 	}
-	name := strings.ToUpper(notInVariableName.ReplaceAllString(first.name, "_")) + "_VERSION"
+	name := variableNameFor(first)
 	if 2*counts.lowerCase > counts.inline+counts.configMap {
 		name = strings.ToLower(name)
 	}
 	variables := []variable{{name: name, value: message.GetVersion().GetValue()}}
 	definitions, isComplete := defineEverywhere(s, shared, variables)
-	if !isComplete || markerOf(first) != "" {
+	if !isComplete {
 		return attempt{}, false
 	}
 	a = attempt{file: first.pinFile(), method: byVariable}
@@ -85,6 +85,26 @@ func introduceVariable(s *state, shared *sharedPin) (a attempt, isPossible bool)
 	return a, true
 }
 
+// mayBecomeVariable reports whether a member's pin is plain text that a variable can replace.
+func (s *state) mayBecomeVariable(m *member) bool {
+	message := m.pin.Message
+	site := m.pin.Site()
+	isPlain := site == s.snapshot().WrittenAt(m.versionNode()) && !site.IsShared()
+	isAlone := message.GetDigest() == nil && len(message.GetFollowers()) == 0 && markerOf(m) == ""
+	// A variable loses its quotes, so it cannot hold a whole field that looks like a number.
+	return isPlain && isAlone && yamldoc.StaysString(site.Value) && s.mayEdit(m.pinFile())
+}
+
+// variableNameFor returns a name such as SHOP_VERSION for a chart, or SHOP_REDIS_TAG for an image.
+func variableNameFor(m *member) string {
+	name := m.name + "_version"
+	if m.image != nil {
+		words := []string{m.name, path.Base(cmp.Or(m.image.Repository, "image")), "tag"}
+		name = strings.Join(slices.Compact(words), "_")
+	}
+	return strings.ToUpper(notInVariableName.ReplaceAllString(name, "_"))
+}
+
 // defineEverywhere returns the attempts that together set new variables for every member. isComplete is false if a
 // member has no place for them, or if their names are taken.
 func defineEverywhere(s *state, shared *sharedPin, variables []variable) (attempts []attempt, isComplete bool) {
@@ -96,7 +116,8 @@ func defineEverywhere(s *state, shared *sharedPin, variables []variable) (attemp
 			continue
 		}
 		units = append(units, u)
-		if u.Kustomization == nil || u.Variable(variables[0].name) != nil {
+		// A first variable would make Flux substitute in every object of the unit.
+		if u.Kustomization == nil || u.Kustomization.Spec("postBuild") == nil || u.Variable(variables[0].name) != nil {
 			return nil, false
 		}
 		possible := newSearch(s, shared, m).definitionAttempts(u, variables, fromDefault)

@@ -54,6 +54,11 @@ func TestAVersionIsSplitByAPatchLikeItsNeighbours(t *testing.T) {
 			fleet:    fleet(files{stagingOverlay: "\ufeff" + crlf(usesBase)}),
 			appended: files{stagingOverlay: crlf("patches:\n" + versionPatch)},
 		},
+		"a file in flow style without a final newline": {
+			fleet: fleet(files{stagingOverlay: "{resources: [../../base]}"}),
+			replaced: files{stagingOverlay: `{resources: [../../base], patches: [{patch: "- op: replace\n` +
+				`  path: /spec/chart/spec/version\n  value: 1.0.0\n", target: {kind: HelmRelease, name: shop}}]}`},
+		},
 		"a merge patch that the release has": {
 			fleet: fleet(files{
 				stagingOverlay:           usesBase + "patches:\n  - path: shop.yaml\n",
@@ -214,6 +219,14 @@ func TestAVariableStaysAVariable(t *testing.T) {
 			appended: files{"clusters/staging/kustomization.yaml": "patches:\n  - patch: |\n" +
 				"      - op: replace\n        path: /spec/postBuild/substitute/SHOP\n        value: 1.0.0\n" +
 				"    target:\n      kind: Kustomization\n      name: apps\n"},
+		},
+		"a plain tag among variables becomes a variable": {
+			fleet: fleet(direct(setsShop),
+				files{baseFile: withVariable[baseFile] + deployment("cache", "a.example/redis:7.4")}),
+			appended: inBoth("apps.yaml", "      CACHE_REDIS_TAG: \"7.4\"\n"),
+			replaced: files{
+				baseFile: withVariable[baseFile] + deployment("cache", "a.example/redis:${CACHE_REDIS_TAG}"),
+			},
 		},
 		"a plain version among variables becomes a variable": {
 			fleet: fleet(direct(setsShop),

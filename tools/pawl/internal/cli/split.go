@@ -65,7 +65,7 @@ split, the command changes nothing, says why, and exits 1.` + releaseHelp,
 }
 
 func (o *splitOptions) run(ctx context.Context, s *session) error {
-	repositories, _, err := s.readRepositories(ctx)
+	repositories, err := s.selectedRepositories(ctx)
 	if err != nil {
 		return err
 	}
