@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
@@ -212,6 +213,10 @@ func TestPinsInAResourceSetThatMustNotBeEdited(t *testing.T) {
 			one + "inputsFrom: [{name: absent}]\n" + asResources(releaseTemplate("<< inputs.name >>", "3.0.0")),
 			"may also feed a release that cannot be seen",
 		},
+		"a lookup has an unknown key": {
+			one + asResources(releaseTemplate("one", `<< get inputs inputs.id | default inputs.version >>`)),
+			"cannot be sure",
+		},
 		"a condition tests an unknown value": {
 			one + asTemplate(`<< if ne inputs.id "7" >>`+"\n"+tenantRelease+"<< end >>\n"), "cannot be sure",
 		},
@@ -306,4 +311,29 @@ func TestManifestChangesThroughAResourceSet(t *testing.T) {
 			t.Errorf("with %s:\n%s", inputs, got)
 		}
 	}
+}
+
+func TestAResourceSetFollowsTheArtifactsOfAnotherRepository(t *testing.T) {
+	const source = `apiVersion: source.toolkit.fluxcd.io/v1
+kind: OCIRepository
+metadata: {name: infra, namespace: "<< inputs.part >>"}
+spec: {url: "oci://registry.example/acme/infra/<< inputs.part >>", ref: {tag: latest}}
+`
+	const kustomization = `apiVersion: kustomize.toolkit.fluxcd.io/v1
+kind: Kustomization
+metadata: {name: infra, namespace: "<< inputs.part >>"}
+spec: {path: ./prod, sourceRef: {kind: OCIRepository, name: infra}}
+`
+	root := union(
+		withSet("inputs: [part: dns, part: proxy]\n"+asResources(source, kustomization)),
+		files{"clusters/a/flux.yaml": syncing(ociSync("clusters/a"))},
+	)
+	found, _ := readMounted(t, root, map[string]git.Tree{"infra": files{
+		"components/dns/prod/release.yaml":   releaseTemplate("dns", "2.0.0"),
+		"components/proxy/prod/release.yaml": releaseTemplate("proxy", "1.0.0"),
+	}}, listedMember("infra"))
+	expectInventory(t, found, []string{
+		"a web/dns 2.0.0 repo:infra/components/dns/prod/release.yaml:10",
+		"a web/proxy 1.0.0 repo:infra/components/proxy/prod/release.yaml:10",
+	})
 }

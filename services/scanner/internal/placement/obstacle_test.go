@@ -37,6 +37,11 @@ func TestObstacles(t *testing.T) {
 			files: files{baseFile: shop(fromSecret) + secretWith("old:\n  privateKeyName: hunter2\n")},
 			want:  "old is set at base/shop.yaml:23, in a Secret, which Pawl never edits; move it to new there",
 		},
+		"a ResourceSet's template": {
+			files: files{baseFile: "apiVersion: fluxcd.controlplane.io/v1\nkind: ResourceSet\n" +
+				"metadata: {name: apps}\nspec:\n  resourcesTemplate: |\n" + indent(4, shop(inline("old: 1\n")))},
+			want: "old is set at base/shop.yaml:18, in a form that Pawl cannot edit; move it to new there",
+		},
 		"a Secret that the release overrides": {
 			files: files{baseFile: shop(fromSecret+inline("old: 1\n")) + secretWith("old: hunter2\n")},
 			want:  "in a Secret, which Pawl never edits; move it to new there",

@@ -14,15 +14,16 @@ var (
 		tuple list append push prepend concat first last rest initial reverse slice chunk compact values`)
 	// keyed are like passing, but some of their arguments are keys. Each function says which, by index and count.
 	keyed = map[string]func(i, count int) bool{
-		"get":   func(i, _ int) bool { return i == 1 },
-		"set":   func(i, _ int) bool { return i == 1 },
-		"unset": func(i, _ int) bool { return i == 1 },
-		"index": func(i, _ int) bool { return i > 0 },
-		"pick":  func(i, _ int) bool { return i > 0 },
-		"omit":  func(i, _ int) bool { return i > 0 },
-		"pluck": func(i, _ int) bool { return i == 0 },
-		"dict":  func(i, _ int) bool { return i%2 == 0 },
-		"dig":   func(i, count int) bool { return i < count-2 },
+		"get":    func(i, _ int) bool { return i == 1 },
+		"set":    func(i, _ int) bool { return i == 1 },
+		"hasKey": func(i, _ int) bool { return i == 1 },
+		"unset":  func(i, _ int) bool { return i == 1 },
+		"index":  func(i, _ int) bool { return i > 0 },
+		"pick":   func(i, _ int) bool { return i > 0 },
+		"omit":   func(i, _ int) bool { return i > 0 },
+		"pluck":  func(i, _ int) bool { return i == 0 },
+		"dict":   func(i, _ int) bool { return i%2 == 0 },
+		"dig":    func(i, count int) bool { return i < count-2 },
 	}
 )
 
@@ -41,13 +42,13 @@ func (e *engine) callTraced(name string, call call, arguments []any) (any, error
 		}
 	}
 	result, err := call(plain)
-	switch result := result.(type) {
-	case bool:
-		e.hasTestedUnknown = e.hasTestedUnknown || (name != "hasKey" && hasUnknownFlag(markers.String()))
-	case string:
-		if result != "" && !isKeyed {
-			return result + markers.String(), err
-		}
+	// A lookup by a key decides between values, as a comparison does.
+	_, isTest := result.(bool)
+	if (isTest || isKeyed) && hasUnknownFlag(markers.String()) {
+		e.hasTestedUnknown = true
+	}
+	if text, _ := result.(string); text != "" && !isKeyed {
+		return text + markers.String(), err
 	}
 	return result, err
 }
