@@ -131,6 +131,7 @@ func newPlatform(t *testing.T, names ...string) (all repositories, fleet, team *
 }
 
 func TestAMemberIsReadOnlyAsAPartOfItsFleet(t *testing.T) {
+	t.Parallel()
 	for _, names := range [][]string{{"fleet", "team"}, {"team", "fleet"}, {"fleet", "+team"}, {"team", "+fleet"}} {
 		all, fleet, _ := newPlatform(t, names...)
 		all.start(singleCommand)
@@ -146,6 +147,7 @@ func TestAMemberIsReadOnlyAsAPartOfItsFleet(t *testing.T) {
 }
 
 func TestMembershipFollowsTheRoot(t *testing.T) {
+	t.Parallel()
 	all, fleet, team := newPlatform(t, "fleet", "team", "other")
 	all.byName["other"].commitVersion("1.0.0")
 	all.start(installation)
@@ -181,6 +183,7 @@ func TestMembershipFollowsTheRoot(t *testing.T) {
 }
 
 func TestNoPossibleMemberIsDecidedWhileItsRootHasNeverBeenRead(t *testing.T) {
+	t.Parallel()
 	all, fleet, team := newPlatform(t, "first", "fleet", "team", "+given", "whole")
 	all.byName["first"].commitVersion("1.0.0")
 	all.byName["given"].commitVersion("1.0.0")
@@ -201,6 +204,7 @@ func TestNoPossibleMemberIsDecidedWhileItsRootHasNeverBeenRead(t *testing.T) {
 }
 
 func TestAnUnreadableMemberLeavesItsFleetReadable(t *testing.T) {
+	t.Parallel()
 	all, fleet, team := newPlatform(t, "fleet", "team")
 	team.hide()
 	all.start(singleCommand)
@@ -212,6 +216,7 @@ func TestAnUnreadableMemberLeavesItsFleetReadable(t *testing.T) {
 }
 
 func TestOfTwoRepositoriesThatNameEachOtherTheFirstIsTheRoot(t *testing.T) {
+	t.Parallel()
 	all, _, team := newPlatform(t, "fleet", "team")
 	team.commitFile("back.yaml", follow("fleet"))
 	all.start(singleCommand)
@@ -219,6 +224,7 @@ func TestOfTwoRepositoriesThatNameEachOtherTheFirstIsTheRoot(t *testing.T) {
 }
 
 func TestNeitherOfTwoRootsWritesToTheirSharedMember(t *testing.T) {
+	t.Parallel()
 	all, fleet, _ := newPlatform(t, "fleet", "second", "team")
 	second := all.byName["second"]
 	second.commitFile(sourceFile, follow("team"))
@@ -233,6 +239,7 @@ func TestNeitherOfTwoRootsWritesToTheirSharedMember(t *testing.T) {
 }
 
 func TestABootstrappedRepositoryKeepsItsOwnFleet(t *testing.T) {
+	t.Parallel()
 	all, fleet, team := newPlatform(t, "fleet", "team")
 	team.commitFile("clusters/own/flux-system/gotk-sync.yaml", "")
 	all.start(singleCommand)
@@ -266,6 +273,7 @@ func (f *fixture) moves() []*pawlv1.Move {
 }
 
 func TestTheHistoryHasAMembersRevertsAndForcePushes(t *testing.T) {
+	t.Parallel()
 	for _, isForced := range []bool{false, true} {
 		all, fleet, team := newPlatform(t, "fleet", "team")
 		all.start(installation)
@@ -291,6 +299,7 @@ func TestTheHistoryHasAMembersRevertsAndForcePushes(t *testing.T) {
 }
 
 func TestAMembersFilesAreEditedAtTheInventorysCommit(t *testing.T) {
+	t.Parallel()
 	all, fleet, team := newPlatform(t, "fleet", "team")
 	team.writeValues("{old: 1}")
 	team.git("commit", "--all", "--message", "Add values")
@@ -300,6 +309,7 @@ func TestAMembersFilesAreEditedAtTheInventorysCommit(t *testing.T) {
 }
 
 func TestARevisionOrAMergeOfAMemberIsBuiltInItsFleet(t *testing.T) {
+	t.Parallel()
 	all, fleet, team := newPlatform(t, "fleet", "team")
 	base := team.git("rev-parse", "HEAD")
 	team.git("checkout", "-b", "next")

@@ -190,7 +190,7 @@ func TestAPinIsNeverWrittenInTwoRepositoriesOrInASharedOne(t *testing.T) {
 	if !slices.Equal(got, []string{"1.0.0 0 ", "2.0.0 0 it is shared"}) {
 		t.Errorf("pins: %q", got)
 	}
-	if problems := fmt.Sprint(found.GetAnnotationProblems()); !strings.Contains(problems, "in another repository") {
+	if problems := fmt.Sprint(found.GetProblems()); !strings.Contains(problems, "in another repository") {
 		t.Errorf("problems: %s", problems)
 	}
 }
