@@ -67,7 +67,7 @@ func (i *installation) addOthersForge(settings string) *othersForge {
 
 	config, err := os.ReadFile(i.options.ConfigFile)
 	must(i.t, err)
-	must(i.t, os.WriteFile(i.options.ConfigFile, append(config, settings...), 0o600)) //nolint:gosec // the test's file
+	must(i.t, os.WriteFile(i.options.ConfigFile, append(config, settings...), 0o600))
 	return f
 }
 

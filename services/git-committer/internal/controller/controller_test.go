@@ -128,7 +128,7 @@ func TestWrite(t *testing.T) {
 		cart := ct.Update("cart", "1.4.9")
 		cart.Batch = "shop"
 		f.run(f.newRound(f.repo.Change(ct.Update("shop", "1.4.9"), cart)))
-		f.expectCommits("Update cart, shop charts to 1.4.9")
+		f.expectCommits("Update cart chart to 1.4.9 and shop chart to 1.4.9")
 	})
 
 	t.Run("a repeated job makes no second commit", func(t *testing.T) {

@@ -30,7 +30,7 @@ type reader struct {
 
 // readFile applies the lines of a file that concern the host. includeDir is where a relative Include starts.
 func (r *reader) readFile(file, includeDir string, depth int) error {
-	content, err := os.ReadFile(file)
+	content, err := os.ReadFile(file) //nolint:gosec // the user's own configuration names the file
 	if err != nil {
 		return nil //nolint:nilerr // ssh also goes on without a file that it cannot open
 	}

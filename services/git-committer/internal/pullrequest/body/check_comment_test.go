@@ -10,9 +10,9 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 )
 
-func checkedRelease(cluster, to string, change func(*pawlv1.Comparison)) *pawlv1.HeadCheckResult {
+func checkedRelease(to string, change func(*pawlv1.Comparison)) *pawlv1.HeadCheckResult {
 	comparison := &pawlv1.Comparison{
-		Release:   &pawlv1.ReleaseRef{Cluster: cluster, Namespace: "web", Name: "shop"},
+		Release:   &pawlv1.ReleaseRef{Cluster: "prod", Namespace: "web", Name: "shop"},
 		From:      "1.0.0",
 		To:        to,
 		Preflight: pawlv1.Preflight_PREFLIGHT_PASSED,
@@ -35,10 +35,10 @@ func TestTheVerdictOfACheckComment(t *testing.T) {
 		{&pawlv1.HeadCheckResult{Problems: []*pawlv1.Problem{problem.Error(at, "bad")}}, "fails"},
 		{&pawlv1.HeadCheckResult{Problems: []*pawlv1.Problem{problem.Warning(at, "odd")}}, "not fully checked"},
 		{&pawlv1.HeadCheckResult{Manifests: unseen}, "not fully checked"},
-		{checkedRelease("prod", "1.1.0", func(*pawlv1.Comparison) {}), "passes"},
-		{checkedRelease("prod", "1.1.0", isBlocked), "fails"},
-		{checkedRelease("prod", "1.1.0", isUnverified), "not fully checked"},
-		{checkedRelease("prod", "", isUnverified), "may lose data"},
+		{checkedRelease("1.1.0", func(*pawlv1.Comparison) {}), "passes"},
+		{checkedRelease("1.1.0", isBlocked), "fails"},
+		{checkedRelease("1.1.0", isUnverified), "not fully checked"},
+		{checkedRelease("", isUnverified), "may lose data"},
 	}
 	for _, c := range cases {
 		if got := RenderCheckComment("", c.result, 5000); !strings.HasPrefix(got, "### Pawl check: "+c.want+"\n") {

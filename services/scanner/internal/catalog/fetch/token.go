@@ -91,7 +91,7 @@ type tokenService struct {
 }
 
 func (s *tokenService) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := s.registry.httpClient().Do(request) //nolint:gosec // the client checks each host
+	response, err := s.registry.httpClient().Do(request)
 	if err != nil {
 		s.err = fmt.Errorf("getting a token: %w", weburl.Cause(err))
 		return nil, s.err
