@@ -217,14 +217,22 @@ func (i *installation) await(description string, condition func() bool) {
 // awaitIdle waits until Pawl has nothing left to do: its latest round is of at least the given scan generation, was
 // decided on the branch's tip, has nothing to write, and is still valid at the clock's time.
 func (i *installation) awaitIdle(generation uint64) {
+	var round *pawlv1.Round
+	isIdle := false
+	defer func() {
+		if !isIdle {
+			i.t.Logf("at %s, with the tip %s, the last round is %v", i.clock.Now(), i.tip(), round)
+		}
+	}()
 	i.await("Pawl has nothing left to do", func() bool {
 		request := &pawlv1.ListDecisionsRequest{RepositoryId: i.repositoryID, PageSize: 1}
 		response, err := i.ListDecisions(i.t.Context(), request)
 		must(i.t, err)
-		round := response.GetRound()
+		round = response.GetRound()
 		isValid := round.GetValidUntil() == nil || round.GetValidUntil().AsTime().After(i.clock.Now())
 		isLatest := round.GetSweep() >= generation && round.GetRevision() == i.tip()
-		return isLatest && isValid && round.GetChangeBlob() == ""
+		isIdle = isLatest && isValid && round.GetChangeBlob() == ""
+		return isIdle
 	})
 }
 

@@ -338,9 +338,22 @@ func (s *simulation) checkNoUpdateIsDue() {
 			}
 			for version := chart.currentVersion(cluster.name) + 1; version < len(chart.firstSeen); version++ {
 				if chart.versionObstacle(cluster, version, now) == "" && timeObstacle(cluster, zone, now) == "" {
-					s.t.Errorf("%s: %s is due for %s %s", now, cluster.name, chart.name, simVersion(version))
+					s.t.Errorf("%s: %s is due for %s %s, but Pawl has decided: %v",
+						now, cluster.name, chart.name, simVersion(version), s.decisionOn(cluster.name, chart.name))
 				}
 			}
 		}
 	}
+}
+
+// decisionOn returns the latest decision on a cluster's pin of a chart.
+func (s *simulation) decisionOn(cluster, chart string) *pawlv1.Decision {
+	response, err := s.ListDecisions(s.t.Context(), &pawlv1.ListDecisionsRequest{RepositoryId: s.repositoryID})
+	must(s.t, err)
+	for _, decision := range response.GetDecisions() {
+		if decision.GetLocation().GetFile() == simReleasePath(cluster, chart) {
+			return decision
+		}
+	}
+	return nil
 }

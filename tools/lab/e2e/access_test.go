@@ -162,7 +162,8 @@ func callMethod(t *testing.T, conn *grpc.ClientConn, method, token string) codes
 
 func TestEveryCallRefusesAMissingWrongOrWeakCredential(t *testing.T) {
 	s := startSecuredServices(t, "token: notifier-0123456789abcdef")
-	writes := regexp.MustCompile(`/(Scan|Suspend|Resume|Approve|Rollback|Test\w*)$`)
+	writes := regexp.MustCompile(
+		`/(Scan|Suspend|Resume|Approve|Rollback|EditCheckout|CommentOnCheck|UpdateIssue|Test\w*)$`)
 	refusals := []codes.Code{codes.Unauthenticated, codes.PermissionDenied, codes.Unavailable, codes.Unimplemented}
 	for _, c := range []struct {
 		name, token string

@@ -250,6 +250,6 @@ func TestGiteaFindsAnOldDeclineWithoutListingClosedPullRequests(t *testing.T) {
 	f.Merge(1, world.BySquash)
 	f.publish("1.4.9")
 	applyAndExpect("merged 1.4.8 success, open 1.4.9 success")
-	f.Close(2)
+	f.Close(f.PullRequests()[1].Number) // the tracking issue has taken a number too
 	applyAndExpect("merged 1.4.8 success, closed 1.4.9 success")
 }

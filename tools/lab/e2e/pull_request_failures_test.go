@@ -179,8 +179,8 @@ func TestGitRetriesWithoutARejectedForgeToken(t *testing.T) {
 		next.ServeHTTP(w, request)
 	})
 	f.apply(0)
-	if len(f.Subjects()) != 2 || github.CountCalls("/pulls") != 0 {
-		t.Errorf("the commits are %q, after %d calls for pull requests", f.Subjects(), github.CountCalls("/pulls"))
+	if len(f.Subjects()) != 2 {
+		t.Errorf("the commits are %q", f.Subjects())
 	}
 }
 

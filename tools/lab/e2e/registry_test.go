@@ -106,12 +106,12 @@ spec:
 	}
 	writeConfigFile(t, dir, fmt.Sprintf("credentials: [{url: 'oci://%s', username: reader, password: s3cret}]", host))
 	want := podManifest("api:1.1.0@"+digests["api:1.1.0"], "job:main-a", "edge:stable@"+digests["edge:stable"])
-	// The second run must change nothing.
+	// The images of one application share a commit. The second run must change nothing.
 	for range 2 {
 		result := runPawl(t, dir, "apply", fleet.Address, "--config", "config.yaml")
 		got := fleet.File("shop.yaml")
 		commits := fleet.Git("rev-list", "--count", "main")
-		if result.Code != 0 || strings.TrimSpace(got) != strings.TrimSpace(want) || commits != "4" {
+		if result.Code != 0 || strings.TrimSpace(got) != strings.TrimSpace(want) || commits != "2" {
 			t.Fatalf("%+v\nshop.yaml is:\n%s\nwant:\n%s", result, got, want)
 		}
 	}

@@ -117,6 +117,12 @@ func (d *decider) step(ctx context.Context, snapshot inputs.Snapshot) (state, er
 			return current, nil
 		case expired:
 			d.machine.forgetDecisions()
+		case awaitingFixes:
+			canProgress, err := d.dispatcher.Advance(ctx)
+			if err != nil || !canProgress {
+				return awaitingFixes, err
+			}
+			d.machine.forgetDecisions()
 		case starting:
 			d.machine.startRound(snapshot, now)
 		case scansOverdue:
@@ -170,12 +176,16 @@ func (d *decider) closeRound(ctx context.Context, snapshot inputs.Snapshot, resu
 	// An installation goes on waiting for the fixes. A single command asks for another round.
 	awaitsFixes := result.awaitsFixes(snapshot)
 	d.isFollowUp = d.isFollowUp || (awaitsFixes && !d.options.hasLaterRounds)
-	if result.isComplete(snapshot) && (!awaitsFixes || !d.options.hasLaterRounds) {
-		d.machine.closeComplete(snapshot)
-		return settled, nil
+	switch {
+	case !result.isComplete(snapshot):
+		d.machine.closeIncomplete(snapshot, d.clock.Now())
+		return awaitingAnswers, nil
+	case awaitsFixes && d.options.hasLaterRounds:
+		d.machine.closeWithoutFixes(snapshot)
+		return awaitingFixes, nil
 	}
-	d.machine.closeIncomplete(snapshot, d.clock.Now())
-	return awaitingAnswers, nil
+	d.machine.closeComplete(snapshot)
+	return settled, nil
 }
 
 // runPass decides the snapshot, and records the pass in the state machine. A repository that has never been read has

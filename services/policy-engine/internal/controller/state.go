@@ -24,6 +24,9 @@ const (
 	awaitingInventory state = "awaiting inventory"
 	// settled means that a complete round has been published for these inputs.
 	settled state = "settled"
+	// awaitingFixes means that a round has been published for these inputs, and lacks only some edits of values. No
+	// round is open meanwhile, so a slow search uses up none of the next round's time.
+	awaitingFixes state = "awaiting fixes"
 	// awaitingClusters means that a cluster has not reported since this process started.
 	awaitingClusters state = "awaiting clusters"
 	// starting means that a round is due, and has yet to be given its deadline.
@@ -70,6 +73,8 @@ type decidedInputs struct {
 	// settledID is the snapshot of the last round that was published complete. Work on another snapshot clears it,
 	// because the inputs may change back after that work has replaced the round or its expiry time.
 	settledID string
+	// lacksFixes is true if the round of settledID was published before its fixes had come.
+	lacksFixes bool
 	// awaitingID is the snapshot of the last pass, unless that pass settled the round.
 	awaitingID string
 	// validUntil is when time alone may change the decisions of the last pass, or zero for never.
@@ -85,6 +90,8 @@ func (m *machine) state(snapshot inputs.Snapshot, now time.Time) state {
 		return expired
 	case snapshot.Head == nil, snapshot.Head.GetRootId() != "":
 		return awaitingInventory
+	case snapshot.ID == m.decided.settledID && m.decided.lacksFixes:
+		return awaitingFixes
 	case snapshot.ID == m.decided.settledID:
 		return settled
 	case snapshot.AwaitsClusters:
@@ -142,7 +149,7 @@ func (m *machine) wakeTime(current state, snapshot inputs.Snapshot) time.Time {
 	return wake
 }
 
-// forgetDecisions leaves the state expired: every snapshot has to be decided again.
+// forgetDecisions leaves the states expired and awaitingFixes: every snapshot has to be decided again.
 func (m *machine) forgetDecisions() { m.decided = decidedInputs{} }
 
 // startRound leaves the state starting.
@@ -170,6 +177,12 @@ func (m *machine) closeComplete(snapshot inputs.Snapshot) {
 	m.lateSources = snapshot.PendingSources
 	m.decided.settledID = snapshot.ID
 	m.decided.awaitingID = ""
+}
+
+// closeWithoutFixes enters the state awaitingFixes.
+func (m *machine) closeWithoutFixes(snapshot inputs.Snapshot) {
+	m.closeComplete(snapshot)
+	m.decided.lacksFixes = true
 }
 
 // closeIncomplete starts the next round at once, for the answers that missed this round's deadline.

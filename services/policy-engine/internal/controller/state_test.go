@@ -181,3 +181,16 @@ func TestInputsThatChangeBackAreDecidedAgain(t *testing.T) {
 		})
 	}
 }
+
+func TestASlowFixUsesNoneOfTheNextRoundsTime(t *testing.T) {
+	m := machine{timeout: testTimeout, hasLaterRounds: true, open: inTime}
+	m.recordPass(scanned, time.Time{})
+	m.closeWithoutFixes(scanned)
+	muchLater := testNow.Add(time.Hour)
+	if got := m.state(scanned, muchLater); got != awaitingFixes {
+		t.Errorf("with the same inputs the state is %q, want %q", got, awaitingFixes)
+	}
+	if got := m.state(scanning, muchLater); got != starting {
+		t.Errorf("with new inputs the state is %q, want %q", got, starting)
+	}
+}
