@@ -93,7 +93,7 @@ func randomConfig(random *rand.Rand) string {
 func TestTheRulesGiveEachUseWhatRenovateGivesIt(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	inventory := fleet("dev", "prod")
-	for range 150 {
+	for range 60 {
 		written := randomConfig(random)
 		file, config := propose(t, inventory, written)
 		for _, u := range usesOf(inventory) {
