@@ -4,11 +4,13 @@ package renovate
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 )
@@ -47,11 +49,13 @@ type Config struct {
 	layers []*node
 	rules  []*rule
 	notes  map[string]*pawlv1.Problem
+	// otherKeys has, for each file, the first line of each key that Pawl has no use for.
+	otherKeys map[string]map[string]int
 }
 
 // Load reads a repository's configuration. It returns nil if there is none.
 func Load(repository Repository) (*Config, error) {
-	c := &Config{notes: map[string]*pawlv1.Problem{}}
+	c := &Config{notes: map[string]*pawlv1.Problem{}, otherKeys: map[string]map[string]int{}}
 	l := &loader{config: c, repository: repository}
 	root, err := l.readRoot()
 	if root == nil || err != nil {
@@ -187,16 +191,18 @@ var carriedKeys = slices.Concat(settingKeys, managers, updateTypes, []string{
 	"ignoreDeps", "ignorePaths", "includePaths",
 })
 
-// noteOtherKeys notes the keys of an object that Pawl has no use for.
+// noteOtherKeys records the keys of an object that Pawl has no use for.
 func (c *Config) noteOtherKeys(object *node) {
-	var others []string
-	for _, key := range slices.Sorted(maps.Keys(object.fields)) {
-		if !slices.Contains(carriedKeys, key) && !isMatcher(key) {
-			others = append(others, key)
+	file := object.at.GetFile()
+	for key, value := range object.fields {
+		if slices.Contains(carriedKeys, key) || isMatcher(key) {
+			continue
 		}
-	}
-	if len(others) > 0 {
-		c.note(object.at, "not carried over: %s", strings.Join(others, ", "))
+		if c.otherKeys[file] == nil {
+			c.otherKeys[file] = map[string]int{}
+		}
+		line := int(value.at.GetLine())
+		c.otherKeys[file][key] = min(line, cmp.Or(c.otherKeys[file][key], line))
 	}
 }
 
@@ -204,9 +210,15 @@ func (c *Config) noteOtherKeys(object *node) {
 func (c *Config) Notes() []*pawlv1.Problem {
 	for _, r := range c.rules {
 		if !r.hasMatched && r.hasSettings() {
-			c.note(r.at, "this rule is not carried over, as it matches no patch, minor or major update "+
-				"of a chart or an image that Pawl has found")
+			c.note(r.at, "this rule is not carried over, as it matches no update of the fleet's charts and images")
 		}
+	}
+	for file, lines := range c.otherKeys {
+		keys := lists.Map(slices.Sorted(maps.Keys(lines)), func(key string) string {
+			return fmt.Sprintf("%s (line %d)", key, lines[key])
+		})
+		first := slices.Min(slices.Collect(maps.Values(lines)))
+		c.note(problem.At(file, first), "not carried over: %s", strings.Join(keys, ", "))
 	}
 	return problem.Sorted(slices.Collect(maps.Values(c.notes)))
 }

@@ -204,7 +204,7 @@ func mergeRules(rules []*rule) []*rule {
 		}
 		if earlier := byRest[key]; earlier != nil {
 			list := firstList(&earlier.match)
-			*list = slices.Concat(*list, names)
+			*list = lists.Set(slices.Concat(*list, names))
 			continue
 		}
 		byRest[key] = r

@@ -58,15 +58,13 @@ func Propose(inventory *pawlv1.Inventory, config *renovate.Config) (*pawlv1.Draf
 func (d *draft) takeOver(uses []*use) {
 	pins := map[*pawlv1.Pin]bool{}
 	for _, u := range uses {
-		marked := u.subject.Marked
-		switch {
-		case marked == nil:
-		case marked.GetObstacle() == "":
+		switch why := u.whyLeftToFlux(); {
+		case u.subject.Marked == nil:
+		case why == "":
 			pins[u.pin] = true
 		default:
 			d.leftToFlux = append(d.leftToFlux, u)
-			d.notes = append(d.notes, problem.Warning(u.pin.GetLocation(), fmt.Sprintf(
-				"this line is left to Flux, as the ImagePolicy %s %s", marked.GetName(), marked.GetObstacle())))
+			d.notes = append(d.notes, problem.Warning(u.pin.GetLocation(), "this line is left to Flux, as "+why))
 		}
 	}
 	d.takenOver = len(pins)

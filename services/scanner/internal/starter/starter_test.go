@@ -147,3 +147,18 @@ func TestARepositorysTextStaysText(t *testing.T) {
 		t.Errorf("chart = %q, want patch", got)
 	}
 }
+
+func TestALineThatCannotBeTakenOverIsLeftToFlux(t *testing.T) {
+	inventory := fleet("dev")
+	inventory.Releases[0].MarkedPolicy = &pawlv1.MarkedPolicy{Policy: "1.x"}
+	inventory.Releases[1].MarkedPolicy = &pawlv1.MarkedPolicy{Obstacle: "is missing"}
+	inventory.Images[0].MarkedPolicy = &pawlv1.MarkedPolicy{Policy: "2.x"}
+	inventory.Images[0].Repository = ""
+	file, _ := propose(t, inventory, "{}")
+	takeOvers := lists.Map(usesOf(inventory)[:3], func(u *use) string {
+		return file.Resolve(u.subject, nil, nil)[policy.KeyTakeOver].Text
+	})
+	if got := strings.Join(takeOvers, ","); got != "true,false,false" {
+		t.Errorf("takeOver is %s for shop, cart and the image of shop", got)
+	}
+}

@@ -15,6 +15,9 @@ type use struct {
 	subject    policy.Subject
 	pin        *pawlv1.Pin
 	dependency renovate.Dependency
+	// isWatched is true for an image that has a policy already. isUnidentified is true for an image whose repository
+	// is not known from git alone.
+	isWatched, isUnidentified bool
 	// wanted has what Renovate's configuration does to each size of update.
 	wanted outcomes
 }
@@ -84,7 +87,10 @@ func imageUse(image *pawlv1.Image, pin *pawlv1.Pin) *use {
 		Image:     policy.ImageNames(image),
 		Marked:    image.GetMarkedPolicy(),
 	}
-	return newUse(subject, pin, dependency)
+	u := newUse(subject, pin, dependency)
+	u.isWatched = image.GetWatched()
+	u.isUnidentified = image.GetRepository() == "" || image.GetUnresolved() != nil
+	return u
 }
 
 func newUse(subject policy.Subject, pin *pawlv1.Pin, dependency renovate.Dependency) *use {
@@ -104,10 +110,25 @@ func (u *use) release() string {
 
 // isManaged reports whether the draft gives the use a policy that can apply.
 func (u *use) isManaged() bool {
-	if marked := u.subject.Marked; marked != nil {
-		return marked.GetObstacle() == ""
+	switch {
+	case u.subject.Marked != nil:
+		return u.whyLeftToFlux() == ""
+	case u.isImage():
+		return u.isWatched
 	}
-	return !u.isImage() && u.pin.GetExternal() == ""
+	return u.pin.GetExternal() == ""
+}
+
+// whyLeftToFlux says why the draft does not take over a line that has a $imagepolicy marker, or returns "".
+func (u *use) whyLeftToFlux() string {
+	marked := u.subject.Marked
+	switch {
+	case marked.GetObstacle() != "":
+		return "the ImagePolicy " + marked.GetName() + " " + marked.GetObstacle()
+	case u.isUnidentified:
+		return "git does not say which image the tag belongs to"
+	}
+	return ""
 }
 
 var exactVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+([-+][\w.+-]+)?$`)

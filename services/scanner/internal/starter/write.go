@@ -134,8 +134,8 @@ func (d *draft) writeTakeOver(w *writer) {
 	w.comment("  ", "Pawl updates the lines that are marked $imagepolicy, as far as their ImagePolicies and the rules "+
 		"allow. Keep the ImagePolicies, but suspend Flux's ImageUpdateAutomations, because those ignore the waves.")
 	w.line("  - {takeOver: true}")
-	for _, match := range lists.Set(lists.Map(d.leftToFlux, func(u *use) string { return formatMatch(u.byPlace()) })) {
-		w.line("  - {match: %s, takeOver: false}", match)
+	for _, r := range mergeRules(lists.Map(d.leftToFlux, func(u *use) *rule { return &rule{match: u.byPlace()} })) {
+		w.line("  - match: %s\n    takeOver: false", wrapMatch(formatMatch(r.match)))
 	}
 }
 
@@ -204,9 +204,10 @@ func formatMatch(match policy.Match) string {
 func wrapMatch(match string) string {
 	const indent = "            "
 	lines := []string{""}
-	for _, part := range strings.SplitAfter(match, ", ") {
+	names, _, _ := strings.Cut(match, "update: ")
+	for _, part := range append(strings.SplitAfter(names, ", "), match[len(names):]) {
 		last := len(lines) - 1
-		if lines[last] != "" && len(indent)+len(lines[last])+len(part) > lineWidth {
+		if part != "" && lines[last] != "" && len(indent)+len(lines[last])+len(part) > lineWidth {
 			lines[last] = strings.TrimSpace(lines[last])
 			lines = append(lines, "")
 		}

@@ -47,7 +47,7 @@ REPO is a directory (the default is .). With --dry-run it may also be a bare rep
 					"so it does not work through --server or PAWL_SERVER")
 			}
 			options.repo = optionalArg(args)
-			options.with, _ = command.Flags().GetStringArray("with")
+			options.with = local.services.With
 			mode := runMode{dryRun: true, command: runmode.Command{NoRounds: true, Unobserved: true}}
 			return a.runLocally(command.Context(), local, mode, args, options.run)
 		},

@@ -143,11 +143,12 @@ func (r *Initialized) nextSteps() [][]string {
 	}
 	if len(r.RenovateFiles) > 0 {
 		add("Carried over from "+text.List(r.RenovateFiles, 3)+".",
-			"Pull requests need a forge's token. Have Renovate ignore what Pawl updates, or both will propose it.")
+			"Pawl proposes charts as pull requests, which needs a forge's token. Images stay with Renovate for now.",
+			"Have Renovate ignore the charts, or both will propose them.")
 	}
 	if r.TakenOver > 0 {
 		add("Pawl takes over "+text.Count(r.TakenOver, "pin")+" from Flux's image automation.",
-			"Suspend the ImageUpdateAutomations before Pawl writes, because they ignore the waves.")
+			"Flux ignores the waves, so suspend its ImageUpdateAutomations before Pawl writes those lines.")
 	}
 	if r.Floating > 0 {
 		add("Flux chooses the version of "+text.Count(r.Floating, "pin")+", from a range. To hand those to Pawl:",
