@@ -80,6 +80,9 @@ func (d *decider) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		if (current == awaitingAnswers || current == awaitingFixes) && d.dispatcher.HasUnreadAnswer() {
+			continue
+		}
 		timeIsUp, stopTimer := d.timerFor(d.machine.wakeTime(current, snapshot))
 		select {
 		case <-viewChanged:

@@ -82,6 +82,17 @@ func (s *Scheduler) storeFileEditRequests(ctx context.Context) ([]string, error)
 	return blobs, nil
 }
 
+// HasUnreadAnswer reports whether the bus already has an edit of files that the last pass has lacked. Such an answer
+// may have come before that pass, and then no later change of the bus announces it.
+func (s *Scheduler) HasUnreadAnswer() bool {
+	for _, edit := range s.fileEdits.byRequest {
+		if edit.isAwaited && bus.FileEditAnswerBlob(s.view, edit.requestBlob) != "" {
+			return true
+		}
+	}
+	return false
+}
+
 // advanceFileEdits loads the answers that this pass has lacked, and reports whether there were any.
 func (s *Scheduler) advanceFileEdits(ctx context.Context) (bool, error) {
 	hasNews := false
