@@ -98,8 +98,13 @@ func (s *Set) candidates(ctx context.Context, fleet Fleet) []flux.Member {
 	var candidates []flux.Member
 	for _, target := range s.Targets {
 		identity := s.identity(ctx, target)
+		isGivenTwin := target.IsGiven && target.Repository != fleet.Root.Repository
 		if identity.SharesURL(own) {
-			continue
+			if !isGivenTwin {
+				continue
+			}
+			// No source may name the root's twin, so that the user is told that --with has no effect.
+			identity = flux.Identity{IsGiven: true}
 		}
 		candidate := flux.Member{
 			ID:           target.Repository.GetId(),

@@ -57,7 +57,8 @@ func (i Identity) IsAt(url string) bool {
 	if i.hasURL(url) {
 		return true
 	}
-	return len(i.hostedAddresses()) == 0 && strings.EqualFold(path.Base(canonicalAddress(url)), i.LocalName)
+	isLocal := i.LocalName != "" && len(i.hostedAddresses()) == 0
+	return isLocal && strings.EqualFold(path.Base(canonicalAddress(url)), i.LocalName)
 }
 
 func (i Identity) hasURL(url string) bool {
