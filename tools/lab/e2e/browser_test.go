@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -33,6 +34,8 @@ type browser struct {
 	// mutex guards violations: the console messages, and the requests outside baseURL, that fail the test at its end.
 	mutex      sync.Mutex
 	violations []string
+	// mayLoseServer is true if the test stops the server, so that failed connections are no violations.
+	mayLoseServer bool
 }
 
 // findChromium returns the path of Chromium, or skips the test if Chromium is not installed.
@@ -70,6 +73,9 @@ func newBrowser(tb testing.TB, baseURL string) *browser {
 		quit()
 		cancel()
 		listening.Wait()
+		if b.mayLoseServer {
+			b.violations = slices.DeleteFunc(b.violations, func(v string) bool { return strings.Contains(v, "net::") })
+		}
 		if len(b.violations) > 0 {
 			tb.Errorf("the browser saw:\n%s", strings.Join(b.violations, "\n"))
 		}

@@ -167,6 +167,7 @@ func TestDashboardOfSeparateServicesThatGoAway(t *testing.T) {
 	b.expect(matrixRows, "web/shop: current current.")
 	b.screenshot("failing")
 
+	b.mayLoseServer = true
 	i.processes["notifier"].Kill()
 	b.expect(staleBanner, "This page may be out of date")
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"html/template"
+	"slices"
 	"strings"
 
 	"github.com/pawl-dev/pawl/internal/matrix"
@@ -60,7 +61,13 @@ func (p *fleetPage) newGrid(repo *repository, m *matrix.Matrix) grid {
 		columns := p.columnsOfWave(m, wave)
 		g.Columns = append(g.Columns, columns...)
 		if len(layout.GetWaves()) > 0 {
-			g.Waves = append(g.Waves, newWaveHeading(layout, wave.Name, len(columns)))
+			heading := newWaveHeading(layout, wave.Name, len(columns))
+			// Waves select releases, so a cluster whose releases cannot be read may be in any wave.
+			isComplete := func(column matrix.Column) bool { return column.Incomplete == "" }
+			if wave.Name == "" && !slices.ContainsFunc(m.Columns[wave.First:wave.End], isComplete) {
+				heading.Name = "wave unknown"
+			}
+			g.Waves = append(g.Waves, heading)
 		}
 	}
 	renderer := cellRenderer{matrix: m, byWave: p.ByWave, contentHTML: map[cellContent]string{}}

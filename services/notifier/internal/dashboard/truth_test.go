@@ -69,6 +69,14 @@ func TestWhatIsNotKnownIsShownAsUnknown(t *testing.T) {
 			},
 			target: "/", has: `class="cell unknown"`, lacks: "<td></td></tr>",
 		},
+		"the wave of a cluster that cannot be read": {
+			change: func(f *shopFleet) {
+				f.shop.Releases[0].Wave = "first"
+				f.layout.Waves = []*pawlv1.WaveLayout{{Name: "first"}}
+				f.layout.Clusters = []*pawlv1.ClusterLayout{{Name: "prod-us", Incomplete: "shop.yaml:3: bad YAML"}}
+			},
+			target: "/", has: "wave unknown", lacks: "no wave",
+		},
 		"a repository that has never been read": {
 			change: func(f *shopFleet) {
 				f.repo.Round = &pawlv1.Round{Error: "no route"}
