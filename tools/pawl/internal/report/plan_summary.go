@@ -250,12 +250,24 @@ func (g decisionGroup) merged() Decision {
 	return merged
 }
 
+// maxDoubtsLength limits what a row says of why its update is unverified.
+const maxDoubtsLength = 200
+
 // usualReason matches the reason that nearly every update starts with.
 var usualReason = regexp.MustCompile(`^the newest that policy [^;]+ allows(; |$)`)
 
 // summaryNote returns the decision's reason without what goes without saying, and why a release is not healthy.
 func (d Decision) summaryNote() string {
 	note := usualReason.ReplaceAllString(d.Reason, "")
+	// An update may have many causes of doubt. A blocked pin keeps them all, since a person has to act on them.
+	isMoving := d.state == pawlv1.State_STATE_UPDATE || d.state == pawlv1.State_STATE_WAITING
+	if before, doubts, isUnverified := strings.Cut(note, "unverified: "); isUnverified && isMoving {
+		doubts, stuckBehind, isStuck := strings.Cut(doubts, "; stuck")
+		note = before + "unverified: " + text.Cut(doubts, maxDoubtsLength)
+		if isStuck {
+			note += "; stuck" + stuckBehind
+		}
+	}
 	for _, release := range d.Releases {
 		isUnhealthy := release.Health != "" && release.Health != "healthy"
 		if isUnhealthy && release.HealthReason != "" && !strings.Contains(note, release.HealthReason) {

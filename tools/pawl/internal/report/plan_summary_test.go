@@ -122,3 +122,19 @@ func TestAPlanRefusesAFilterThatNamesNothing(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestOnATerminalTheDoubtsOfAnUpdateAreCut(t *testing.T) {
+	plan := twoClusterPlan()
+	for i := range plan.Decisions {
+		if plan.Decisions[i].Name == "shop" {
+			plan.Decisions[i].Reason += "; unverified: " + strings.Repeat("a doubt; ", 50) + "the last doubt"
+		}
+	}
+	var out strings.Builder
+	if err := ui.NewTerminalPrinter(&out, 120).Print(report.PlanSummary{Plan: plan}); err != nil {
+		t.Fatal(err)
+	}
+	if !strings.Contains(out.String(), "unverified: a doubt") || strings.Contains(out.String(), "last") {
+		t.Errorf("got:\n%s", out.String())
+	}
+}
