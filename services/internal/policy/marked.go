@@ -28,6 +28,10 @@ func (s Settings) applyMarked(subject Subject) {
 		delete(s, key)
 		return
 	}
+	isRange := setting.Range.IsExplicit() || setting.Image.Range.IsExplicit()
+	if isRange && hasPolicy && limit < Major {
+		setting.Text += " up to " + limit.String() // reasons quote the text, and the range alone would allow more
+	}
 	setting.IsMarked = true
 	s[key] = setting
 	if marked.GetOrder() != "" {

@@ -23,7 +23,7 @@ func TestTakeOverUsesTheImagePolicy(t *testing.T) {
 	}{
 		{"images: minor", usable, "minor,minor,minor"},
 		{"takeOver: true", usable, "1.x,1.x,1.x"},
-		{"takeOver: true, images: patch", usable, "1.x,,"},
+		{"takeOver: true, images: patch", usable, "1.x up to patch,,"},
 		{"takeOver: true, images: patch, enforce: true", usable, "patch,patch,patch"},
 		{"takeOver: true, images: ~1.4", usable, "~1.4,~1.4,~1.4"},
 		{"takeOver: true, images: 'off'", usable, ",,"},

@@ -49,13 +49,19 @@ type Config struct {
 	layers []*node
 	rules  []*rule
 	notes  map[string]*pawlv1.Problem
+	// usedIgnores has the items of ignoreDeps that have matched a dependency.
+	usedIgnores map[*node]bool
 	// otherKeys has, for each file, the first line of each key that Pawl has no use for.
 	otherKeys map[string]map[string]int
 }
 
 // Load reads a repository's configuration. It returns nil if there is none.
 func Load(repository Repository) (*Config, error) {
-	c := &Config{notes: map[string]*pawlv1.Problem{}, otherKeys: map[string]map[string]int{}}
+	c := &Config{
+		notes:       map[string]*pawlv1.Problem{},
+		usedIgnores: map[*node]bool{},
+		otherKeys:   map[string]map[string]int{},
+	}
 	l := &loader{config: c, repository: repository}
 	root, err := l.readRoot()
 	if root == nil || err != nil {
@@ -211,6 +217,13 @@ func (c *Config) Notes() []*pawlv1.Problem {
 	for _, r := range c.rules {
 		if !r.hasMatched && r.hasSettings() {
 			c.note(r.at, "this rule is not carried over, as it matches no update of the fleet's charts and images")
+		}
+	}
+	for _, layer := range c.layers {
+		for _, name := range layer.get("ignoreDeps").list() {
+			if !c.usedIgnores[name] {
+				c.note(name.at, "%q in ignoreDeps is not carried over, as it holds no chart or image", name.text)
+			}
 		}
 	}
 	for file, lines := range c.otherKeys {

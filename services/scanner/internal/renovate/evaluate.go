@@ -21,7 +21,7 @@ var updateTypes = []string{"patch", "minor", "major"}
 var settingKeys = []string{
 	"enabled", "automerge", "automergeSchedule", "schedule", "timezone", "minimumReleaseAge", "stabilityDays",
 	"allowedVersions", "groupName", "dependencyDashboardApproval", "followTag",
-	"versioning", "extractVersion", "versionCompatibility",
+	"versioning", "extractVersion", "versionCompatibility", "minimumGroupSize",
 }
 
 // Dependency is a chart or an image as Renovate sees it. One without names, a file or a version stands for those that
@@ -140,7 +140,14 @@ func (c *Config) steps(d Dependency, updateType string) []step {
 			typed = append(typed, s)
 		}
 	}
-	return slices.Concat(general, typed, rules)
+	// The object "group" overrides the other settings, but only while an update is in a group.
+	var grouped []step
+	for _, s := range slices.Concat(general, rules) {
+		if object := s.object.get("group"); object != nil {
+			grouped = append(grouped, step{object: object, applies: maybe})
+		}
+	}
+	return slices.Concat(general, typed, rules, grouped)
 }
 
 func (c *Config) recordMatch(r *rule, d Dependency, applies answer, doubt string) {
@@ -177,6 +184,7 @@ func (c *Config) whyIgnored(d Dependency) Value {
 	for _, scope := range scopes {
 		for _, name := range scope.get("ignoreDeps").list() {
 			if name.text == d.DepName || name.text == d.PackageName {
+				c.usedIgnores[name] = true
 				return Value{Text: "Renovate ignores it (ignoreDeps)", At: name.at}
 			}
 		}

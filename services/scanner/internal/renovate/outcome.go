@@ -97,6 +97,10 @@ func (t translation) addAutoMerge() {
 		t.config.note(approval.at, "in place of dependencyDashboardApproval, Pawl opens the pull request at once, "+
 			"and a person approves the update by merging it")
 	}
+	if size := t.values["minimumGroupSize"]; size.value() != "" && size.value() != "1" {
+		delete(t.outcome, policy.KeyAutoMerge)
+		t.config.note(size.at, "minimumGroupSize is not carried over; a person must merge the group's updates")
+	}
 	for _, key := range []string{"versioning", "extractVersion", "versionCompatibility"} {
 		switch value := t.values[key]; value.value() {
 		case "", "semver", "docker", "helm":
