@@ -194,7 +194,7 @@ func (c *Config) note(at *pawlv1.Location, format string, args ...any) {
 // carriedKeys are the keys that are carried over or have notes of their own, and those that are not settings.
 var carriedKeys = slices.Concat(settingKeys, managers, updateTypes, []string{
 	"$schema", "description", "extends", "ignorePresets", "packageRules", "enabledManagers",
-	"ignoreDeps", "ignorePaths", "includePaths",
+	"ignoreDeps", "ignorePaths", "includePaths", forceKey,
 })
 
 // noteOtherKeys records the keys of an object that Pawl has no use for.

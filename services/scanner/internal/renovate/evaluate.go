@@ -17,10 +17,13 @@ var managers = []string{"flux", "helm-values", "kubernetes", "kustomize", "regex
 
 var updateTypes = []string{"patch", "minor", "major"}
 
+// forceKey holds settings that override all others.
+const forceKey = "force"
+
 // settingKeys are the keys that decide what happens to an update.
 var settingKeys = []string{
 	"enabled", "automerge", "automergeSchedule", "schedule", "timezone", "minimumReleaseAge", "stabilityDays",
-	"allowedVersions", "groupName", "dependencyDashboardApproval", "followTag",
+	"allowedVersions", "groupName", "dependencyDashboardApproval", "followTag", "prCreation", "mode",
 	"versioning", "extractVersion", "versionCompatibility", "minimumGroupSize",
 }
 
@@ -47,7 +50,7 @@ func (o *options) add(object *node, namesPackages bool) {
 			o.values[key] = value
 		}
 	}
-	if days := object.get("stabilityDays"); days != nil {
+	if days := object.get("stabilityDays"); days != nil && object.get("minimumReleaseAge") == nil {
 		o.values["minimumReleaseAge"] = &node{at: days.at, text: days.text + " days"}
 	}
 	if object.get("groupName") != nil {
@@ -78,7 +81,8 @@ func (c *Config) Evaluate(d Dependency, size policy.Size) Outcome {
 	}
 	// A dependency that is added later may be one that a rule keeps from being merged.
 	mayBeSingledOut := d.File == "" && slices.ContainsFunc(c.rules, (*rule).singlesOut)
-	if c.IsIncomplete || mayBeSingledOut {
+	isMerged := outcome[policy.KeyAutoMerge].Text != ""
+	if isMerged && (c.IsIncomplete || mayBeSingledOut || !c.mayMerge(d, size.String())) {
 		delete(outcome, policy.KeyAutoMerge)
 	}
 	if size != policy.Patch {
@@ -110,7 +114,7 @@ func (c *Config) evaluateType(d Dependency, updateType string) Outcome {
 }
 
 // steps returns the objects that may apply to an update, from weakest to strongest: the top level, the managers'
-// objects, the objects for the type of update, and the package rules.
+// objects, the objects for the type of update, the package rules, and the restrictions under "force".
 func (c *Config) steps(d Dependency, updateType string) []step {
 	var general, rules, typed []step
 	for _, layer := range c.layers {
@@ -147,7 +151,20 @@ func (c *Config) steps(d Dependency, updateType string) []step {
 			grouped = append(grouped, step{object: object, applies: maybe})
 		}
 	}
-	return slices.Concat(general, typed, rules, grouped)
+	return slices.Concat(general, typed, rules, grouped, c.forcedSteps(updateType))
+}
+
+// forcedSteps returns the objects under "force". They count as doubtful, so only their restrictions are taken.
+func (c *Config) forcedSteps(updateType string) []step {
+	var forced []step
+	for _, layer := range c.layers {
+		for _, object := range []*node{layer.get(forceKey), layer.get(forceKey).get(updateType)} {
+			if object != nil {
+				forced = append(forced, step{object: object, applies: maybe})
+			}
+		}
+	}
+	return forced
 }
 
 func (c *Config) recordMatch(r *rule, d Dependency, applies answer, doubt string) {

@@ -101,6 +101,13 @@ func (t translation) addAutoMerge() {
 		delete(t.outcome, policy.KeyAutoMerge)
 		t.config.note(size.at, "minimumGroupSize is not carried over; a person must merge the group's updates")
 	}
+	for key, asking := range map[string]string{"prCreation": "approval", "mode": "silent"} {
+		if value := t.values[key]; value.value() == asking {
+			delete(t.outcome, policy.KeyAutoMerge)
+			t.config.note(value.at, "in place of %s: %s, Pawl opens the pull request at once, "+
+				"and a person approves the update by merging it", key, asking)
+		}
+	}
 	for _, key := range []string{"versioning", "extractVersion", "versionCompatibility"} {
 		switch value := t.values[key]; value.value() {
 		case "", "semver", "docker", "helm":

@@ -117,7 +117,28 @@ func (l *loader) expand(object *node, unread unreadFunc) ([]*node, error) {
 		}
 		layers = append(layers, expanded...)
 	}
-	return append(layers, object), nil
+	inner, err := l.expandInner(object, unread)
+	return slices.Concat(layers, inner, []*node{object}), err
+}
+
+// expandInner returns the presets that an object's own objects extend, as in {major: {extends: [...]}}. Each comes as a
+// layer that has the preset under the same key.
+func (l *loader) expandInner(object *node, unread unreadFunc) ([]*node, error) {
+	var layers []*node
+	for _, key := range slices.Concat(managers, updateTypes, []string{forceKey}) {
+		inner := object.get(key)
+		if inner == nil {
+			continue
+		}
+		expanded, err := l.expand(inner, unread)
+		if err != nil {
+			return nil, err
+		}
+		for _, preset := range expanded[:len(expanded)-1] {
+			layers = append(layers, &node{at: inner.at, fields: map[string]*node{key: preset}})
+		}
+	}
+	return layers, nil
 }
 
 var (
