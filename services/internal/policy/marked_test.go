@@ -48,3 +48,15 @@ func TestTakeOverUsesTheImagePolicy(t *testing.T) {
 		}
 	}
 }
+
+func TestAnImagePolicyDoesNotReplaceAnEnforcedOrder(t *testing.T) {
+	file, problems := policy.ParseFile([]byte("rules: [{takeOver: true}, {imageOrder: newest, enforce: true}]"))
+	if file == nil {
+		t.Fatal(problems)
+	}
+	marked := &pawlv1.MarkedPolicy{Location: problem.At("policy.yaml", 1), Policy: "1.x", Order: "numerical"}
+	settings := file.Resolve(policy.Subject{Image: []string{"api"}, Marked: marked, Update: policy.Patch}, nil, nil)
+	if settings[policy.KeyImageOrder].Text != "newest" || settings[policy.KeyImages].Text != "1.x" {
+		t.Errorf("the settings are %v", settings)
+	}
+}

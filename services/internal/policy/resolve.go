@@ -20,6 +20,7 @@ func (f *File) Resolve(subject Subject, defaults, annotations Settings) Settings
 	maps.Copy(settings, enforced)
 	if _, isEnforced := enforced[subject.policyKey()]; !isEnforced {
 		settings.applyMarked(subject)
+		maps.Copy(settings, enforced) // an ImagePolicy also has an order, which must not replace an enforced one
 	}
 	return settings
 }
