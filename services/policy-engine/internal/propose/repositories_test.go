@@ -129,6 +129,10 @@ func TestATenantCannotLoosenThePlatformsPolicy(t *testing.T) {
 			root: "rules: [{match: {release: shop}, group: web}]", member: "rules: [{group: web}]",
 			shop: due, cart: due,
 		},
+		"a tenant's annotation cannot join the platform's group": {
+			root: "rules: [{match: {release: shop}, group: web}]", annotations: []string{"group=web"},
+			shop: due, cart: due,
+		},
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {

@@ -119,12 +119,12 @@ func (p *Pin) commitLinks() []link {
 			if group.Text == "" {
 				continue
 			}
-			l := link{cluster: m.Cluster, group: group.Text}
-			// The rules of a repository other than the root govern only that repository's pins.
-			if group.Annotation == "" {
-				l.repository = group.Member()
+			// Only the root may group the pins of different repositories. Otherwise a tenant could block the pins of
+			// others, by naming their group.
+			links = append(links, link{cluster: m.Cluster, group: group.Text, repository: group.Member()})
+			if own := p.Repository.Name; own != "" && group.Member() == "" {
+				links = append(links, link{cluster: m.Cluster, group: group.Text, repository: own})
 			}
-			links = append(links, l)
 		}
 	}
 	for _, follower := range p.Spec.GetFollowers() {
