@@ -254,8 +254,10 @@ func TestOneRepositorysTroubleDoesNotStopTheOther(t *testing.T) {
 	platform.commit("Let mesh skip the waves", map[string]string{
 		"pawl.yaml": stagedPolicy + "rules: [{match: {release: mesh}, waves: false}]\n",
 	})
+	f.shop.setHandler(serveIndex("shop", "1.1.0"))
 	platform.awaitIdle(f.scan())
 	platform.expectVersion("prod/mesh.yaml", "1.1.0")
+	platform.expectDecision("shop", pawlv1.State_STATE_ERROR, "cannot read the repository tenant, where a revert")
 }
 
 func TestControlsCoverAFleetOrOneOfItsMembers(t *testing.T) {

@@ -100,6 +100,9 @@ func requireHistory(pin *fleet.Pin, c choice, queries history.Queries) choice {
 	if err := pin.Repository.HistoryError; err != "" && len(queries) > 0 {
 		return newChoice(pin, pawlv1.State_STATE_ERROR, "cannot read git's history, where a revert would show: "+err)
 	}
+	if pin.HiddenRevert != "" && len(queries) > 0 {
+		return newChoice(pin, pawlv1.State_STATE_ERROR, pin.HiddenRevert)
+	}
 	if !queries.ArePending() {
 		return c
 	}

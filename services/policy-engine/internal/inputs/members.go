@@ -90,6 +90,9 @@ func (r *Reader) loadMembers(ctx context.Context, snapshot Snapshot, stored *fle
 	if len(snapshot.Head.GetMembers()) == 0 {
 		return nil
 	}
+	if err := r.loadUnreadable(ctx, snapshot.Head, stored); err != nil {
+		return err
+	}
 	stored.MemberPullRequests = map[string]*pawlv1.PullRequests{}
 	for _, member := range snapshot.Members {
 		if member.Head.GetError() != "" {
@@ -112,4 +115,19 @@ func (r *Reader) loadMembers(ctx context.Context, snapshot Snapshot, stored *fle
 		return !isInFleet[control.GetScope().GetRepositoryId()]
 	})
 	return nil
+}
+
+// loadUnreadable adds the members that cannot be read to the inputs, with the log that says what they last had.
+func (r *Reader) loadUnreadable(ctx context.Context, root *pawlv1.InventoryHead, stored *fleet.Inputs) error {
+	for _, member := range root.GetMembers() {
+		if member.GetError() != "" && !member.GetUnnamed() {
+			stored.Unreadable = append(stored.Unreadable, member.GetRepository().GetName())
+		}
+	}
+	if len(stored.Unreadable) == 0 {
+		return nil
+	}
+	var err error
+	stored.BranchLog, err = bus.GetBlob[*pawlv1.BranchLog](ctx, r.bus, root.GetBranchLogBlob())
+	return err
 }

@@ -30,6 +30,9 @@ type Inputs struct {
 	// InGit is false if there is no history to read. History is nil until the history has been read.
 	InGit   bool
 	History *pawlv1.History
+	// Unreadable has the names of the fleet's repositories that cannot be read. BranchLog is set only if there are any.
+	Unreadable []string
+	BranchLog  *pawlv1.BranchLog
 	// Controls has the controls that are in force for the repository.
 	Controls []*pawlv1.Control
 	// Clusters has the clusters that have reported, by name.

@@ -33,6 +33,8 @@ type Pin struct {
 	IsManaged bool
 	// External says what fixes the version instead of Pawl, or is "".
 	External string
+	// HiddenRevert says why a revert of the pin's release might not be seen, or is "".
+	HiddenRevert string
 	// Step is nil unless the setting step limits how far the pin moves at once.
 	Step *Step
 

@@ -25,6 +25,7 @@ func Resolve(inputs Inputs, indexes *candidate.Indexes, memo *Memo) *Fleet {
 	b.addApplications()
 	b.addPullRequests()
 	b.addReleaseHistories()
+	b.markHiddenReverts()
 	b.addGroups()
 	b.checkGuards()
 	b.checkMemberGuards()
