@@ -29,8 +29,23 @@ func (s *session) withMembers(ctx context.Context, selected []*pawlv1.Repository
 	if s.repository == "" {
 		return selected, nil
 	}
-	heads, err := s.inventoryHeads(ctx)
+	heads, err := s.headsAfterFirstRead(ctx)
 	return appendRepositories(selected, membersOf(heads)...), err
+}
+
+// headsAfterFirstRead returns the heads of the selected repositories once the scanner has tried to read each of them.
+// Until then a head does not list its fleet's members.
+func (s *session) headsAfterFirstRead(ctx context.Context) ([]*pawlv1.InventoryHead, error) {
+	heads, err := s.inventoryHeads(ctx)
+	isUnread := func(head *pawlv1.InventoryHead) bool { return head.GetSweep() == 0 }
+	if err != nil || !slices.ContainsFunc(heads, isUnread) {
+		return heads, err
+	}
+	for _, head := range heads {
+		request := &pawlv1.ListReleasesRequest{RepositoryId: head.GetRepository().GetId(), Sweep: 1, PageSize: 1}
+		_, _ = s.ListReleases(ctx, request) // the call only waits; a read that fails shows in the head
+	}
+	return s.inventoryHeads(ctx)
 }
 
 // appendRepositories leaves out the repositories that the list has already.

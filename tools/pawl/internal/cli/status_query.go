@@ -59,7 +59,11 @@ func queryStatus(ctx context.Context, s *session) (*report.Status, error) {
 
 func (q *statusQuery) fetchRepositories(ctx context.Context) error {
 	var err error
-	q.heads, err = q.session.inventoryHeads(ctx)
+	if q.session.repository == "" {
+		q.heads, err = q.session.inventoryHeads(ctx)
+	} else {
+		q.heads, err = q.session.headsAfterFirstRead(ctx)
+	}
 	return err
 }
 
