@@ -94,7 +94,7 @@ func TestRealFleetGetsAStagedPolicyWithoutAnEditByHand(t *testing.T) {
 	lines := pawlOnTerminal(t, dir, append([]string{"plan"}, mirrors...)...)
 	screen := strings.Join(lines[:min(len(lines), screenRows)], "\n")
 	for _, want := range []string{
-		`^2 updates are due\. +\d+ are waiting\.\n`,
+		`^2 updates are due( \(\d+ pins\))?\. +\d+ are waiting( \(\d+ pins\))?\.\n`,
 		`\nupdate +radix-operator +1\.126\.1 +1\.126\.99 +development\b`,
 		`\nupdate +velero +12\.1\.0 +12\.1\.99 +development\b`,
 		`\nwaiting +blob-csi-driver +1\.27\.8 +1\.27\.9 `,

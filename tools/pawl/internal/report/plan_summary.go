@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -69,25 +70,31 @@ func (s PlanSummary) Show(p *ui.Printer) {
 	p.Line(ui.Dim, "pawl plan --all shows every pin and every warning.")
 }
 
-// headline says how many rows the first three sections have.
+// headline says how many rows the first three sections have. The totals count pins, so it also gives the number of
+// pins wherever that differs.
 func headline(sections map[section][]decisionGroup) string {
-	sentence := func(count int, none, one, several string) string {
-		switch count {
+	sentence := func(groups []decisionGroup, none, one, several string) string {
+		end := "."
+		if pins := len(slices.Concat(groups...)); pins != len(groups) {
+			end = fmt.Sprintf(" (%d pins).", pins)
+		}
+		switch len(groups) {
 		case 0:
 			return none
 		case 1:
-			return "1 " + one
+			return "1 " + one + end
 		}
-		return fmt.Sprint(count, " ", several)
+		return fmt.Sprint(len(groups), " ", several, end)
 	}
 	return strings.Join([]string{
-		sentence(len(sections[dueSection]), "No update is due.", "update is due.", "updates are due."),
-		sentence(len(sections[personSection]), "", "needs a person.", "need a person."),
-		sentence(len(sections[waitingSection]), "", "is waiting.", "are waiting."),
+		sentence(sections[dueSection], "No update is due.", "update is due", "updates are due"),
+		sentence(sections[personSection], "", "needs a person", "need a person"),
+		sentence(sections[waitingSection], "", "is waiting", "are waiting"),
 	}, " ")
 }
 
-// decisionGroup is the decisions that say the same of one chart or image, apart from their clusters and files.
+// decisionGroup is the decisions that say the same of one chart or image in the same releases, apart from their
+// clusters and files.
 type decisionGroup []Decision
 
 // sections groups the decisions, and sorts each section's groups by urgency and then by name.
@@ -95,6 +102,7 @@ func (s PlanSummary) sections() map[section][]decisionGroup {
 	type groupKey struct {
 		section                             section
 		kind, name, state, target, whatElse string
+		releases                            string
 	}
 	stuck := s.selectedBy(matrix.Filter{State: string(matrix.Stuck)})
 	sections := map[section][]decisionGroup{}
@@ -108,6 +116,7 @@ func (s PlanSummary) sections() map[section][]decisionGroup {
 		_, target := d.displayVersions()
 		key := groupKey{section: s.sectionOf(d, isStuck), kind: d.Kind, name: d.Name, state: d.State}
 		key.target = target
+		key.releases = strings.Join(d.releaseNames(), " ")
 		key.whatElse = d.Source + " " + withoutPlaces(d.summaryNote(), names)
 		if _, exists := indexes[key]; !exists {
 			indexes[key] = len(sections[key.section])
@@ -119,7 +128,7 @@ func (s PlanSummary) sections() map[section][]decisionGroup {
 	for _, groups := range sections {
 		slices.SortStableFunc(groups, func(a, b decisionGroup) int {
 			urgency := slices.Index(stateOrder, b[0].state) - slices.Index(stateOrder, a[0].state)
-			return cmp.Or(urgency, cmp.Compare(a[0].Name, b[0].Name))
+			return cmp.Or(urgency, cmp.Compare(a[0].Name, b[0].Name), cmp.Compare(a[0].rowName(), b[0].rowName()))
 		})
 	}
 	return sections
@@ -195,7 +204,7 @@ func (s PlanSummary) showSection(p *ui.Printer, shown section, groups []decision
 			note += " " + s.describePins(group)
 		}
 		row := ui.Row{Style: stateStyles[d.state], Cells: []string{
-			d.State, d.Name, compactList(lists.Set(currents)), d.runningVersions(), target, latest,
+			d.State, d.rowName(), compactList(lists.Set(currents)), d.runningVersions(), target, latest,
 			shortClusterList(d.clusters()), note,
 		}}
 		if d.Failure != "" {
@@ -213,6 +222,20 @@ func (s PlanSummary) showSection(p *ui.Printer, shown section, groups []decision
 		}
 	}
 	p.TitledTable(sectionTitles[shown], header, rows)
+}
+
+// releaseNames returns the sorted, distinct names of the releases and workloads that the pin feeds.
+func (d Decision) releaseNames() []string {
+	return lists.Set(lists.Map(d.Releases, func(release PinnedRelease) string { return release.Name }))
+}
+
+// rowName returns the name of the chart or image, and those of its releases unless they would only repeat it.
+func (d Decision) rowName() string {
+	releases := compactList(d.releaseNames())
+	if releases == "" || releases == path.Base(d.Name) {
+		return d.Name
+	}
+	return d.Name + " (" + releases + ")"
 }
 
 // describePins says where a group's first pin is, and how many more the group has.

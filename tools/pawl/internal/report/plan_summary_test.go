@@ -58,7 +58,7 @@ func TestOnATerminalAPlanLeadsWithItsAnswer(t *testing.T) {
 	if err := ui.NewTerminalPrinter(&out, 120).Print(report.PlanSummary{Plan: twoClusterPlan()}); err != nil {
 		t.Fatal(err)
 	}
-	const want = `1 update is due. 1 needs a person. 1 is waiting.
+	const want = `1 update is due (2 pins). 1 needs a person (2 pins). 1 is waiting (2 pins).
 
 Due
 STATE   NAME  CURRENT  TARGET  CLUSTERS
@@ -136,5 +136,27 @@ func TestOnATerminalTheDoubtsOfAnUpdateAreCut(t *testing.T) {
 	}
 	if !strings.Contains(out.String(), "unverified: a doubt") || strings.Contains(out.String(), "last") {
 		t.Errorf("got:\n%s", out.String())
+	}
+}
+
+func TestOnATerminalARowNamesItsReleases(t *testing.T) {
+	page := &pawlv1.ListDecisionsResponse{}
+	for _, name := range []string{"shop", "cart"} {
+		page.Decisions = append(page.Decisions, &pawlv1.Decision{
+			Id: name, Kind: pawlv1.PinKind_PIN_KIND_CHART, Name: "app", State: pawlv1.State_STATE_UPDATE,
+			Current: "1.0.0", Target: "1.0.1", Releases: []*pawlv1.ReleaseRef{{Cluster: "prod", Name: name}},
+		})
+	}
+	plan := report.NewPlan()
+	plan.AddRound(&pawlv1.Round{Repository: &pawlv1.Repository{Id: "fleet", Name: "fleet"}})
+	plan.AddDecisions(page)
+	var out strings.Builder
+	if err := ui.NewTerminalPrinter(&out, 120).Print(report.PlanSummary{Plan: plan}); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"2 updates are due.", "app (cart)", "app (shop)", "2 pins: 2 update"} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("%q is missing from:\n%s", want, out.String())
+		}
 	}
 }
