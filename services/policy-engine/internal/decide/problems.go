@@ -31,14 +31,14 @@ func (r *Round) Problems() []*pawlv1.Problem {
 	}
 	inventory := inputs.Inventory
 	if nothing := inventory.GetNothingFound(); nothing != nil {
-		found = append(found, explainNothingFound(nothing, inputs.Defaults))
+		found = append(found, ExplainNothingFound(nothing, inputs.Defaults))
 	}
 	return problem.Sorted(slices.Concat(found, inventory.GetProblems(), inventory.GetAnnotationProblems()))
 }
 
-// explainNothingFound returns why there is no release. The scanner does not know of a default policy for charts, which
+// ExplainNothingFound returns why there is no release. The scanner does not know of a default policy for charts, which
 // makes that as much of a failure as a policy in git does.
-func explainNothingFound(nothing *pawlv1.NothingFound, defaults policy.Settings) *pawlv1.Problem {
+func ExplainNothingFound(nothing *pawlv1.NothingFound, defaults policy.Settings) *pawlv1.Problem {
 	if nothing.GetExpected() || defaults[policy.KeyChart].Text == "" {
 		return nothing.GetProblem()
 	}

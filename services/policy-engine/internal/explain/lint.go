@@ -30,6 +30,12 @@ func Lint(inputs decide.Inputs) []*pawlv1.Problem {
 			found = append(found, p)
 		}
 	}
+	// A repository without releases is a mistake only if it has a policy, which then has no effect.
+	if nothing := inputs.Inventory.GetNothingFound(); nothing != nil {
+		if p := decide.ExplainNothingFound(nothing, inputs.Defaults); p.GetHidesPins() {
+			found = append(found, p)
+		}
+	}
 	return problem.Sorted(slices.Concat(found, inputs.Inventory.GetAnnotationProblems(), inputs.Inventory.GetAdvice()))
 }
 

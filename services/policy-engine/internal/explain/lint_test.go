@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/decidetest"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/explain"
 )
@@ -74,5 +76,19 @@ func TestLint(t *testing.T) {
 				t.Errorf("severity = %s, want an error: %t", problems[0].GetSeverity(), c.isError)
 			}
 		})
+	}
+}
+
+func TestLintReportsAPolicyWithoutReleases(t *testing.T) {
+	at := problem.At("pawl.yaml", 1)
+	for found, want := range map[*pawlv1.Problem]int{
+		problem.ErrorHidingPins(at, "no release was found"): 1,
+		problem.Warning(at, "no release was found"):         0,
+	} {
+		var inputs decide.Inputs
+		inputs.Inventory = &pawlv1.Inventory{NothingFound: &pawlv1.NothingFound{Problem: found}}
+		if got := explain.Lint(inputs); len(got) != want {
+			t.Errorf("for %v, Lint = %v", found, got)
+		}
 	}
 }
