@@ -9,6 +9,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/git"
+	"github.com/pawl-dev/pawl/services/internal/git/gitcmd"
 	"github.com/pawl-dev/pawl/services/internal/git/open"
 	"github.com/pawl-dev/pawl/services/internal/server/paging"
 	"github.com/pawl-dev/pawl/services/scanner/internal/renovate"
@@ -43,6 +44,9 @@ func (s *Server) DraftPolicy(
 	if err != nil {
 		return nil, status.Error(codes.FailedPrecondition, err.Error())
 	}
+	if carried != nil {
+		carried.CheckBranch(branchName(ctx, target))
+	}
 	response, err := starter.Propose(found, carried)
 	if err != nil {
 		return nil, status.Error(codes.Internal, err.Error())
@@ -58,4 +62,14 @@ func remoteURL(ctx context.Context, target config.Target) string {
 	}
 	upstream, _ := open.FindRemote(ctx, target.Directory, "")
 	return upstream.Target.Repository.GetUrl()
+}
+
+// branchName returns the branch that is configured or checked out, or "" if there is none.
+func branchName(ctx context.Context, target config.Target) string {
+	if target.Directory == "" {
+		return target.Repository.GetBranch()
+	}
+	checkout := gitcmd.Git{Dir: target.Directory}
+	name, _ := checkout.Run(ctx, "symbolic-ref", "--quiet", "--short", "HEAD") // a detached HEAD has no name
+	return name
 }

@@ -124,20 +124,25 @@ func (l *loader) readFile(name string, arguments []string) (*node, error) {
 	return parse([]byte(withArguments(string(content), arguments)), locate)
 }
 
-// addRules adds the package rules of a layer, including those in its managers' objects. parent is the rule that the
-// layer is a part of, or nil.
+// addRules adds the package rules of a layer, including those in its inner objects. parent is the rule or the scope
+// that the layer is a part of, or nil.
 func (l *loader) addRules(layer *node, parent *rule) error {
 	for _, written := range layer.get("packageRules").list() {
 		if err := l.addRule(written, parent); err != nil {
 			return err
 		}
 	}
-	for _, manager := range managers {
-		scope := &rule{manager: manager, parent: parent}
-		for _, written := range layer.get(manager).get("packageRules").list() {
-			if err := l.addRule(written, scope); err != nil {
-				return err
-			}
+	for _, key := range slices.Concat(managers, updateTypes, []string{groupKey, forceKey}) {
+		inner := layer.get(key)
+		if inner == nil {
+			continue
+		}
+		scope := &rule{block: key, parent: parent}
+		if slices.Contains(managers, key) {
+			scope = &rule{manager: key, parent: parent}
+		}
+		if err := l.addRules(inner, scope); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -176,6 +181,24 @@ func (c *Config) checkEnabledManagers() {
 	}
 }
 
+// CheckBranch notes a configuration under which Renovate is not known to update the branch that Pawl reads. branch is
+// "" if its name is unknown.
+func (c *Config) CheckBranch(branch string) {
+	selects := func(pattern string) bool {
+		return pattern == "$default" || (branch != "" && matchesList([]string{pattern}, branch) == yes)
+	}
+	for _, key := range branchKeys {
+		if listed := c.last(key); len(listed.list()) > 0 && !slices.ContainsFunc(listed.texts(), selects) {
+			c.IsIncomplete = true
+			c.note(listed.at, "%s is not known to include this branch, so Renovate may not update it; "+
+				"Pawl proposes only patches and merges none", key)
+		}
+	}
+}
+
+// branchKeys are the present and the former keys for the branches that Renovate updates.
+var branchKeys = []string{"baseBranchPatterns", "baseBranches", "baseBranch"}
+
 // last returns the value that the last layer with a key gives it, or nil.
 func (c *Config) last(key string) *node {
 	for _, layer := range slices.Backward(c.layers) {
@@ -192,7 +215,7 @@ func (c *Config) note(at *pawlv1.Location, format string, args ...any) {
 }
 
 // carriedKeys are the keys that are carried over or have notes of their own, and those that are not settings.
-var carriedKeys = slices.Concat(settingKeys, managers, updateTypes, []string{
+var carriedKeys = slices.Concat(settingKeys, managers, updateTypes, branchKeys, []string{
 	"$schema", "description", "extends", "ignorePresets", "packageRules", "enabledManagers",
 	"ignoreDeps", "ignorePaths", "includePaths", forceKey,
 })

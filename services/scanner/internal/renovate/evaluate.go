@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/services/internal/imagetag"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 )
@@ -16,6 +17,9 @@ const customManager = "custom.regex"
 var managers = []string{"flux", "helm-values", "kubernetes", "kustomize", "regex"}
 
 var updateTypes = []string{"patch", "minor", "major"}
+
+// groupKey holds settings for the updates that are in a group.
+const groupKey = "group"
 
 // forceKey holds settings that override all others.
 const forceKey = "force"
@@ -114,9 +118,9 @@ func (c *Config) evaluateType(d Dependency, updateType string) Outcome {
 }
 
 // steps returns the objects that may apply to an update, from weakest to strongest: the top level, the managers'
-// objects, the objects for the type of update, the package rules, and the restrictions under "force".
+// objects, the objects for the type of update, the package rules, and the restrictions in blocks such as "force".
 func (c *Config) steps(d Dependency, updateType string) []step {
-	var general, rules, typed []step
+	var general, rules, typed, inBlocks []step
 	for _, layer := range c.layers {
 		general = append(general, step{object: layer, applies: yes})
 	}
@@ -134,6 +138,10 @@ func (c *Config) steps(d Dependency, updateType string) []step {
 			continue
 		}
 		c.recordMatch(r, d, applies, doubt)
+		if r.enclosingBlock() != "" {
+			inBlocks = append(inBlocks, doubtfulSteps(r.layers, updateType)...)
+			continue
+		}
 		for _, layer := range r.layers {
 			rules = append(rules, step{object: layer, applies: applies, namesPackages: r.namesPackages()})
 		}
@@ -147,24 +155,29 @@ func (c *Config) steps(d Dependency, updateType string) []step {
 	// The object "group" overrides the other settings, but only while an update is in a group.
 	var grouped []step
 	for _, s := range slices.Concat(general, rules) {
-		if object := s.object.get("group"); object != nil {
+		if object := s.object.get(groupKey); object != nil {
 			grouped = append(grouped, step{object: object, applies: maybe})
 		}
 	}
-	return slices.Concat(general, typed, rules, grouped, c.forcedSteps(updateType))
+	return slices.Concat(general, typed, rules, grouped, inBlocks, c.forcedSteps(updateType))
 }
 
 // forcedSteps returns the objects under "force". They count as doubtful, so only their restrictions are taken.
 func (c *Config) forcedSteps(updateType string) []step {
-	var forced []step
-	for _, layer := range c.layers {
-		for _, object := range []*node{layer.get(forceKey), layer.get(forceKey).get(updateType)} {
+	return doubtfulSteps(lists.Map(c.layers, func(layer *node) *node { return layer.get(forceKey) }), updateType)
+}
+
+// doubtfulSteps returns a doubtful step for each object that is not nil, and for its object for the type of update.
+func doubtfulSteps(objects []*node, updateType string) []step {
+	var steps []step
+	for _, outer := range objects {
+		for _, object := range []*node{outer, outer.get(updateType)} {
 			if object != nil {
-				forced = append(forced, step{object: object, applies: maybe})
+				steps = append(steps, step{object: object, applies: maybe})
 			}
 		}
 	}
-	return forced
+	return steps
 }
 
 func (c *Config) recordMatch(r *rule, d Dependency, applies answer, doubt string) {
@@ -172,7 +185,9 @@ func (c *Config) recordMatch(r *rule, d Dependency, applies answer, doubt string
 		r.hasMatched = true
 		c.noteOtherKeys(r.layers[len(r.layers)-1])
 	}
-	if applies == maybe && d.File != "" && r.hasSettings() {
+	if block := r.enclosingBlock(); block != "" && r.hasSettings() {
+		c.note(r.at, "this rule is inside %q, so Pawl takes only its restrictions", block)
+	} else if applies == maybe && d.File != "" && r.hasSettings() {
 		c.note(r.at, "Pawl cannot always tell what %s selects; where it cannot, it takes only this rule's restrictions",
 			doubt)
 	}

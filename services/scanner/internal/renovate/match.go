@@ -1,6 +1,7 @@
 package renovate
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -31,7 +32,7 @@ func answerOf(isTrue bool) answer {
 
 func (a answer) not() answer { return yes - a }
 
-// rule is a package rule, or the scope that a manager's object gives to the rules inside it.
+// rule is a package rule, or the scope that an inner object gives to the rules inside it.
 type rule struct {
 	at *pawlv1.Location
 	// layers has the presets that the rule extends, and then the rule itself.
@@ -41,8 +42,18 @@ type rule struct {
 	// parent is the rule or the scope that this rule is inside, or nil.
 	parent  *rule
 	manager string
+	// block is the key of a scope that is not a manager's, such as "major" or "force".
+	block string
 
 	hasMatched bool
+}
+
+// enclosingBlock returns the key of the nearest block that the rule is inside, or "".
+func (r *rule) enclosingBlock() string {
+	if r == nil {
+		return ""
+	}
+	return cmp.Or(r.block, r.parent.enclosingBlock())
 }
 
 func (r *rule) hasSettings() bool {
@@ -84,6 +95,9 @@ func (r *rule) matches(d Dependency, updateType string) (result answer, doubt st
 	}
 	if r.manager != "" {
 		add(r.manager, matchesAll([]string{r.manager}, d.Managers))
+	}
+	if slices.Contains(updateTypes, r.block) {
+		add(r.block, answerOf(r.block == updateType))
 	}
 	if r.unreadPreset != nil {
 		add("the preset "+r.unreadPreset.text, maybe)

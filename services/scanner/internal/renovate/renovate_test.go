@@ -118,6 +118,11 @@ func TestWhatCarriesOver(t *testing.T) {
 		{`automerge: true, mode: "silent"`, "", "by merging it"},
 		{`force: {automerge: false}, ` + rules(`{automerge: true}`), "", ""},
 		{`force: {major: {enabled: false}}`, " /  / hold", ""},
+		{`major: {` + rules(`{matchDepNames: "shop", enabled: false}`) + `}`, " /  / hold", `inside "major"`},
+		{`major: {` + rules(`{matchDepNames: "cart", enabled: false}`) + `}`, "", "matches no"},
+		{`flux: {minor: {` + rules(`{enabled: false}`) + `}}`, " / hold / ", `inside "minor"`},
+		{`patch: {` + rules(`{automerge: true}`) + `}`, "", "only its restrictions"},
+		{`force: {` + rules(`{automerge: false}`) + `}, flux: {` + rules(`{automerge: true}`) + `}`, "", "force"},
 		{`stabilityDays: 0, minimumReleaseAge: "7 days"`, "minAge=7d", ""},
 		{`extends: ["group:allNonMajor"]`, "bundlePatches=all-non-major-patches /  / ", "names no packages"},
 	}
@@ -228,6 +233,24 @@ func TestSkipHasExactlyTheVersionsThatAreNotAllowed(t *testing.T) {
 			if skip.Has("", version) == original.Allows(version, version) {
 				t.Errorf("%q becomes skip: %q, which is wrong about %s", allowed, written, version)
 			}
+		}
+	}
+}
+
+func TestOnlyABranchThatRenovateUpdatesIsMerged(t *testing.T) {
+	for _, c := range []struct{ setting, branch, want string }{
+		{`baseBranches: ["develop"]`, "main", ""},
+		{`baseBranchPatterns: ["/^release/"]`, "main", ""},
+		{`baseBranches: ["main"]`, "", ""},
+		{`baseBranches: ["develop", "main"]`, "main", "autoMerge"},
+		{`baseBranchPatterns: ["/^release/"]`, "release/1", "autoMerge"},
+		{`baseBranchPatterns: ["$default"]`, "", "autoMerge"},
+	} {
+		config := load(t, files{"renovate.json5": "{automerge: true, " + c.setting + "}"})
+		config.CheckBranch(c.branch)
+		got := describe(config, shop)
+		if notes := notesOf(config); got != c.want || strings.Contains(notes, "this branch") != (c.want == "") {
+			t.Errorf("%+v: the outcome is %q, and the notes are %q", c, got, notes)
 		}
 	}
 }
