@@ -79,13 +79,19 @@ func ChangeWord(diff *pawlv1.ResourceDiff) string {
 	return text.Word(diff.GetChange(), "RESOURCE_CHANGE_")
 }
 
-// DescribeVersions says how a release moves. from is empty for a new release, and to for a removed release.
-func DescribeVersions(from, to string) string {
+// UnbuiltLead starts the reason why a release is kept, if the release is missing only because its build fails.
+const UnbuiltLead = "git may still have it, but "
+
+// DescribeVersions says how a release moves. from is empty for a new release, and to for a missing release. kept is the
+// reason why a missing release stays, or "".
+func DescribeVersions(from, to, kept string) string {
 	switch {
-	case from == "":
-		return "new at " + to
+	case strings.HasPrefix(kept, UnbuiltLead):
+		return "not built"
 	case to == "":
 		return "removed"
+	case from == "":
+		return "new at " + to
 	case from == to:
 		return "at " + to
 	}

@@ -111,7 +111,7 @@ func (c *comparison) noteKeptRelease(o *flux.Object, fate fate) {
 	reason := fate.describe()
 	isUncertain := fate.outcome == uncertain
 	switch {
-	case o.Spec().IsTrue("suspend"):
+	case o.Spec().IsTrue("suspend") && fate.outcome != unbuilt:
 		reason = "Flux does not uninstall a release that is suspended"
 		isUncertain = false
 	case fate.outcome == deleted:

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pawl-dev/pawl/internal/checkresult"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/dataloss"
 	"github.com/pawl-dev/pawl/services/internal/kubeversion"
@@ -43,7 +44,7 @@ func (f fate) describe() string {
 	case f.outcome == uncertain:
 		return display("Flux may delete it: " + f.reason)
 	case f.outcome == unbuilt:
-		return display("git may still have it, but " + f.reason)
+		return display(checkresult.UnbuiltLead + f.reason)
 	case f.reason != "":
 		return display("Flux deletes it " + f.reason)
 	}

@@ -180,7 +180,7 @@ func (d *Diff) showBefore(p *ui.Printer, further []func(*ui.Printer)) {
 func (c *Comparison) urgency() int { return slices.Index(verdictsByUrgency, c.Preflight) }
 
 func (c *Comparison) title() string {
-	versions := checkresult.DescribeVersions(c.From, c.To)
+	versions := checkresult.DescribeVersions(c.From, c.To, c.Kept)
 	return fmt.Sprintf("%s/%s %s in %s", c.Namespace, c.Name, versions, text.List(c.Clusters, maxListedClusters))
 }
 

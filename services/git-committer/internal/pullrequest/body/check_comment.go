@@ -172,7 +172,7 @@ func (s *sharedComparison) row() string {
 	}
 	return fmt.Sprintf("| %s | %s | %s | %s |\n",
 		CodeSpan(checkresult.ReleaseName(s.Comparison), maxCheckedLength),
-		CodeSpan(checkresult.DescribeVersions(s.GetFrom(), s.GetTo()), maxCheckedLength),
+		CodeSpan(checkresult.DescribeVersions(s.GetFrom(), s.GetTo(), s.GetKept()), maxCheckedLength),
 		verdict,
 		codeList(s.clusters, maxCheckedClusters))
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pawl-dev/pawl/internal/checkresult"
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -65,7 +66,7 @@ func addComparison(blocking, other *checkLines, comparison *pawlv1.Comparison) {
 	case comparison.GetError() != "":
 		add(blocking, "error", comparison.GetError())
 	case comparison.GetTo() == "":
-		add(other, "removed", "")
+		add(other, checkresult.DescribeVersions(comparison.GetFrom(), "", comparison.GetKept()), "")
 	case comparison.GetPreflight() == pawlv1.Preflight_PREFLIGHT_SKIPPED:
 		add(other, "preflight is off", "")
 	}
