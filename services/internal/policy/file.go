@@ -36,12 +36,14 @@ type File struct {
 	members map[string]*File
 }
 
-// Source declares that a Flux source is built from a directory of this repository.
+// Source declares that a Flux source is built from a directory of this repository, or that it may name another.
 type Source struct {
 	Kind      string `yaml:"kind"`
 	Name      string `yaml:"name"`
 	Namespace string `yaml:"namespace"`
 	Path      string `yaml:"path"`
+	// Repository is the name of a listed repository that the source may name, even if a member defines the source.
+	Repository string `yaml:"repository"`
 }
 
 var sourceKinds = []string{"GitRepository", "OCIRepository", "Bucket", "ExternalArtifact"}
@@ -135,6 +137,9 @@ func (r *fileReader) readSource(source Source, line int) Source {
 	}
 	if source.Name == "" {
 		r.fail(line, "a source needs a name")
+	}
+	if source.Repository != "" && source.Path != "" {
+		r.fail(line, "a source has either a path in this repository or another repository, not both")
 	}
 	source.Path = r.readPath(source.Path, line)
 	return source

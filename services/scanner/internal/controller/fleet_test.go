@@ -238,6 +238,18 @@ func TestNeitherOfTwoRootsWritesToTheirSharedMember(t *testing.T) {
 	}
 }
 
+func TestAMemberCannotDrawInAnotherFleet(t *testing.T) {
+	t.Parallel()
+	all, fleet, _ := newPlatform(t, "fleet", "second", "team", "tenant")
+	all.byName["second"].commitFile(sourceFile, follow("tenant"))
+	all.byName["tenant"].commitFile("sources.yaml", follow("team")+"---\n"+follow("fleet"))
+	all.start(singleCommand)
+	all.expectRoots("fleet", "second", "team:fleet", "tenant:second")
+	if why := fleet.inventory().GetPins()[0].GetUnsafe(); why != "" {
+		t.Errorf("the pin is unsafe because %q", why)
+	}
+}
+
 func TestABootstrappedRepositoryKeepsItsOwnFleet(t *testing.T) {
 	t.Parallel()
 	all, fleet, team := newPlatform(t, "fleet", "team")

@@ -9,6 +9,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/git"
+	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 	"github.com/pawl-dev/pawl/services/scanner/internal/mount"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
@@ -54,6 +55,7 @@ func readMounted(
 
 func TestMembersNameFurtherMembersAndKeepTheirOwnFiles(t *testing.T) {
 	root := platformWith(followMember("infra", "main", "apps"))
+	root["pawl.yaml"] = "sources:\n" + allowTeam + "\n"
 	root["apps/own.yaml"] = helmRelease("unused", "9.0.0")
 	root["repo:infra/apps/forged.yaml"] = helmRelease("forged", "9.0.0")
 	found, named := readMounted(t, root, map[string]git.Tree{
@@ -75,6 +77,69 @@ func TestMembersNameFurtherMembersAndKeepTheirOwnFiles(t *testing.T) {
 	if len(members) != 2 || members[0].PolicyFile != nil || string(members[1].GetPolicyFile()) != "rules: []\n" {
 		t.Errorf("members: %v", members)
 	}
+}
+
+const allowTeam = "- {kind: GitRepository, name: team, namespace: flux-system, repository: team}"
+
+func TestAMemberNamesAnotherRepositoryOnlyIfTheRootAllowsIt(t *testing.T) {
+	const chartUser = "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, " +
+		"metadata: {name: copy, namespace: flux-system}, " +
+		"spec: {chart: {spec: {chart: ./chart, sourceRef: {kind: GitRepository, name: team}}}}}\n"
+	source := gitRepository("team", "ssh://git@git.example/acme/team", "ref: {branch: main}")
+	follow := followMember("team", "main", "apps")
+	const inTenant = "repo:tenant/apps/a.yaml:1: "
+	for name, c := range map[string]struct {
+		policy string
+		tenant files
+		wantAt string
+	}{
+		"a Kustomization": {"", files{"apps/a.yaml": follow}, inTenant},
+		"a chart":         {"", files{"apps/a.yaml": documents(source, chartUser)}, inTenant},
+		"a broken file":   {"", files{"apps/a.yaml": follow + "---\n["}, ""},
+		"another repository is allowed": {
+			"sources: [{kind: GitRepository, name: team, repository: other}]", files{"apps/a.yaml": follow}, inTenant,
+		},
+		"a source that the member takes from the root": {
+			"", files{"apps/a.yaml": fluxKustomization("borrow", "unused")}, "unused/team.yaml:1: ",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			root := platformWith(followMember("tenant", "main", "apps"))
+			root["pawl.yaml"] = c.policy
+			if strings.HasPrefix(c.wantAt, "unused/") {
+				root["unused/team.yaml"] = follow
+			}
+			found, named := readMounted(t, root, map[string]git.Tree{"tenant": c.tenant, "team": files{
+				"apps/release.yaml": helmRelease("private", "2.0.0"),
+				"chart/Chart.yaml":  "{apiVersion: v2, name: private, version: 2.0.0}\n",
+			}}, listedMember("tenant"), listedMember("team"))
+
+			if !slices.Equal(named, []string{"tenant"}) {
+				t.Errorf("named: %v", named)
+			}
+			if releases := fmt.Sprint(found.GetReleases()); strings.Contains(releases, "2.0.0") {
+				t.Errorf("releases: %s", releases)
+			}
+			isRefusal := func(p *pawlv1.Problem) bool {
+				return p.GetSeverity() == pawlv1.Severity_SEVERITY_WARNING &&
+					strings.Contains(problem.String(p), c.wantAt) && strings.HasSuffix(p.GetMessage(), allowTeam)
+			}
+			if c.wantAt != "" && !slices.ContainsFunc(found.GetProblems(), isRefusal) {
+				t.Errorf("problems: %v", found.GetProblems())
+			}
+		})
+	}
+}
+
+func TestAMemberMayNameItself(t *testing.T) {
+	again := documents(
+		gitRepository("again", "https://git.example/acme/team", "ref: {branch: main}"),
+		fromSource("GitRepository", "again", "again", "more"),
+	)
+	team := files{"apps/again.yaml": again, "more/release.yaml": helmRelease("shop", "2.0.0")}
+	root := platformWith(followMember("team", "main", "apps"))
+	found, _ := readMounted(t, root, map[string]git.Tree{"team": team}, listedMember("team"))
+	expectInventory(t, found, []string{"prod web/shop 2.0.0 repo:team/more/release.yaml:1"})
 }
 
 func TestABuildCannotLeaveItsRepository(t *testing.T) {

@@ -51,9 +51,24 @@ func (m membership) absorbs(a, b standing) bool {
 	}
 }
 
-func (m membership) isRoot(s standing) bool {
-	return m.mayBeRoot(s) && !slices.ContainsFunc(m, func(other standing) bool { return m.absorbs(other, s) })
+// roots returns the repositories that no root absorbs. What a member names when it is read alone does not count,
+// because its root may not allow that.
+func (m membership) roots() membership {
+	var roots membership
+	open := slices.DeleteFunc(slices.Clone(m), func(s standing) bool { return !m.mayBeRoot(s) })
+	for len(open) > 0 {
+		isFree := func(s standing) bool {
+			return !slices.ContainsFunc(open, func(other standing) bool { return m.absorbs(other, s) })
+		}
+		// If none is free, they name each other in a cycle, and the first is taken.
+		root := open[max(0, slices.IndexFunc(open, isFree))]
+		roots = append(roots, root)
+		open = slices.DeleteFunc(open, func(s standing) bool { return s.id() == root.id() || m.absorbs(root, s) })
+	}
+	return roots
 }
+
+func (m membership) isRoot(s standing) bool { return m.roots().index(s.id()) >= 0 }
 
 // rootsNaming returns the roots whose fleets have a repository as a member.
 func (m membership) rootsNaming(s standing) []standing {

@@ -59,11 +59,8 @@ func (b *fleetBuilder) artifact(cluster *Cluster, id ID, dir string) Artifact {
 	if object != nil {
 		ignore = object.Spec().Text("ignore")
 	}
-	for _, declared := range b.Policy.Sources {
-		hasName := declared.Kind == string(id.Kind) && declared.Name == id.Name
-		if hasName && namespacesMatch(declared.Namespace, id.Namespace) {
-			return Artifact{View: b.sourceView(declared.Path, ignore), Revision: b.otherRevision(object)}
-		}
+	if folder := b.declaredFolder(id); folder != "" {
+		return Artifact{View: b.sourceView(folder, ignore), Revision: b.otherRevision(object)}
 	}
 	if artifact, isMember := b.memberArtifact(cluster, object, dir); isMember {
 		return artifact
@@ -78,6 +75,16 @@ func (b *fleetBuilder) artifact(cluster *Cluster, id ID, dir string) Artifact {
 	default:
 		return Artifact{whyUnread: "is of no kind that Flux knows"}
 	}
+}
+
+// declaredFolder returns the folder of this repository that pawl.yaml says a source is built from, or "".
+func (b *fleetBuilder) declaredFolder(id ID) string {
+	for _, declared := range b.Policy.Sources {
+		if declared.Repository == "" && declares(declared, id) {
+			return declared.Path
+		}
+	}
+	return ""
 }
 
 // gitArtifact decides whether a GitRepository that pawl.yaml does not declare is this repository, of which view has

@@ -78,6 +78,9 @@ func checkFollowable(u *Unit) *pawlv1.Problem {
 		if at := u.from.unreadableLocation(); at != nil {
 			return problem.ErrorHidingPins(at, message)
 		}
+		if u.from.refusedFile != "" {
+			return problem.Warning(problem.At(u.from.refusedFile, u.from.refusedLine), message)
+		}
 		return problem.Warning(kustomization.At(sourceRef), message)
 	case u.leavesSource():
 		message := fmt.Sprintf("path %s %v", kustomization.Spec().Text("path"), origin.ErrOutside)

@@ -141,6 +141,7 @@ func (c *Cache) Build(ctx context.Context, repository Repository, entries []Entr
 		if outdated >= 0 {
 			fleet.reportUnstable(fleet.Units[outdated])
 		}
+		fleet.reportRefusedCharts()
 		fleet.addLiveObjects()
 		fleet.hasSeveralBranches = fleet.followsSeveralBranches()
 		fleet.onSeveralBranches = fleet.membersOnSeveralBranches()

@@ -101,7 +101,7 @@ func (m *Members) markNamed(member *Member, cluster string) {
 // writtenURL captures a URL in the text of a manifest, which need not be valid YAML.
 var writtenURL = regexp.MustCompile(`\burl["']?:\s*["']?([^\s"',}]+)`)
 
-// markMentionedMembers counts every repository whose URL is written anywhere as named, if some part of the fleet
+// markMentionedMembers counts every repository whose URL the root mentions as named, if some part of the fleet
 // cannot be built. That part may hold the source of a member, which must not be taken for a fleet of its own.
 func (f *Fleet) markMentionedMembers() {
 	members := f.builder.Members
@@ -115,7 +115,8 @@ func (f *Fleet) markMentionedMembers() {
 			continue
 		}
 		for _, match := range writtenURL.FindAllSubmatch(file.Content, -1) {
-			if member := members.find("", func(i Identity) bool { return i.IsAt(string(match[1])) }); member != nil {
+			member := members.find("", func(i Identity) bool { return i.IsAt(string(match[1])) })
+			if member != nil && f.builder.mayMention(file.Path, member) {
 				members.KeepNamed([]string{member.ID})
 			}
 		}
@@ -168,18 +169,21 @@ type memberSource struct {
 	assumedBranch string
 	// unreadableAt is set if the member cannot be read. It is the source object that names the member.
 	unreadableAt *Object
+	// refusedFile and refusedLine are where the URL is written, if the source may not name its repository.
+	refusedFile string
+	refusedLine int
 }
 
-// memberArtifact returns the files of a source that names another repository of the fleet. source may be nil.
-func (b *fleetBuilder) memberArtifact(cluster *Cluster, source *Object, dir string) (_ Artifact, isMember bool) {
+// namedMember returns the repository other than the root that a source names, or nil. source may be nil.
+func (b *fleetBuilder) namedMember(cluster *Cluster, source *Object) *Member {
 	if len(b.Members.All()) == 0 || source == nil || IsUnknown(source.Spec("url")) {
-		return Artifact{}, false
+		return nil
 	}
 	url := source.Spec().Text("url")
 	// The source that flux bootstrap made is the root, even if the root is a copy of a listed repository.
 	bootstrap := cluster.Find(ID{source.ID.Kind, bootstrapName, bootstrapName})
 	if bootstrap != nil && SameRepository(url, bootstrap.Spec().Text("url")) {
-		return Artifact{}, false
+		return nil
 	}
 	var member *Member
 	switch source.ID.Kind {
@@ -191,8 +195,19 @@ func (b *fleetBuilder) memberArtifact(cluster *Cluster, source *Object, dir stri
 			return isBuiltFromIt
 		})
 	}
+	return member
+}
+
+// memberArtifact returns the files of a source that names another repository of the fleet. source may be nil.
+func (b *fleetBuilder) memberArtifact(cluster *Cluster, source *Object, dir string) (_ Artifact, isMember bool) {
+	member := b.namedMember(cluster, source)
 	if member == nil {
 		return Artifact{}, false
+	}
+	if why := b.whyRefused(source, member); why != "" {
+		at := source.At(source.Spec("url"))
+		from := memberSource{refusedFile: at.GetFile(), refusedLine: int(at.GetLine())}
+		return Artifact{whyUnread: why, from: from}, true
 	}
 	b.Members.markNamed(member, cluster.Name)
 	switch {

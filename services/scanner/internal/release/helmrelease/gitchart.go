@@ -18,7 +18,8 @@ var errUnknownLocation = errors.New("its location comes from a Secret or an unkn
 // setChartInSource describes a chart that is a folder of a GitRepository, a Bucket or an ExternalArtifact.
 func (s Resolver) setChartInSource(r *release.Release, id flux.ID, dir string) {
 	cluster := r.VersionObject.Unit.Cluster
-	if artifact := s.Fleet.Artifact(cluster, id, dir); !artifact.IsSiblingBranch {
+	artifact := s.Fleet.Artifact(cluster, id, dir)
+	if !artifact.IsSiblingBranch {
 		r.LocalChart = release.Chart{View: artifact.View, Dir: dir}
 	}
 	followsEveryCommit := id.Kind == flux.ExternalArtifact || r.ChartSpec.Text("reconcileStrategy") == "Revision"
@@ -30,6 +31,8 @@ func (s Resolver) setChartInSource(r *release.Release, id flux.ID, dir string) {
 	switch {
 	case flux.IsUnknown(r.ChartSpec):
 		r.Git.RemoteErr = errUnknownLocation
+	case artifact.Refusal() != "":
+		r.Git.RemoteErr = fmt.Errorf("%s %s", id, artifact.Refusal())
 	case !isKnownGitRepository(repository):
 		r.Git.RemoteErr = fmt.Errorf("%s is not a git repository whose URL is in git", id)
 	default:

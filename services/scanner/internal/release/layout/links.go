@@ -53,7 +53,8 @@ func (f *finder) linkedDir(document *yamltree.Node, file string) (dir string, is
 	// Every repository has a root, so that path says nothing about which repository is meant.
 	mayBeThisRepository := dir != "." || sourceRef.Text("name") == "flux-system"
 	for _, declared := range f.policy.Sources {
-		if declared.Kind == sourceRef.Text("kind") && declared.Name == sourceRef.Text("name") {
+		hasName := declared.Kind == sourceRef.Text("kind") && declared.Name == sourceRef.Text("name")
+		if hasName && declared.Repository == "" {
 			dir = path.Join(declared.Path, dir)
 			mayBeThisRepository = true
 		}
