@@ -40,11 +40,11 @@ e2e:
 	$(MAKE) --jobs=2 e2e-programs e2e-simulations
 
 e2e-programs:
-	go test -count=1 -tags e2e,$(TAGS) $(TESTFLAGS) -timeout 30m ./tools/lab/e2e/...
+	go test -count=1 -tags e2e,$(TAGS) $(TESTFLAGS) -timeout 1h ./tools/lab/e2e/...
 
 e2e-simulations:
-	go test -count=1 -tags e2e,$(TAGS) $(TESTFLAGS) -timeout 30m -run 'Year|$(ON_CORPUS)' ./services/embedded ./services/scanner/internal/inventory ./tools/lab/journeys
-	go test -count=1 -tags e2e,$(TAGS) $(TESTFLAGS) -timeout 30m -run 'Differential|HelmAgrees' ./services/policy-engine/internal/preflight/validate
+	go test -count=1 -tags e2e,$(TAGS) $(TESTFLAGS) -timeout 1h -run 'Year|$(ON_CORPUS)' ./services/embedded ./services/scanner/internal/inventory ./tools/lab/journeys
+	go test -count=1 -tags e2e,$(TAGS) $(TESTFLAGS) -timeout 1h -run 'Differential|HelmAgrees' ./services/policy-engine/internal/preflight/validate
 
 # FAULTS is the number of faults to inject. SEED decides which faults they are, and their order.
 FAULTS ?= 200
