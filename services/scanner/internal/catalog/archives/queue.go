@@ -2,6 +2,7 @@ package archives
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -17,12 +18,15 @@ const keepJobPrefix = "keep-"
 type Queue struct {
 	bus  *bus.Bus
 	view *bus.View
-	// queuedRequests has the latest scan generation for which each request was queued.
+	// queuedRequests has the latest scan generation for which each unanswered request was queued.
 	queuedRequests map[requestKey]uint64
 	queuedKeepJobs map[keepJobKey]bool
 }
 
+// requestKey names the requester, because a job does nothing if the request that it was queued for has been withdrawn.
+// Another requester of the same archive then needs a job of its own.
 type requestKey struct {
+	requester   string
 	archiveID   string
 	servedAfter time.Time
 }
@@ -45,10 +49,17 @@ func (q *Queue) Reset() {
 
 // Update queues a job for each new unanswered request, and for each repository whose pinned charts have changed.
 func (q *Queue) Update(ctx context.Context) error {
+	isUnanswered := map[requestKey]bool{}
 	for _, requester := range bus.FetchRequests.IDs(q.view) {
 		requests := bus.FetchRequests.FromView(q.view, requester)
 		for _, request := range requests.GetArchives() {
-			if err := q.queueRequest(ctx, request, requests.GetTrace()); err != nil {
+			if fulfils(bus.Archives.FromView(q.view, request.GetId()), request) {
+				continue
+			}
+			servedAfter := request.GetServedAfter().AsTime()
+			key := requestKey{requester: requester, archiveID: request.GetId(), servedAfter: servedAfter}
+			isUnanswered[key] = true
+			if err := q.queueRequest(telemetry.Resume(ctx, requests.GetTrace()), key, request); err != nil {
 				return err
 			}
 		}
@@ -56,18 +67,15 @@ func (q *Queue) Update(ctx context.Context) error {
 			return err
 		}
 	}
+	maps.DeleteFunc(q.queuedRequests, func(key requestKey, _ uint64) bool { return !isUnanswered[key] })
 	return nil
 }
 
-func (q *Queue) queueRequest(ctx context.Context, request *pawlv1.ArchiveRequest, trace string) error {
-	if fulfils(bus.Archives.FromView(q.view, request.GetId()), request) {
-		return nil
-	}
-	key := requestKey{archiveID: request.GetId(), servedAfter: request.GetServedAfter().AsTime()}
+func (q *Queue) queueRequest(ctx context.Context, key requestKey, request *pawlv1.ArchiveRequest) error {
 	if generation, isQueued := q.queuedRequests[key]; isQueued && generation >= request.GetSweep() {
 		return nil
 	}
-	if err := q.bus.Enqueue(telemetry.Resume(ctx, trace), bus.FetchArchive, request.GetId()); err != nil {
+	if err := q.bus.Enqueue(ctx, bus.FetchArchive, request.GetId()); err != nil {
 		return err
 	}
 	q.queuedRequests[key] = request.GetSweep()
