@@ -60,7 +60,7 @@ func blobWrites(t *testing.T, b *Bus) uint64 {
 
 func TestAnInventoryIsReadAsItWasStored(t *testing.T) {
 	writer, reader := openTwoReplicas(t)
-	random := rand.New(rand.NewPCG(1, 1))
+	random := rand.New(rand.NewPCG(1, 1)) //nolint:gosec // it must be repeatable
 	id := ""
 	for range 20 {
 		inventory := fleetOf(random.IntN(3), random.IntN(3), random.IntN(3))

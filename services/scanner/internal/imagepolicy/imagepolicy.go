@@ -2,7 +2,6 @@
 package imagepolicy
 
 import (
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -18,8 +17,8 @@ const Kind flux.Kind = "ImagePolicy.image.toolkit.fluxcd.io"
 // everyVersion is the range that leaves the choice of tags to a filter alone.
 const everyVersion = ">=0.0.0-0"
 
-func unusable(format string, args ...any) *pawlv1.MarkedPolicy {
-	return &pawlv1.MarkedPolicy{Obstacle: fmt.Sprintf(format, args...)}
+func unusable(obstacle string) *pawlv1.MarkedPolicy {
+	return &pawlv1.MarkedPolicy{Obstacle: obstacle}
 }
 
 // ForChart returns the policy that an ImagePolicy gives to a chart's version, without a name or a location.

@@ -23,11 +23,11 @@ func listedMember(name string) flux.Member {
 	return flux.Member{ID: name, Name: name, Identity: identity}
 }
 
-// followMember returns a source for a member's branch on line 1, and a Kustomization for a path in it on line 3.
-func followMember(name, branch, path string) string {
+// followMember returns a source for a member's branch on line 1, and a Kustomization for its folder apps on line 3.
+func followMember(name, branch string) string {
 	return documents(
 		gitRepository(name, "ssh://git@git.example/acme/"+name, "ref: {branch: "+branch+"}"),
-		fromSource("GitRepository", name, name, path),
+		fromSource("GitRepository", name, name, "apps"),
 	)
 }
 
@@ -54,14 +54,14 @@ func readMounted(
 }
 
 func TestMembersNameFurtherMembersAndKeepTheirOwnFiles(t *testing.T) {
-	root := platformWith(followMember("infra", "main", "apps"))
+	root := platformWith(followMember("infra", "main"))
 	root["pawl.yaml"] = "sources:\n" + allowTeam + "\n"
 	root["apps/own.yaml"] = helmRelease("unused", "9.0.0")
 	root["repo:infra/apps/forged.yaml"] = helmRelease("forged", "9.0.0")
 	found, named := readMounted(t, root, map[string]git.Tree{
 		"infra": files{
 			"apps/release.yaml": helmRelease("proxy", "1.0.0"),
-			"apps/team.yaml":    followMember("team", "main", "apps"),
+			"apps/team.yaml":    followMember("team", "main"),
 		},
 		"team": files{"apps/release.yaml": helmRelease("shop", "2.0.0"), "pawl.yaml": "rules: []\n"},
 	}, listedMember("infra"), listedMember("team"), listedMember("unrelated"))
@@ -86,7 +86,7 @@ func TestAMemberNamesAnotherRepositoryOnlyIfTheRootAllowsIt(t *testing.T) {
 		"metadata: {name: copy, namespace: flux-system}, " +
 		"spec: {chart: {spec: {chart: ./chart, sourceRef: {kind: GitRepository, name: team}}}}}\n"
 	source := gitRepository("team", "ssh://git@git.example/acme/team", "ref: {branch: main}")
-	follow := followMember("team", "main", "apps")
+	follow := followMember("team", "main")
 	const inTenant = "repo:tenant/apps/a.yaml:1: "
 	for name, c := range map[string]struct {
 		policy string
@@ -104,7 +104,7 @@ func TestAMemberNamesAnotherRepositoryOnlyIfTheRootAllowsIt(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			root := platformWith(followMember("tenant", "main", "apps"))
+			root := platformWith(followMember("tenant", "main"))
 			root["pawl.yaml"] = c.policy
 			if strings.HasPrefix(c.wantAt, "unused/") {
 				root["unused/team.yaml"] = follow
@@ -137,13 +137,13 @@ func TestAMemberMayNameItself(t *testing.T) {
 		fromSource("GitRepository", "again", "again", "more"),
 	)
 	team := files{"apps/again.yaml": again, "more/release.yaml": helmRelease("shop", "2.0.0")}
-	root := platformWith(followMember("team", "main", "apps"))
+	root := platformWith(followMember("team", "main"))
 	found, _ := readMounted(t, root, map[string]git.Tree{"team": team}, listedMember("team"))
 	expectInventory(t, found, []string{"prod web/shop 2.0.0 repo:team/more/release.yaml:1"})
 }
 
 func TestABuildCannotLeaveItsRepository(t *testing.T) {
-	root := platformWith(followMember("team", "main", "apps"))
+	root := platformWith(followMember("team", "main"))
 	root["private/release.yaml"] = helmRelease("private", "1.0.0")
 	team := files{"apps/kustomization.yaml": "resources: [../../private/release.yaml]\n"}
 	found, _ := readMounted(t, root, map[string]git.Tree{"team": team}, listedMember("team"))
@@ -155,7 +155,7 @@ func TestACycleBetweenRepositoriesIsReported(t *testing.T) {
 		"apps/release.yaml": helmRelease("shop", "2.0.0"),
 		"apps/back.yaml":    fluxKustomization("back", "clusters/prod"),
 	}
-	root := platformWith(followMember("team", "main", "apps"))
+	root := platformWith(followMember("team", "main"))
 	found, _ := readMounted(t, root, map[string]git.Tree{"team": team}, listedMember("team"))
 	expectInventory(t, found, []string{"prod web/shop 2.0.0 repo:team/apps/release.yaml:1"},
 		"repo:team/apps/back.yaml:1: a cycle")
@@ -164,7 +164,7 @@ func TestACycleBetweenRepositoriesIsReported(t *testing.T) {
 func TestAnUnreadableMemberIsReportedAtItsSource(t *testing.T) {
 	team := listedMember("team")
 	team.Error = "no such repository"
-	root := platformWith(helmRelease("proxy", "1.0.0"), followMember("team", "main", "apps"))
+	root := platformWith(helmRelease("proxy", "1.0.0"), followMember("team", "main"))
 	found, _ := readMounted(t, root, nil, team)
 	expectInventory(t, found, []string{"prod web/proxy 1.0.0 clusters/prod/tenants.yaml:1"},
 		"clusters/prod/tenants.yaml:3: ")
@@ -174,21 +174,21 @@ func TestAnUnreadableMemberIsReportedAtItsSource(t *testing.T) {
 }
 
 func TestAnUnlistedRepositoryIsNotFollowed(t *testing.T) {
-	found := read(t, platformWith(helmRelease("proxy", "1.0.0"), followMember("team", "main", "apps")))
+	found := read(t, platformWith(helmRelease("proxy", "1.0.0"), followMember("team", "main")))
 	expectInventory(t, found, []string{"prod web/proxy 1.0.0 clusters/prod/tenants.yaml:1"}, "--with")
 }
 
 func TestABrokenFileStillNamesItsMember(t *testing.T) {
-	root := platformWith(followMember("team", "main", "apps") + "---\n[")
+	root := platformWith(followMember("team", "main") + "---\n[")
 	if _, named := readMounted(t, root, nil, listedMember("team")); !slices.Equal(named, []string{"team"}) {
 		t.Errorf("named: %v", named)
 	}
 }
 
 func TestEachSourceGetsTheBranchThatItFollows(t *testing.T) {
-	root := platformWith(followMember("infra", "live", "apps"))
+	root := platformWith(followMember("infra", "live"))
 	root["clusters/staging/flux-system/gotk-sync.yaml"] = bootstrap("clusters/staging", "main")
-	root["clusters/staging/tenants.yaml"] = documents(memberCharts, followMember("infra", "main", "apps"))
+	root["clusters/staging/tenants.yaml"] = documents(memberCharts, followMember("infra", "main"))
 	onMain := files{"apps/release.yaml": helmRelease("proxy", "2.0.0")}
 	onLive := files{"apps/release.yaml": helmRelease("proxy", "1.0.0")}
 	live := listedMember("infra")
@@ -244,7 +244,7 @@ func TestAnArtifactIsAFolderOfAMember(t *testing.T) {
 func TestAPinIsNeverWrittenInTwoRepositoriesOrInASharedOne(t *testing.T) {
 	team := listedMember("team")
 	team.WhyUnwritable = "it is shared"
-	root := platformWith(helmRelease("proxy", "1.0.0"), followMember("team", "main", "apps"))
+	root := platformWith(helmRelease("proxy", "1.0.0"), followMember("team", "main"))
 	found, _ := readMounted(t, root, map[string]git.Tree{"team": files{
 		"apps/release.yaml": helmRelease("shop", "2.0.0"),
 		"install.sh":        "VERSION=1.0.0 # pawl: follows proxy\n",

@@ -74,9 +74,7 @@ func gitSync(path string) string {
 	return "kind: GitRepository, url: 'https://git.example/fleet', ref: refs/heads/main, path: " + path
 }
 
-func ociSync(path string) string {
-	return "kind: OCIRepository, url: 'oci://registry.example/fleet', ref: latest, path: " + path
-}
+const ociSync = "kind: OCIRepository, url: 'oci://registry.example/fleet', ref: latest, path: clusters/a"
 
 // pinAt returns the pin at FILE:LINE.
 func pinAt(t *testing.T, found *pawlv1.Inventory, where string) *pawlv1.Pin {

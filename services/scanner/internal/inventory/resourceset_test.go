@@ -326,7 +326,7 @@ spec: {path: ./prod, sourceRef: {kind: OCIRepository, name: infra}}
 `
 	root := union(
 		withSet("inputs: [part: dns, part: proxy]\n"+asResources(source, kustomization)),
-		files{"clusters/a/flux.yaml": syncing(ociSync("clusters/a"))},
+		files{"clusters/a/flux.yaml": syncing(ociSync)},
 	)
 	found, _ := readMounted(t, root, map[string]git.Tree{"infra": files{
 		"components/dns/prod/release.yaml":   releaseTemplate("dns", "2.0.0"),

@@ -140,7 +140,7 @@ func TestAnOCIRootIsFollowedWhenItsPathsExistHere(t *testing.T) {
 		},
 		"an instance's path says which folder": {
 			files: union(union(atRoot, inFolder), files{
-				"bootstrap/flux.yaml": syncing(ociSync("clusters/a")), "kube/clusters/a/ks.yaml": apps,
+				"bootstrap/flux.yaml": syncing(ociSync), "kube/clusters/a/ks.yaml": apps,
 			}),
 			releases: []string{"a web/shop 1.0.0 kube/apps/shop.yaml:10"},
 		},
@@ -150,7 +150,7 @@ func TestAnOCIRootIsFollowedWhenItsPathsExistHere(t *testing.T) {
 		},
 		"another artifact has a path that exists here": {
 			files: union(atRoot, files{
-				"clusters/a/flux.yaml": syncing(ociSync("clusters/a")),
+				"clusters/a/flux.yaml": syncing(ociSync),
 				"clusters/a/ks.yaml":   fromSource("OCIRepository", "theirs", "apps", "./apps"),
 			}),
 			problems: []string{"OCIRepository flux-system/theirs is not read"},
@@ -159,7 +159,7 @@ func TestAnOCIRootIsFollowedWhenItsPathsExistHere(t *testing.T) {
 }
 
 func TestACommitDoesNotReachAClusterThatFollowsAReleasedArtifact(t *testing.T) {
-	sync := strings.Replace(ociSync("clusters/a"), "latest", "stable", 1)
+	sync := strings.Replace(ociSync, "latest", "stable", 1)
 	found := read(t, files{"clusters/a/flux.yaml": syncing(sync), "clusters/a/shop.yaml": documents(shop, charts)})
 	if got := found.GetReleases()[0].GetOtherRevision(); got != "the artifact tagged stable" {
 		t.Errorf("other revision: %q", got)

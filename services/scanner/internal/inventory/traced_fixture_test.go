@@ -78,11 +78,11 @@ spec:
   path: ./` + dir + "\n"
 }
 
-func mustReadTree(t testing.TB, reader *inventory.Reader, tree git.Tree) *pawlv1.Inventory {
-	t.Helper()
-	found, err := reader.Read(t.Context(), tree)
+func mustReadTree(tb testing.TB, reader *inventory.Reader, tree git.Tree) *pawlv1.Inventory {
+	tb.Helper()
+	found, err := reader.Read(tb.Context(), tree)
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return found
 }

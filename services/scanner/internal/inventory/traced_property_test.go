@@ -78,7 +78,8 @@ type randomFleet struct {
 }
 
 func newRandomFleet(seed uint64) *randomFleet {
-	w := &randomFleet{random: rand.New(rand.NewPCG(seed, 0)), files: overlayFleet(randomClusters, 1)}
+	random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // it must be repeatable
+	w := &randomFleet{random: random, files: overlayFleet(randomClusters, 1)}
 	w.files["shared/db.yaml"] = namedRelease("db", "1.4.2")
 	w.files["templated/cache.yaml"] = namedRelease("cache", "${VERSION}")
 	w.files["sets/made.yaml"] = sharedTemplate

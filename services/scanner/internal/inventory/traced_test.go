@@ -142,7 +142,7 @@ func TestAClusterIsTracedAgainIfItsChartHasOtherDefaults(t *testing.T) {
 
 func TestAKeptClusterGoesOnNamingItsMember(t *testing.T) {
 	root := overlayFleet(3, 1)
-	root["clusters/c1/team.yaml"] = followMember("team", "main", "apps")
+	root["clusters/c1/team.yaml"] = followMember("team", "main")
 	team := files{"apps/db.yaml": namedRelease("db", "1.4.2")}
 	members := []flux.Member{listedMember("team"), listedMember("unrelated")}
 	reader := &inventory.Reader{KeepsTraced: true}

@@ -132,9 +132,9 @@ func (j *HistoryJob) search(
 		return nil, err
 	}
 	query := history.Query{Request: request, Tip: tip, Log: log, Now: j.Clock.Now()}
-	members, err := j.openMembers(ctx, fleet, &query)
+	members := &OpenFleet{}
 	defer members.Close()
-	if err != nil {
+	if err := j.openMembers(ctx, fleet, members, &query); err != nil {
 		return nil, err
 	}
 	found, err := reader.Read(ctx, store, query)
@@ -149,8 +149,7 @@ func (j *HistoryJob) search(
 
 // openMembers adds the histories of a fleet's members to a query. The caller must close the result, also after an
 // error.
-func (j *HistoryJob) openMembers(ctx context.Context, fleet Fleet, query *history.Query) (*OpenFleet, error) {
-	opened := &OpenFleet{}
+func (j *HistoryJob) openMembers(ctx context.Context, fleet Fleet, opened *OpenFleet, query *history.Query) error {
 	for _, member := range fleet.Members {
 		target, isConfigured := Find(j.Repositories.Targets, member.GetRepository().GetId())
 		// A directory outside git has no history.
@@ -160,12 +159,12 @@ func (j *HistoryJob) openMembers(ctx context.Context, fleet Fleet, query *histor
 		name := member.GetRepository().GetName()
 		branch, err := j.Repositories.openBeside(ctx, fleet.Root, target, "", j.Repositories.Opener.Writes)
 		if err != nil {
-			return opened, fmt.Errorf("in the repository %s: %w", name, err)
+			return fmt.Errorf("in the repository %s: %w", name, err)
 		}
 		opened.branches = append(opened.branches, branch)
 		store, err := branch.Store(ctx, member.GetRevision())
 		if err != nil {
-			return opened, fmt.Errorf("in the repository %s: %w", name, err)
+			return fmt.Errorf("in the repository %s: %w", name, err)
 		}
 		query.Members = append(query.Members, history.MemberStore{
 			ID: target.Repository.GetId(), Name: name, Revision: member.GetRevision(), Store: store,
@@ -174,5 +173,5 @@ func (j *HistoryJob) openMembers(ctx context.Context, fleet Fleet, query *histor
 	if len(query.Members) > 0 {
 		query.Candidates = j.Repositories.candidates(ctx, fleet)
 	}
-	return opened, nil
+	return nil
 }

@@ -32,7 +32,7 @@ func Propose(inventory *pawlv1.Inventory, config *renovate.Config) (*pawlv1.Draf
 	d.takeOver(uses)
 	response := &pawlv1.DraftPolicyResponse{
 		Waves:     d.waves,
-		TakenOver: int32(d.takenOver), //nolint:gosec // A fleet has far fewer pins.
+		TakenOver: int32(d.takenOver),
 		Exists:    inventory.PolicyFile != nil,
 	}
 	if config != nil {

@@ -91,7 +91,7 @@ func randomConfig(random *rand.Rand) string {
 }
 
 func TestTheRulesGiveEachUseWhatRenovateGivesIt(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
+	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // it must be repeatable
 	inventory := fleet("dev", "prod")
 	for range 60 {
 		written := randomConfig(random)

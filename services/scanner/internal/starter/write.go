@@ -24,7 +24,7 @@ type writer struct {
 	windows []renovate.Value
 }
 
-func (w *writer) line(format string, args ...any) { fmt.Fprintf(w, format+"\n", args...) }
+func (w *writer) line(format string, args ...any) { fmt.Fprintf(&w.Builder, format+"\n", args...) }
 
 // comment writes a paragraph that may contain a repository's text. That text cannot end the comment.
 func (w *writer) comment(indent, paragraph string) {

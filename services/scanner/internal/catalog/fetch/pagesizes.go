@@ -58,6 +58,6 @@ func namespaceOf(repository name.Repository) string {
 }
 
 func isRound(count int) bool {
-	isPowerOfTwo := bits.OnesCount(uint(count)) == 1 //nolint:gosec // a count is not negative
+	isPowerOfTwo := bits.OnesCount(uint(count)) == 1
 	return count%10 == 0 || count%25 == 0 || isPowerOfTwo
 }
