@@ -147,8 +147,8 @@ func (j *HistoryJob) search(
 	return found, err
 }
 
-// openMembers adds the histories of a fleet's members to a query. The caller must close the result, also after an
-// error.
+// openMembers adds the histories of a fleet's members to a query, and their branches to opened. The caller must close
+// opened, also after an error.
 func (j *HistoryJob) openMembers(ctx context.Context, fleet Fleet, opened *OpenFleet, query *history.Query) error {
 	for _, member := range fleet.Members {
 		target, isConfigured := Find(j.Repositories.Targets, member.GetRepository().GetId())
