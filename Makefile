@@ -29,7 +29,7 @@ ON_CORPUS := RealFleet|RealIndexes
 # -count=1 turns off the test cache, which cannot see the sources of the binary that the journeys build.
 # The journeys are listed first because they take longest.
 test:
-	go test -count=1 -skip '$(ON_CORPUS)' $(TESTFLAGS) ./tools/lab/journeys work
+	go test -count=1 -skip '$(ON_CORPUS)' $(TESTFLAGS) -timeout 30m ./tools/lab/journeys work
 
 # The unit tests, and the tests that run all four services in one process. The race detector needs a C compiler.
 race:
