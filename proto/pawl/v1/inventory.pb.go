@@ -78,6 +78,54 @@ func (Watch) EnumDescriptor() ([]byte, []int) {
 	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{0}
 }
 
+// Tool is a program that deploys releases from git.
+type Tool int32
+
+const (
+	// Flux. An inventory that was stored without a tool has only Flux's releases.
+	Tool_TOOL_UNSPECIFIED Tool = 0
+	Tool_TOOL_ARGO_CD     Tool = 1
+)
+
+// Enum value maps for Tool.
+var (
+	Tool_name = map[int32]string{
+		0: "TOOL_UNSPECIFIED",
+		1: "TOOL_ARGO_CD",
+	}
+	Tool_value = map[string]int32{
+		"TOOL_UNSPECIFIED": 0,
+		"TOOL_ARGO_CD":     1,
+	}
+)
+
+func (x Tool) Enum() *Tool {
+	p := new(Tool)
+	*p = x
+	return p
+}
+
+func (x Tool) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Tool) Descriptor() protoreflect.EnumDescriptor {
+	return file_pawl_v1_inventory_proto_enumTypes[1].Descriptor()
+}
+
+func (Tool) Type() protoreflect.EnumType {
+	return &file_pawl_v1_inventory_proto_enumTypes[1]
+}
+
+func (x Tool) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Tool.Descriptor instead.
+func (Tool) EnumDescriptor() ([]byte, []int) {
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{1}
+}
+
 // SourceKind is the protocol by which versions are listed.
 type SourceKind int32
 
@@ -114,11 +162,11 @@ func (x SourceKind) String() string {
 }
 
 func (SourceKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_pawl_v1_inventory_proto_enumTypes[1].Descriptor()
+	return file_pawl_v1_inventory_proto_enumTypes[2].Descriptor()
 }
 
 func (SourceKind) Type() protoreflect.EnumType {
-	return &file_pawl_v1_inventory_proto_enumTypes[1]
+	return &file_pawl_v1_inventory_proto_enumTypes[2]
 }
 
 func (x SourceKind) Number() protoreflect.EnumNumber {
@@ -127,7 +175,7 @@ func (x SourceKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SourceKind.Descriptor instead.
 func (SourceKind) EnumDescriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{1}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{2}
 }
 
 // PinKind is what a pin fixes the version of.
@@ -164,11 +212,11 @@ func (x PinKind) String() string {
 }
 
 func (PinKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_pawl_v1_inventory_proto_enumTypes[2].Descriptor()
+	return file_pawl_v1_inventory_proto_enumTypes[3].Descriptor()
 }
 
 func (PinKind) Type() protoreflect.EnumType {
-	return &file_pawl_v1_inventory_proto_enumTypes[2]
+	return &file_pawl_v1_inventory_proto_enumTypes[3]
 }
 
 func (x PinKind) Number() protoreflect.EnumNumber {
@@ -177,7 +225,7 @@ func (x PinKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use PinKind.Descriptor instead.
 func (PinKind) EnumDescriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{2}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{3}
 }
 
 // PinField is the kind of field that holds a version. The kind determines how a version is written there.
@@ -224,11 +272,11 @@ func (x PinField) String() string {
 }
 
 func (PinField) Descriptor() protoreflect.EnumDescriptor {
-	return file_pawl_v1_inventory_proto_enumTypes[3].Descriptor()
+	return file_pawl_v1_inventory_proto_enumTypes[4].Descriptor()
 }
 
 func (PinField) Type() protoreflect.EnumType {
-	return &file_pawl_v1_inventory_proto_enumTypes[3]
+	return &file_pawl_v1_inventory_proto_enumTypes[4]
 }
 
 func (x PinField) Number() protoreflect.EnumNumber {
@@ -237,7 +285,7 @@ func (x PinField) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use PinField.Descriptor instead.
 func (PinField) EnumDescriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{4}
 }
 
 // Severity is how much a problem matters.
@@ -274,11 +322,11 @@ func (x Severity) String() string {
 }
 
 func (Severity) Descriptor() protoreflect.EnumDescriptor {
-	return file_pawl_v1_inventory_proto_enumTypes[4].Descriptor()
+	return file_pawl_v1_inventory_proto_enumTypes[5].Descriptor()
 }
 
 func (Severity) Type() protoreflect.EnumType {
-	return &file_pawl_v1_inventory_proto_enumTypes[4]
+	return &file_pawl_v1_inventory_proto_enumTypes[5]
 }
 
 func (x Severity) Number() protoreflect.EnumNumber {
@@ -287,7 +335,7 @@ func (x Severity) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Severity.Descriptor instead.
 func (Severity) EnumDescriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{5}
 }
 
 // Repository is one branch of a git repository, or a directory.
@@ -1187,7 +1235,9 @@ type Release struct {
 	IgnoresUpgradeTests bool `protobuf:"varint,29,opt,name=ignores_upgrade_tests,json=ignoresUpgradeTests,proto3" json:"ignores_upgrade_tests,omitempty"`
 	IgnoresInstallTests bool `protobuf:"varint,30,opt,name=ignores_install_tests,json=ignoresInstallTests,proto3" json:"ignores_install_tests,omitempty"`
 	// Set if the line of the version has a $imagepolicy marker.
-	MarkedPolicy  *MarkedPolicy `protobuf:"bytes,31,opt,name=marked_policy,json=markedPolicy,proto3" json:"marked_policy,omitempty"`
+	MarkedPolicy *MarkedPolicy `protobuf:"bytes,31,opt,name=marked_policy,json=markedPolicy,proto3" json:"marked_policy,omitempty"`
+	// The program that deploys the release. Outside the scanner it is only shown.
+	Tool          Tool `protobuf:"varint,32,opt,name=tool,proto3,enum=pawl.v1.Tool" json:"tool,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1437,6 +1487,13 @@ func (x *Release) GetMarkedPolicy() *MarkedPolicy {
 		return x.MarkedPolicy
 	}
 	return nil
+}
+
+func (x *Release) GetTool() Tool {
+	if x != nil {
+		return x.Tool
+	}
+	return Tool_TOOL_UNSPECIFIED
 }
 
 // Verification is a source's spec.verify: the signature that Flux demands of a chart.
@@ -2953,7 +3010,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"generation\x12\x14\n" +
 	"\x05owner\x18\a \x01(\tR\x05owner\x12\x1a\n" +
 	"\bmanifest\x18\b \x01(\fR\bmanifest\x12\x12\n" +
-	"\x04asks\x18\t \x01(\bR\x04asks\"\x8e\t\n" +
+	"\x04asks\x18\t \x01(\bR\x04asks\"\xb1\t\n" +
 	"\aRelease\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -2989,7 +3046,8 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\fverification\x18\x1c \x01(\v2\x15.pawl.v1.VerificationR\fverification\x122\n" +
 	"\x15ignores_upgrade_tests\x18\x1d \x01(\bR\x13ignoresUpgradeTests\x122\n" +
 	"\x15ignores_install_tests\x18\x1e \x01(\bR\x13ignoresInstallTests\x12:\n" +
-	"\rmarked_policy\x18\x1f \x01(\v2\x15.pawl.v1.MarkedPolicyR\fmarkedPolicy\"\xdf\x02\n" +
+	"\rmarked_policy\x18\x1f \x01(\v2\x15.pawl.v1.MarkedPolicyR\fmarkedPolicy\x12!\n" +
+	"\x04tool\x18  \x01(\x0e2\r.pawl.v1.ToolR\x04tool\"\xdf\x02\n" +
 	"\fVerification\x12\x16\n" +
 	"\x06object\x18\x01 \x01(\tR\x06object\x12-\n" +
 	"\blocation\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\blocation\x12\x1a\n" +
@@ -3123,7 +3181,10 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x11WATCH_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fWATCH_DIRECT\x10\x01\x12\x0f\n" +
 	"\vWATCH_AGENT\x10\x02\x12\x10\n" +
-	"\fWATCH_ALERTS\x10\x03*Z\n" +
+	"\fWATCH_ALERTS\x10\x03*.\n" +
+	"\x04Tool\x12\x14\n" +
+	"\x10TOOL_UNSPECIFIED\x10\x00\x12\x10\n" +
+	"\fTOOL_ARGO_CD\x10\x01*Z\n" +
 	"\n" +
 	"SourceKind\x12\x1b\n" +
 	"\x17SOURCE_KIND_UNSPECIFIED\x10\x00\x12\x1a\n" +
@@ -3156,108 +3217,110 @@ func file_pawl_v1_inventory_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_inventory_proto_rawDescData
 }
 
-var file_pawl_v1_inventory_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_pawl_v1_inventory_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
 var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_pawl_v1_inventory_proto_goTypes = []any{
 	(Watch)(0),                // 0: pawl.v1.Watch
-	(SourceKind)(0),           // 1: pawl.v1.SourceKind
-	(PinKind)(0),              // 2: pawl.v1.PinKind
-	(PinField)(0),             // 3: pawl.v1.PinField
-	(Severity)(0),             // 4: pawl.v1.Severity
-	(*Repository)(nil),        // 5: pawl.v1.Repository
-	(*Inventory)(nil),         // 6: pawl.v1.Inventory
-	(*MountedRepository)(nil), // 7: pawl.v1.MountedRepository
-	(*UncommittedFile)(nil),   // 8: pawl.v1.UncommittedFile
-	(*Omitted)(nil),           // 9: pawl.v1.Omitted
-	(*Cluster)(nil),           // 10: pawl.v1.Cluster
-	(*References)(nil),        // 11: pawl.v1.References
-	(*Reference)(nil),         // 12: pawl.v1.Reference
-	(*LiveObject)(nil),        // 13: pawl.v1.LiveObject
-	(*Release)(nil),           // 14: pawl.v1.Release
-	(*Verification)(nil),      // 15: pawl.v1.Verification
-	(*SignerPattern)(nil),     // 16: pawl.v1.SignerPattern
-	(*Overlay)(nil),           // 17: pawl.v1.Overlay
-	(*Image)(nil),             // 18: pawl.v1.Image
-	(*MarkedPolicy)(nil),      // 19: pawl.v1.MarkedPolicy
-	(*Annotation)(nil),        // 20: pawl.v1.Annotation
-	(*Source)(nil),            // 21: pawl.v1.Source
-	(*Pin)(nil),               // 22: pawl.v1.Pin
-	(*Adoption)(nil),          // 23: pawl.v1.Adoption
-	(*Edit)(nil),              // 24: pawl.v1.Edit
-	(*Span)(nil),              // 25: pawl.v1.Span
-	(*Location)(nil),          // 26: pawl.v1.Location
-	(*FileState)(nil),         // 27: pawl.v1.FileState
-	(*Problem)(nil),           // 28: pawl.v1.Problem
-	(*NothingFound)(nil),      // 29: pawl.v1.NothingFound
-	nil,                       // 30: pawl.v1.Cluster.LabelsEntry
-	nil,                       // 31: pawl.v1.Cluster.ReferencesEntry
+	(Tool)(0),                 // 1: pawl.v1.Tool
+	(SourceKind)(0),           // 2: pawl.v1.SourceKind
+	(PinKind)(0),              // 3: pawl.v1.PinKind
+	(PinField)(0),             // 4: pawl.v1.PinField
+	(Severity)(0),             // 5: pawl.v1.Severity
+	(*Repository)(nil),        // 6: pawl.v1.Repository
+	(*Inventory)(nil),         // 7: pawl.v1.Inventory
+	(*MountedRepository)(nil), // 8: pawl.v1.MountedRepository
+	(*UncommittedFile)(nil),   // 9: pawl.v1.UncommittedFile
+	(*Omitted)(nil),           // 10: pawl.v1.Omitted
+	(*Cluster)(nil),           // 11: pawl.v1.Cluster
+	(*References)(nil),        // 12: pawl.v1.References
+	(*Reference)(nil),         // 13: pawl.v1.Reference
+	(*LiveObject)(nil),        // 14: pawl.v1.LiveObject
+	(*Release)(nil),           // 15: pawl.v1.Release
+	(*Verification)(nil),      // 16: pawl.v1.Verification
+	(*SignerPattern)(nil),     // 17: pawl.v1.SignerPattern
+	(*Overlay)(nil),           // 18: pawl.v1.Overlay
+	(*Image)(nil),             // 19: pawl.v1.Image
+	(*MarkedPolicy)(nil),      // 20: pawl.v1.MarkedPolicy
+	(*Annotation)(nil),        // 21: pawl.v1.Annotation
+	(*Source)(nil),            // 22: pawl.v1.Source
+	(*Pin)(nil),               // 23: pawl.v1.Pin
+	(*Adoption)(nil),          // 24: pawl.v1.Adoption
+	(*Edit)(nil),              // 25: pawl.v1.Edit
+	(*Span)(nil),              // 26: pawl.v1.Span
+	(*Location)(nil),          // 27: pawl.v1.Location
+	(*FileState)(nil),         // 28: pawl.v1.FileState
+	(*Problem)(nil),           // 29: pawl.v1.Problem
+	(*NothingFound)(nil),      // 30: pawl.v1.NothingFound
+	nil,                       // 31: pawl.v1.Cluster.LabelsEntry
+	nil,                       // 32: pawl.v1.Cluster.ReferencesEntry
 }
 var file_pawl_v1_inventory_proto_depIdxs = []int32{
-	10, // 0: pawl.v1.Inventory.clusters:type_name -> pawl.v1.Cluster
-	14, // 1: pawl.v1.Inventory.releases:type_name -> pawl.v1.Release
-	22, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
-	28, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
-	27, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
-	18, // 5: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
-	28, // 6: pawl.v1.Inventory.annotation_problems:type_name -> pawl.v1.Problem
-	28, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
-	8,  // 8: pawl.v1.Inventory.uncommitted:type_name -> pawl.v1.UncommittedFile
-	9,  // 9: pawl.v1.Inventory.omitted:type_name -> pawl.v1.Omitted
-	29, // 10: pawl.v1.Inventory.nothing_found:type_name -> pawl.v1.NothingFound
-	7,  // 11: pawl.v1.Inventory.members:type_name -> pawl.v1.MountedRepository
-	10, // 12: pawl.v1.Omitted.clusters:type_name -> pawl.v1.Cluster
-	30, // 13: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
-	28, // 14: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
+	11, // 0: pawl.v1.Inventory.clusters:type_name -> pawl.v1.Cluster
+	15, // 1: pawl.v1.Inventory.releases:type_name -> pawl.v1.Release
+	23, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
+	29, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
+	28, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
+	19, // 5: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
+	29, // 6: pawl.v1.Inventory.annotation_problems:type_name -> pawl.v1.Problem
+	29, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
+	9,  // 8: pawl.v1.Inventory.uncommitted:type_name -> pawl.v1.UncommittedFile
+	10, // 9: pawl.v1.Inventory.omitted:type_name -> pawl.v1.Omitted
+	30, // 10: pawl.v1.Inventory.nothing_found:type_name -> pawl.v1.NothingFound
+	8,  // 11: pawl.v1.Inventory.members:type_name -> pawl.v1.MountedRepository
+	11, // 12: pawl.v1.Omitted.clusters:type_name -> pawl.v1.Cluster
+	31, // 13: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
+	29, // 14: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
 	0,  // 15: pawl.v1.Cluster.watch:type_name -> pawl.v1.Watch
-	31, // 16: pawl.v1.Cluster.references:type_name -> pawl.v1.Cluster.ReferencesEntry
-	12, // 17: pawl.v1.References.references:type_name -> pawl.v1.Reference
-	26, // 18: pawl.v1.Reference.location:type_name -> pawl.v1.Location
-	21, // 19: pawl.v1.Release.source:type_name -> pawl.v1.Source
-	26, // 20: pawl.v1.Release.pin:type_name -> pawl.v1.Location
-	26, // 21: pawl.v1.Release.location:type_name -> pawl.v1.Location
-	20, // 22: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
-	26, // 23: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
-	28, // 24: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
-	3,  // 25: pawl.v1.Release.field:type_name -> pawl.v1.PinField
-	28, // 26: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
-	17, // 27: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
-	15, // 28: pawl.v1.Release.verification:type_name -> pawl.v1.Verification
-	19, // 29: pawl.v1.Release.marked_policy:type_name -> pawl.v1.MarkedPolicy
-	26, // 30: pawl.v1.Verification.location:type_name -> pawl.v1.Location
-	16, // 31: pawl.v1.Verification.signers:type_name -> pawl.v1.SignerPattern
-	26, // 32: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
-	26, // 33: pawl.v1.Image.location:type_name -> pawl.v1.Location
-	21, // 34: pawl.v1.Image.source:type_name -> pawl.v1.Source
-	26, // 35: pawl.v1.Image.pin:type_name -> pawl.v1.Location
-	20, // 36: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
-	26, // 37: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
-	28, // 38: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
-	17, // 39: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
-	19, // 40: pawl.v1.Image.marked_policy:type_name -> pawl.v1.MarkedPolicy
-	26, // 41: pawl.v1.MarkedPolicy.location:type_name -> pawl.v1.Location
-	26, // 42: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
-	1,  // 43: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
-	2,  // 44: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
-	3,  // 45: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
-	26, // 46: pawl.v1.Pin.location:type_name -> pawl.v1.Location
-	25, // 47: pawl.v1.Pin.version:type_name -> pawl.v1.Span
-	25, // 48: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
-	25, // 49: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
-	23, // 50: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
-	13, // 51: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
-	24, // 52: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
-	24, // 53: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
-	25, // 54: pawl.v1.Edit.span:type_name -> pawl.v1.Span
-	26, // 55: pawl.v1.Span.location:type_name -> pawl.v1.Location
-	26, // 56: pawl.v1.Problem.location:type_name -> pawl.v1.Location
-	4,  // 57: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
-	28, // 58: pawl.v1.NothingFound.problem:type_name -> pawl.v1.Problem
-	11, // 59: pawl.v1.Cluster.ReferencesEntry.value:type_name -> pawl.v1.References
-	60, // [60:60] is the sub-list for method output_type
-	60, // [60:60] is the sub-list for method input_type
-	60, // [60:60] is the sub-list for extension type_name
-	60, // [60:60] is the sub-list for extension extendee
-	0,  // [0:60] is the sub-list for field type_name
+	32, // 16: pawl.v1.Cluster.references:type_name -> pawl.v1.Cluster.ReferencesEntry
+	13, // 17: pawl.v1.References.references:type_name -> pawl.v1.Reference
+	27, // 18: pawl.v1.Reference.location:type_name -> pawl.v1.Location
+	22, // 19: pawl.v1.Release.source:type_name -> pawl.v1.Source
+	27, // 20: pawl.v1.Release.pin:type_name -> pawl.v1.Location
+	27, // 21: pawl.v1.Release.location:type_name -> pawl.v1.Location
+	21, // 22: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
+	27, // 23: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
+	29, // 24: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
+	4,  // 25: pawl.v1.Release.field:type_name -> pawl.v1.PinField
+	29, // 26: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
+	18, // 27: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
+	16, // 28: pawl.v1.Release.verification:type_name -> pawl.v1.Verification
+	20, // 29: pawl.v1.Release.marked_policy:type_name -> pawl.v1.MarkedPolicy
+	1,  // 30: pawl.v1.Release.tool:type_name -> pawl.v1.Tool
+	27, // 31: pawl.v1.Verification.location:type_name -> pawl.v1.Location
+	17, // 32: pawl.v1.Verification.signers:type_name -> pawl.v1.SignerPattern
+	27, // 33: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
+	27, // 34: pawl.v1.Image.location:type_name -> pawl.v1.Location
+	22, // 35: pawl.v1.Image.source:type_name -> pawl.v1.Source
+	27, // 36: pawl.v1.Image.pin:type_name -> pawl.v1.Location
+	21, // 37: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
+	27, // 38: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
+	29, // 39: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
+	18, // 40: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
+	20, // 41: pawl.v1.Image.marked_policy:type_name -> pawl.v1.MarkedPolicy
+	27, // 42: pawl.v1.MarkedPolicy.location:type_name -> pawl.v1.Location
+	27, // 43: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
+	2,  // 44: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
+	3,  // 45: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
+	4,  // 46: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
+	27, // 47: pawl.v1.Pin.location:type_name -> pawl.v1.Location
+	26, // 48: pawl.v1.Pin.version:type_name -> pawl.v1.Span
+	26, // 49: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
+	26, // 50: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
+	24, // 51: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
+	14, // 52: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
+	25, // 53: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
+	25, // 54: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
+	26, // 55: pawl.v1.Edit.span:type_name -> pawl.v1.Span
+	27, // 56: pawl.v1.Span.location:type_name -> pawl.v1.Location
+	27, // 57: pawl.v1.Problem.location:type_name -> pawl.v1.Location
+	5,  // 58: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
+	29, // 59: pawl.v1.NothingFound.problem:type_name -> pawl.v1.Problem
+	12, // 60: pawl.v1.Cluster.ReferencesEntry.value:type_name -> pawl.v1.References
+	61, // [61:61] is the sub-list for method output_type
+	61, // [61:61] is the sub-list for method input_type
+	61, // [61:61] is the sub-list for extension type_name
+	61, // [61:61] is the sub-list for extension extendee
+	0,  // [0:61] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_inventory_proto_init() }
@@ -3273,7 +3336,7 @@ func file_pawl_v1_inventory_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_inventory_proto_rawDesc), len(file_pawl_v1_inventory_proto_rawDesc)),
-			NumEnums:      5,
+			NumEnums:      6,
 			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,

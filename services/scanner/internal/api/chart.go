@@ -16,7 +16,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // chartTimeout limits the fetch of one chart for GetValues.
@@ -115,7 +115,7 @@ func (s *Server) chartRepository(gitURL string) (config.Target, error) {
 	address := s.Config.Mirrored(gitURL)
 	target := config.Target{Repository: &pawlv1.Repository{Name: weburl.Display(parsed), Url: address}}
 	for _, configured := range s.Repositories.Targets {
-		if flux.SameRepository(configured.Repository.GetUrl(), address) {
+		if gitops.SameRepository(configured.Repository.GetUrl(), address) {
 			target.Repository.Url = configured.Repository.GetUrl()
 			target.Login = configured.Login
 			return target, nil

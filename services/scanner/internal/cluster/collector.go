@@ -5,7 +5,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/observation"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
 
@@ -18,8 +18,8 @@ type collector struct {
 	parsedValues *values.Cache
 
 	// objects has Flux's objects, and inputs has the ConfigMaps and Secrets that those objects refer to.
-	objects     map[flux.ID]*object
-	inputs      map[flux.ID]*input
+	objects     map[gitops.ID]*object
+	inputs      map[gitops.ID]*input
 	secrets     secretValues
 	definitions []*pawlv1.CustomDefinition
 }
@@ -34,7 +34,7 @@ func (c *collector) addObjects(objects []*object) {
 }
 
 // objectsOfKind returns the objects of one kind, sorted by namespace and name.
-func (c *collector) objectsOfKind(kind flux.Kind) []*object {
+func (c *collector) objectsOfKind(kind gitops.Kind) []*object {
 	var objects []*object
 	for _, id := range sortedIDs(c.objects) {
 		if id.Kind == kind {
@@ -56,8 +56,8 @@ func (c *collector) observation() *pawlv1.Observation {
 
 	var statuses []*pawlv1.ReleaseStatus
 	targets := &pawlv1.WriteBackTargets{Inputs: map[string]string{}}
-	reported := map[flux.ID]*object{}
-	for _, release := range c.objectsOfKind(flux.HelmRelease) {
+	reported := map[gitops.ID]*object{}
+	for _, release := range c.objectsOfKind(gitops.HelmRelease) {
 		statuses = append(statuses, c.releaseStatus(release))
 		c.addWriteBackTarget(targets, release)
 		for _, o := range c.objectsToReport(release) {

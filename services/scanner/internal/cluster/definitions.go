@@ -10,7 +10,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/customkind"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // definitionsPerPage bounds the memory that listing CRDs takes, as one CRD may have a megabyte.
@@ -28,7 +28,7 @@ func newDefinitionObject(raw *unstructured.Unstructured) *object {
 	raw.SetManagedFields(nil)
 	raw.SetAnnotations(nil) // kubectl keeps a copy of the whole CRD there
 	return &object{
-		Object: &flux.Object{ID: flux.ID{Kind: customkind.DefinitionKind, Name: raw.GetName()}},
+		Object: &gitops.Object{ID: gitops.ID{Kind: customkind.DefinitionKind, Name: raw.GetName()}},
 		meta:   meta.AsPartialObjectMetadata(raw),
 		definition: &pawlv1.CustomDefinition{
 			Kind:           customkind.Name(group, kind),

@@ -16,7 +16,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/services/internal/kubeclient"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // rediscoveryInterval catches the changes that no watch announces: aggregated APIs, and CustomResourceDefinitions that
@@ -41,17 +41,17 @@ type serverInfo struct {
 
 // watchedKind is one of Flux's kinds, with the resource and version under which the server has it.
 type watchedKind struct {
-	kind     flux.Kind
+	kind     gitops.Kind
 	resource schema.GroupVersionResource
 }
 
-var fluxResources = map[schema.GroupResource]flux.Kind{
-	{Group: "helm.toolkit.fluxcd.io", Resource: "helmreleases"}:       flux.HelmRelease,
-	{Group: "helm.fluxcd.io", Resource: "helmreleases"}:               flux.HelmRelease,
-	{Group: kubeclient.KustomizeGroup, Resource: "kustomizations"}:    flux.Kustomization,
-	{Group: "source.toolkit.fluxcd.io", Resource: "helmrepositories"}: flux.HelmRepository,
-	{Group: "source.toolkit.fluxcd.io", Resource: "ocirepositories"}:  flux.OCIRepository,
-	{Group: "source.toolkit.fluxcd.io", Resource: "helmcharts"}:       flux.HelmChart,
+var fluxResources = map[schema.GroupResource]gitops.Kind{
+	{Group: "helm.toolkit.fluxcd.io", Resource: "helmreleases"}:       gitops.HelmRelease,
+	{Group: "helm.fluxcd.io", Resource: "helmreleases"}:               gitops.HelmRelease,
+	{Group: kubeclient.KustomizeGroup, Resource: "kustomizations"}:    gitops.Kustomization,
+	{Group: "source.toolkit.fluxcd.io", Resource: "helmrepositories"}: gitops.HelmRepository,
+	{Group: "source.toolkit.fluxcd.io", Resource: "ocirepositories"}:  gitops.OCIRepository,
+	{Group: "source.toolkit.fluxcd.io", Resource: "helmcharts"}:       gitops.HelmChart,
 }
 
 // refreshServerInfo discovers the server's APIs again if they may have changed. At each heartbeat it also asks for the

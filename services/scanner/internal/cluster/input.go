@@ -5,7 +5,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
 
@@ -49,18 +49,18 @@ func (in *input) usesOf(key string) []pawlv1.KeyUse {
 }
 
 // findInputs records and returns the inputs that the objects refer to. The caller fills in each input's snapshot.
-func (c *collector) findInputs() map[flux.ID]*input {
-	for _, release := range c.objectsOfKind(flux.HelmRelease) {
+func (c *collector) findInputs() map[gitops.ID]*input {
+	for _, release := range c.objectsOfKind(gitops.HelmRelease) {
 		for _, need := range values.InputKeys(release.Object, c.valueOptions) {
 			if in := c.ensureInput(need.ID); in != nil {
 				in.needs = append(in.needs, need)
 			}
 		}
 	}
-	for _, kustomization := range c.objectsOfKind(flux.Kustomization) {
+	for _, kustomization := range c.objectsOfKind(gitops.Kustomization) {
 		for _, reference := range kustomization.substituteFrom() {
-			id := flux.ID{
-				Kind:      flux.Kind(reference.Text("kind")),
+			id := gitops.ID{
+				Kind:      gitops.Kind(reference.Text("kind")),
 				Namespace: kustomization.ID.Namespace,
 				Name:      reference.Text("name"),
 			}
@@ -73,7 +73,7 @@ func (c *collector) findInputs() map[flux.ID]*input {
 }
 
 // ensureInput returns the input with an id, and adds it if it is new. It returns nil for an id that no input can have.
-func (c *collector) ensureInput(id flux.ID) *input {
+func (c *collector) ensureInput(id gitops.ID) *input {
 	if inputResources[id.Kind] == "" || id.Name == "" {
 		return nil
 	}
@@ -86,7 +86,7 @@ func (c *collector) ensureInput(id flux.ID) *input {
 // describeInput returns an input as it is reported: with a text for each use of each key, and no other texts. For a
 // Secret the text is a stand-in, which is safe for that one use only. For example, the stand-in for a values file shows
 // the keys inside the file, and for a key that is used as a single value those would be the secret itself.
-func (c *collector) describeInput(id flux.ID) *pawlv1.LiveInput {
+func (c *collector) describeInput(id gitops.ID) *pawlv1.LiveInput {
 	in := c.inputs[id]
 	described := &pawlv1.LiveInput{Kind: string(id.Kind), Namespace: id.Namespace, Name: id.Name}
 	o := in.object()
@@ -97,7 +97,7 @@ func (c *collector) describeInput(id flux.ID) *pawlv1.LiveInput {
 		}
 		return described
 	}
-	isSecret := !o.IsPlain() && (id.Kind == flux.Secret || c.mayHoldSecrets(o))
+	isSecret := !o.IsPlain() && (id.Kind == gitops.Secret || c.mayHoldSecrets(o))
 	masker := c.valueOptions.Masker
 	described.Presence = pawlv1.Presence_PRESENCE_PRESENT
 	described.Secret = isSecret

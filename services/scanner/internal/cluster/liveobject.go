@@ -12,7 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/kubeclient"
 	"github.com/pawl-dev/pawl/services/internal/weburl"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // maxSourceChain is the longest chain of sources that a release has: a HelmChart, and then the chart's repository.
@@ -33,7 +33,7 @@ func (c *collector) sourcesOf(release *object) []*object {
 		if next == nil {
 			break
 		}
-		if next.ID.Kind != flux.HelmRelease && next.ID.Kind != flux.Kustomization {
+		if next.ID.Kind != gitops.HelmRelease && next.ID.Kind != gitops.Kustomization {
 			sources = append(sources, next)
 		}
 		id = next.ReferencedID(next.Spec("sourceRef"))

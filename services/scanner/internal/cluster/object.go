@@ -18,12 +18,12 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/kubeclient"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // object is a Kubernetes object as the cluster has it.
 type object struct {
-	*flux.Object
+	*gitops.Object
 	meta metav1.Object
 	// modified is when the object was last changed, as far as its managed fields record that.
 	modified time.Time
@@ -55,7 +55,7 @@ func newObject(raw runtime.Object) (*object, error) {
 		return nil, err
 	}
 	return &object{
-		Object:   &flux.Object{Node: node, ID: flux.IDOf(node)},
+		Object:   &gitops.Object{Node: node, ID: gitops.IDOf(node)},
 		meta:     meta.AsPartialObjectMetadata(accessor),
 		modified: modified,
 	}, nil
@@ -72,7 +72,7 @@ func (o *object) asksForDirectUpdates() bool {
 
 // dataValue returns the decoded value of a key in a ConfigMap or a Secret.
 func (o *object) dataValue(key string) string {
-	if o.ID.Kind != flux.Secret {
+	if o.ID.Kind != gitops.Secret {
 		return o.Text("data", key)
 	}
 	decoded, _ := base64.StdEncoding.DecodeString(o.Text("data", key)) // the API server has encoded it
@@ -85,8 +85,8 @@ func (o *object) substituteFrom() []*yamltree.Node {
 }
 
 // sortedIDs returns a map's keys, sorted by kind, namespace and name.
-func sortedIDs[T any](byID map[flux.ID]T) []flux.ID {
-	return slices.SortedFunc(maps.Keys(byID), func(a, b flux.ID) int {
+func sortedIDs[T any](byID map[gitops.ID]T) []gitops.ID {
+	return slices.SortedFunc(maps.Keys(byID), func(a, b gitops.ID) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/pawl-dev/pawl/services/internal/kubeclient"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // minSecretLength keeps short values, such as "1" and "true", from hiding every version that contains them.
@@ -40,7 +40,7 @@ func (c *collector) secretVariables() secretValues {
 	var secrets secretValues
 	for id, in := range c.inputs {
 		o := in.object()
-		if o == nil || !in.holdsVariables || id.Kind != flux.Secret || o.IsPlain() {
+		if o == nil || !in.holdsVariables || id.Kind != gitops.Secret || o.IsPlain() {
 			continue
 		}
 		for _, key := range o.Get("data").Keys() {
@@ -56,8 +56,8 @@ func (c *collector) secretVariables() secretValues {
 // Secret. It is also true if the object has a Kustomization that Pawl cannot see.
 func (c *collector) mayHoldSecrets(o *object) bool {
 	labels := o.meta.GetLabels()
-	ownerID := flux.ID{
-		Kind:      flux.Kustomization,
+	ownerID := gitops.ID{
+		Kind:      gitops.Kustomization,
 		Namespace: labels[kubeclient.KustomizeGroup+"/namespace"],
 		Name:      labels[kubeclient.KustomizeGroup+"/name"],
 	}
@@ -65,6 +65,6 @@ func (c *collector) mayHoldSecrets(o *object) bool {
 	if owner == nil {
 		return ownerID.Name != ""
 	}
-	isSecret := func(reference *yamltree.Node) bool { return reference.Text("kind") == string(flux.Secret) }
+	isSecret := func(reference *yamltree.Node) bool { return reference.Text("kind") == string(gitops.Secret) }
 	return owner.Spec("decryption") != nil || slices.ContainsFunc(owner.substituteFrom(), isSecret)
 }

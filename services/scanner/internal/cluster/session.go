@@ -19,12 +19,12 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/kubeclient"
 	"github.com/pawl-dev/pawl/services/internal/retry"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
 
 // inputResources has the resource name of each kind that can be an input.
-var inputResources = map[flux.Kind]string{flux.ConfigMap: "configmaps", flux.Secret: "secrets"}
+var inputResources = map[gitops.Kind]string{gitops.ConfigMap: "configmaps", gitops.Secret: "secrets"}
 
 // session is one connection to the API server, with its watches.
 type session struct {
@@ -119,7 +119,7 @@ func (s *session) observe(ctx context.Context, isHeartbeat bool) (*pawlv1.Observ
 	c.definitions = definitionsOf(crds)
 	for _, watched := range s.server.watched {
 		need := optional
-		if watched.kind == flux.HelmRelease {
+		if watched.kind == gitops.HelmRelease {
 			need = required
 		}
 		for _, namespace := range s.namespaces() {
@@ -148,8 +148,8 @@ func (s *session) newCollector() *collector {
 		server:       s.server,
 		valueOptions: s.valueOptions,
 		parsedValues: &s.parsedValues,
-		objects:      map[flux.ID]*object{},
-		inputs:       map[flux.ID]*input{},
+		objects:      map[gitops.ID]*object{},
+		inputs:       map[gitops.ID]*input{},
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/cluster/fluxstatus"
 	"github.com/pawl-dev/pawl/services/scanner/internal/images"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
 
@@ -40,7 +40,7 @@ func (c *collector) releaseStatus(release *object) *pawlv1.ReleaseStatus {
 // chartVersionHolder returns the object whose spec has a release's chart version: an OCIRepository, a HelmChart, or the
 // release itself.
 func (c *collector) chartVersionHolder(release *object) *object {
-	if sources := c.sourcesOf(release); len(sources) > 0 && sources[0].ID.Kind != flux.HelmRepository {
+	if sources := c.sourcesOf(release); len(sources) > 0 && sources[0].ID.Kind != gitops.HelmRepository {
 		return sources[0]
 	}
 	return release
@@ -93,7 +93,7 @@ func (c *collector) configMapValues(release *object) (layers []*yamltree.Node, i
 	lastDeployed := fluxstatus.LastDeployed(release.Object)
 	for _, need := range values.InputKeys(release.Object, c.valueOptions) {
 		configMap := c.inputs[need.ID].object()
-		if configMap == nil || need.ID.Kind != flux.ConfigMap || need.Use != pawlv1.KeyUse_KEY_USE_VALUES {
+		if configMap == nil || need.ID.Kind != gitops.ConfigMap || need.Use != pawlv1.KeyUse_KEY_USE_VALUES {
 			continue
 		}
 		layer, _ := c.parsedValues.Parse(yamltree.NewString(configMap.dataValue(need.Key))) // Flux reports invalid YAML

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/pawl-dev/pawl/services/internal/retry"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // minWatchInterval is the least time between the starts of two watches by one watcher.
@@ -45,7 +45,7 @@ type watcher struct {
 	stop    context.CancelFunc
 
 	mutex       sync.Mutex
-	objects     map[flux.ID]*object
+	objects     map[gitops.ID]*object
 	isForbidden bool
 	changes     int
 }
@@ -128,12 +128,12 @@ func (w *watcher) listOptions(resourceVersion string) metav1.ListOptions {
 	return options
 }
 
-func (w *watcher) list(ctx context.Context) (objects map[flux.ID]*object, resourceVersion string, err error) {
+func (w *watcher) list(ctx context.Context) (objects map[gitops.ID]*object, resourceVersion string, err error) {
 	options := w.listOptions("")
 	if w.key == crdKey {
 		options.Limit = definitionsPerPage
 	}
-	objects = map[flux.ID]*object{}
+	objects = map[gitops.ID]*object{}
 	for {
 		page, err := w.listPage(ctx, options)
 		if err != nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // Reader reads the history of one fleet, and caches what it finds.
@@ -44,7 +44,7 @@ type Query struct {
 	Now time.Time
 	// Members are the fleet's other repositories. Candidates are all the repositories that its sources may name.
 	Members    []MemberStore
-	Candidates []flux.Member
+	Candidates []gitops.Member
 }
 
 // Read finds the moves of the requested releases.

@@ -10,7 +10,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/git/gitlog"
 	"github.com/pawl-dev/pawl/services/scanner/internal/mount"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // MemberStore is the history of a member of a fleet, up to the commit that the fleet's inventory has.
@@ -81,13 +81,13 @@ func (r *Reader) indexOf(source MemberStore) *index {
 type fleetCommits struct {
 	commits    []*commit
 	parts      []*part
-	candidates []flux.Member
+	candidates []gitops.Member
 	// trees has the tree object of each part, by the Tree of a commit. It is nil for a fleet without members.
 	trees map[string][]string
 }
 
 // interleave orders the parts' outlined commits by when they reached their branches, and keeps each part's own order.
-func interleave(parts []*part, candidates []flux.Member) *fleetCommits {
+func interleave(parts []*part, candidates []gitops.Member) *fleetCommits {
 	fleet := &fleetCommits{parts: parts, candidates: candidates}
 	if len(parts) == 1 {
 		fleet.commits = parts[0].commits

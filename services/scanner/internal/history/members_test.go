@@ -9,7 +9,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/history"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 	"github.com/pawl-dev/pawl/services/scanner/internal/mount"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 const teamSource = `apiVersion: source.toolkit.fluxcd.io/v1
@@ -48,7 +48,7 @@ func TestAMoveBelongsToTheRepositoryWhoseCommitMadeIt(t *testing.T) {
 	commit("join", root, git.Memory{"clusters/staging/team.yaml": source, "clusters/prod/team.yaml": source})
 	commit("revert", team, pin("1.0.0"))
 
-	candidates := []flux.Member{{ID: "1", Name: "team", Identity: flux.Identity{LocalName: "team"}}}
+	candidates := []gitops.Member{{ID: "1", Name: "team", Identity: gitops.Identity{LocalName: "team"}}}
 	tree := mount.New(root.files, candidates, map[string]git.Tree{"team": team.files})
 	tip, err := (&inventory.Reader{}).Read(t.Context(), tree)
 	if err != nil {

@@ -8,11 +8,11 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // Kind is the kind of an ImagePolicy.
-const Kind flux.Kind = "ImagePolicy.image.toolkit.fluxcd.io"
+const Kind gitops.Kind = "ImagePolicy.image.toolkit.fluxcd.io"
 
 // everyVersion is the range that leaves the choice of tags to a filter alone.
 const everyVersion = ">=0.0.0-0"
@@ -22,7 +22,7 @@ func unusable(obstacle string) *pawlv1.MarkedPolicy {
 }
 
 // ForChart returns the policy that an ImagePolicy gives to a chart's version, without a name or a location.
-func ForChart(o *flux.Object) *pawlv1.MarkedPolicy {
+func ForChart(o *gitops.Object) *pawlv1.MarkedPolicy {
 	marked := ForImage(o)
 	if _, err := policy.ParseRange(marked.GetPolicy()); marked.GetObstacle() == "" && err != nil {
 		return unusable("selects by a pattern, and a chart's policy must be a range")
@@ -31,7 +31,7 @@ func ForChart(o *flux.Object) *pawlv1.MarkedPolicy {
 }
 
 // ForImage returns the policy that an ImagePolicy gives to an image's tag, without a name or a location.
-func ForImage(o *flux.Object) *pawlv1.MarkedPolicy {
+func ForImage(o *gitops.Object) *pawlv1.MarkedPolicy {
 	spec := o.Spec()
 	pattern := spec.Text("filterTags", "pattern")
 	extract := spec.Text("filterTags", "extract")
@@ -39,7 +39,7 @@ func ForImage(o *flux.Object) *pawlv1.MarkedPolicy {
 	switch {
 	case spec.IsTrue("suspend"):
 		return unusable("is suspended")
-	case o.Uncertainty != nil || flux.IsUnknown(spec.Get("filterTags", "pattern")):
+	case o.Uncertainty != nil || gitops.IsUnknown(spec.Get("filterTags", "pattern")):
 		return unusable("depends on something that git does not have")
 	case spec.Text("digestReflectionPolicy") == "Always" && oneTag.MatchString(pattern):
 		return &pawlv1.MarkedPolicy{Policy: "digest"}

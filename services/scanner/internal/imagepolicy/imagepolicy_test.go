@@ -6,16 +6,16 @@ import (
 
 	"github.com/pawl-dev/pawl/services/scanner/internal/imagepolicy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
-func object(t *testing.T, spec string) *flux.Object {
+func object(t *testing.T, spec string) *gitops.Object {
 	t.Helper()
 	node, err := yamltree.FromYAML([]byte("spec: {" + spec + "}"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &flux.Object{Node: node}
+	return &gitops.Object{Node: node}
 }
 
 func TestTranslation(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // annotationCheck reports the policy annotations that are invalid or have no effect. It runs with the search for
@@ -47,7 +47,7 @@ func (c *annotationCheck) add(owner *Owner, result treeResult) {
 		c.report.AddAdvice(result.advice...)
 	}
 	for _, a := range owner.Annotations {
-		isPlainSecret := a.GetKey() == flux.PlainKey && owner.Object.ID.Kind == flux.Secret
+		isPlainSecret := a.GetKey() == gitops.PlainKey && owner.Object.ID.Kind == gitops.Secret
 		// Flux v1's annotations have other uses on objects without images.
 		isForOtherTool := !hasVersions && !strings.HasPrefix(a.GetKey(), "pawl")
 		if isPlainSecret || isForOtherTool {

@@ -6,13 +6,13 @@ import (
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // Owner is a release or a workload, as something that has images. Every object other than a release counts as a
 // workload.
 type Owner struct {
-	Object      *flux.Object
+	Object      *gitops.Object
 	Annotations []*pawlv1.Annotation
 	// Release is nil for a workload.
 	Release *release.Release
@@ -30,11 +30,11 @@ func ReleaseOwners(releases []*release.Release) []*Owner {
 }
 
 // WorkloadOwners returns an owner for each of a fleet's objects, other than its releases.
-func WorkloadOwners(fleet *flux.Fleet) []*Owner {
+func WorkloadOwners(fleet *gitops.Fleet) []*Owner {
 	var owners []*Owner
 	for _, cluster := range fleet.Clusters {
 		for _, o := range cluster.Objects {
-			if fleet.Includes(o.Unit) && o.ID.Kind != flux.HelmRelease {
+			if fleet.Includes(o.Unit) && o.ID.Kind != gitops.HelmRelease {
 				owners = append(owners, &Owner{Object: o, Annotations: release.PolicyAnnotations(o)})
 			}
 		}

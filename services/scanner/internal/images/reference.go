@@ -8,7 +8,7 @@ import (
 
 	"github.com/pawl-dev/pawl/services/internal/imagetag"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // Field is a scalar in a tree. The zero value stands for a field that is absent.
@@ -31,7 +31,7 @@ func (p Part) Value() string { return p.Text[p.From:p.To] }
 func (f Field) part(from, to int) Part { return Part{f, from, to} }
 
 // placeholder matches text that something else will replace: a variable, an unknown variable, or a template.
-var placeholder = regexp.MustCompile(`\$\{[^}]*\}|\{\{.*?\}\}|` + flux.UnknownPrefix + `\w+`)
+var placeholder = regexp.MustCompile(`\$\{[^}]*\}|\{\{.*?\}\}|` + gitops.UnknownPrefix + `\w+`)
 
 // fillPlaceholders replaces each placeholder with as many letters x, so that the text can be parsed as a reference
 // and offsets into it stay valid.

@@ -12,7 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
 
@@ -24,7 +24,7 @@ type WaitFunc = func(context.Context) (*yamltree.Node, error)
 
 // Search finds the images of every release and workload in a fleet.
 type Search struct {
-	Fleet *flux.Fleet
+	Fleet *gitops.Fleet
 	// Releases must have had their versions traced, so that their charts can be fetched.
 	Releases []*release.Release
 	Values   *values.Cache

@@ -12,7 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/secretkey"
 	"github.com/pawl-dev/pawl/services/internal/source"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // Use is an image as one release or workload has it in one cluster.
@@ -43,7 +43,7 @@ func newUse(owner *Owner, image *AnnotatedImage, fieldID string, defaultsErr err
 		Location:    o.At(),
 		Path:        image.Tag.Path.String(),
 		Keys:        lists.Map(image.Tag.Path.Keys(), secretkey.Shorten),
-		Repository:  flux.ShowUnknownVariables(image.Repository),
+		Repository:  gitops.ShowUnknownVariables(image.Repository),
 		Annotations: image.Annotations,
 		Suspended:   o.SuspendedAt(),
 		Lineage:     owner.ReleaseKey(fieldID),
@@ -67,7 +67,7 @@ func newUse(owner *Owner, image *AnnotatedImage, fieldID string, defaultsErr err
 func (u *Use) resolveSource(defaultsErr error) *pawlv1.Problem {
 	const pathsHint = "name the paths in pawl.dev/image-tag.NAME, image-repository.NAME and image-registry.NAME"
 	at := u.Owner.Object.At(u.Tag.Node)
-	hasUnknownPart := !u.IsWholeReference && slices.ContainsFunc(u.repositoryNodes, flux.IsUnknown)
+	hasUnknownPart := !u.IsWholeReference && slices.ContainsFunc(u.repositoryNodes, gitops.IsUnknown)
 	switch {
 	case u.ambiguity != "":
 		return problem.Error(at, fmt.Sprintf("the image at %s is ambiguous: %s; fix that, or %s",
@@ -77,7 +77,7 @@ func (u *Use) resolveSource(defaultsErr error) *pawlv1.Problem {
 		message := fmt.Sprintf("the repository of the tag at %s is not known: %v; set it beside the tag, or %s",
 			u.Message.GetPath(), why, pathsHint)
 		return problem.Error(at, message)
-	case u.Owner.Object.Unit.FailsOnUnsetVariable() && flux.FirstUnknownVariable(u.Repository) != "":
+	case u.Owner.Object.Unit.FailsOnUnsetVariable() && gitops.FirstUnknownVariable(u.Repository) != "":
 		return problem.Error(at, fmt.Sprintf("the repository %s has a variable that %s does not set",
 			u.Message.GetRepository(), u.Owner.Object.Unit))
 	case hasUnknownPart || placeholder.MatchString(u.Repository):

@@ -12,7 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/pin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/layout"
 )
 
@@ -23,7 +23,7 @@ type builder struct {
 	// policy is what the fleet was built with. It is empty if pawl.yaml is missing or invalid.
 	policy     *policy.File
 	policyFile policyFile
-	fleet      *flux.Fleet
+	fleet      *gitops.Fleet
 	releases   []*release.Release
 	report     *release.Report
 	// fluxVersions is nil until fluxVersionOf is called.
@@ -36,11 +36,11 @@ type builder struct {
 	keptClusters []string
 	// defaults has the charts' default values that were used, by the id of the chart's request.
 	defaults map[string][]fetchedDefaults
-	sources  flux.SourceFiles
+	sources  gitops.SourceFiles
 }
 
 // newBuilder finds a repository's clusters, follows their Kustomizations and resolves their releases.
-func (r *Reader) newBuilder(ctx context.Context, repository flux.Repository, file policyFile) (*builder, error) {
+func (r *Reader) newBuilder(ctx context.Context, repository gitops.Repository, file policyFile) (*builder, error) {
 	fleet, err := layout.Build(ctx, &r.builds, repository)
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func (r *Reader) newBuilder(ctx context.Context, repository flux.Repository, fil
 }
 
 // builderOf resolves the releases of a fleet that has been built.
-func (r *Reader) builderOf(fleet *flux.Fleet, file policyFile) *builder {
+func (r *Reader) builderOf(fleet *gitops.Fleet, file policyFile) *builder {
 	repository := fleet.Repository()
 	report := &release.Report{}
 	report.Add(file.problems...)
@@ -62,7 +62,7 @@ func (r *Reader) builderOf(fleet *flux.Fleet, file policyFile) *builder {
 		fleet:      fleet,
 		releases:   r.resolveReleases(fleet, report),
 		report:     report,
-		sources:    flux.SourceFiles{},
+		sources:    gitops.SourceFiles{},
 	}
 }
 
@@ -120,7 +120,7 @@ func (b *builder) pinVerifier(uses []*images.Use) pin.Verifier {
 		Fleet:    b.fleet,
 		Releases: b.releases,
 		Images:   uses,
-		Resolve: func(edited *flux.Fleet) []*release.Release {
+		Resolve: func(edited *gitops.Fleet) []*release.Release {
 			return b.reader.resolveReleases(edited, &release.Report{}) // a trial's problems are not the tree's
 		},
 		PlansAdoption: b.reader.PlansAdoption,

@@ -8,7 +8,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/kubeversion"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // listedClusters returns the sorted names of the clusters that the inventory lists.
@@ -37,7 +37,7 @@ func (b *builder) describeClusters() []*pawlv1.Cluster {
 		for _, described := range b.policy.ClusterEntries(name) {
 			cluster.KubeVersion = cmp.Or(described.KubeVersion, cluster.GetKubeVersion())
 		}
-		if i := slices.IndexFunc(b.fleet.Clusters, func(c *flux.Cluster) bool { return c.Name == name }); i >= 0 {
+		if i := slices.IndexFunc(b.fleet.Clusters, func(c *gitops.Cluster) bool { return c.Name == name }); i >= 0 {
 			cluster.ApiVersions = customAPIs(b.fleet.Clusters[i])
 			cluster.References = openReferences(b.fleet.Clusters[i])
 		}
@@ -68,7 +68,7 @@ func (b *builder) unreadRevision(cluster string) string {
 }
 
 // customAPIs returns the APIs beyond Kubernetes' own that git defines for a cluster, or uses there.
-func customAPIs(cluster *flux.Cluster) []string {
+func customAPIs(cluster *gitops.Cluster) []string {
 	var apis []string
 	add := func(apiVersion, kind string) {
 		if !kubeversion.IsBuiltIn(apiVersion) {

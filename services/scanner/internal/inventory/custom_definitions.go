@@ -13,7 +13,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/customkind"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 var documentSeparator = regexp.MustCompile(`(?m)^---`)
@@ -47,7 +47,7 @@ type writtenDefinition struct {
 
 // describeAll returns a cluster's observed CRDs, and those among git's objects that the cluster has not reported.
 func (c *definitionCache) describeAll(
-	objects []*flux.Object, observed []*pawlv1.CustomDefinition,
+	objects []*gitops.Object, observed []*pawlv1.CustomDefinition,
 ) []*pawlv1.CustomDefinition {
 	all := slices.Clone(observed)
 	for _, o := range objects {
@@ -60,7 +60,7 @@ func (c *definitionCache) describeAll(
 		}
 		described := &pawlv1.CustomDefinition{Kind: kind, Location: o.At()}
 		// Nearly every repository has Flux's large CRDs, and hardly any chart has objects of them.
-		if !isFluxKind(kind) && o.Uncertainty == nil && !flux.IsUnknown(o.Spec()) {
+		if !isFluxKind(kind) && o.Uncertainty == nil && !gitops.IsUnknown(o.Spec()) {
 			described.Packed = c.pack(o)
 		}
 		all = append(all, described)
@@ -69,7 +69,7 @@ func (c *definitionCache) describeAll(
 }
 
 // pack returns a CRD with its schemas, or nil if they are not known.
-func (c *definitionCache) pack(o *flux.Object) []byte {
+func (c *definitionCache) pack(o *gitops.Object) []byte {
 	site := o.Unit.View.WrittenAt(o.Field("kind"))
 	if site == nil {
 		return nil

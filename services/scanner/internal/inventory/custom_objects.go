@@ -12,11 +12,11 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/customkind"
 	"github.com/pawl-dev/pawl/services/internal/kubeversion"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // unknownContent takes the place of a value that is secret or not known.
-const unknownContent = flux.UnknownPrefix + "value"
+const unknownContent = gitops.UnknownPrefix + "value"
 
 // madeUpKey matches a key that comes from a Secret or from an unknown variable.
 var madeUpKey = regexp.MustCompile(`pawl-(secret|unknown|key)`)
@@ -27,7 +27,7 @@ func (b *builder) storeCustomResources(ctx context.Context, clusters []*pawlv1.C
 	if b.reader.StoreResources == nil {
 		return nil
 	}
-	objectsIn := map[string][]*flux.Object{}
+	objectsIn := map[string][]*gitops.Object{}
 	for _, cluster := range b.fleet.Clusters {
 		objectsIn[cluster.Name] = cluster.Objects
 	}
@@ -58,7 +58,7 @@ func (b *builder) storeUnlessEmpty(ctx context.Context, resources *pawlv1.Custom
 
 // customObjects describes the custom objects that Flux applies. Flux's own objects are many, and change with every
 // update, so one of them without its content stands for all that have the same kind and apiVersion.
-func customObjects(objects []*flux.Object) []*pawlv1.CustomObject {
+func customObjects(objects []*gitops.Object) []*pawlv1.CustomObject {
 	var all []*pawlv1.CustomObject
 	hasExample := map[string]bool{}
 	for _, o := range objects {
@@ -67,7 +67,7 @@ func customObjects(objects []*flux.Object) []*pawlv1.CustomObject {
 		if hasExample[api] || kubeversion.IsBuiltIn(apiVersion) || o.SkipMarker() != "" {
 			continue
 		}
-		if flux.IsUnknown(o.Get("apiVersion")) || flux.IsUnknown(o.Get("kind")) {
+		if gitops.IsUnknown(o.Get("apiVersion")) || gitops.IsUnknown(o.Get("kind")) {
 			continue
 		}
 		described := &pawlv1.CustomObject{
@@ -89,14 +89,14 @@ func customObjects(objects []*flux.Object) []*pawlv1.CustomObject {
 func isFluxKind(kind string) bool { return strings.HasSuffix(kind, ".fluxcd.io") }
 
 func knownText(scalar *yamltree.Node) string {
-	if flux.IsUnknown(scalar) {
+	if gitops.IsUnknown(scalar) {
 		return unknownContent
 	}
 	return scalar.Text()
 }
 
 // mustWithhold reports whether an object's content is not what the cluster gets, or may be secret as a whole.
-func mustWithhold(o *flux.Object) bool {
+func mustWithhold(o *gitops.Object) bool {
 	isEncrypted := o.Get("sops") != nil
 	return isEncrypted || o.Uncertainty != nil || holdsSecret(o.Node)
 }
@@ -105,7 +105,7 @@ func mustWithhold(o *flux.Object) bool {
 // key that is not known.
 func holdsSecret(n *yamltree.Node) bool {
 	hasData := n.Get("data") != nil || n.Get("stringData") != nil
-	if (hasData && n.Text("kind") == string(flux.Secret)) || strings.Contains(n.Value, "kind: Secret") {
+	if (hasData && n.Text("kind") == string(gitops.Secret)) || strings.Contains(n.Value, "kind: Secret") {
 		return true
 	}
 	for key, field := range n.Fields {
@@ -120,7 +120,7 @@ func holdsSecret(n *yamltree.Node) bool {
 func addContent(described *pawlv1.CustomObject, object *yamltree.Node) {
 	content := object
 	for path, leaf := range object.Leaves() {
-		if flux.IsUnknown(leaf) {
+		if gitops.IsUnknown(leaf) {
 			content = content.With(path, yamltree.NewString(unknownContent))
 			described.MadeUpFields = append(described.MadeUpFields, strings.Join(path.Keys(), "."))
 		}

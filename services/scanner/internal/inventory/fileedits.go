@@ -11,7 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/scanner/internal/placement"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // EditFiles answers a request for edits of a tree's files. found is the inventory that the request names. An error
@@ -51,6 +51,6 @@ func (b *builder) checkSameInputs(found *pawlv1.Inventory) error {
 }
 
 // buildEdited returns the inventory of a fleet that was built from an edited copy of the builder's files.
-func (b *builder) buildEdited(ctx context.Context, fleet *flux.Fleet) (*pawlv1.Inventory, error) {
+func (b *builder) buildEdited(ctx context.Context, fleet *gitops.Fleet) (*pawlv1.Inventory, error) {
 	return b.reader.builderOf(fleet, b.policyFile).build(ctx)
 }

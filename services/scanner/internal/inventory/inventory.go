@@ -16,7 +16,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/mount"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/helmrelease"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
@@ -46,7 +46,7 @@ type Reader struct {
 	mutex       sync.Mutex
 	observed    map[string]Observed
 	files       origin.Cache
-	builds      flux.Cache
+	builds      gitops.Cache
 	values      values.Cache
 	definitions definitionCache
 	// traced is nil unless the last Read has kept its result.
@@ -92,7 +92,7 @@ func (r *Reader) open(ctx context.Context, tree git.Tree) (*builder, error) {
 }
 
 // liveInputs returns what a reading of a branch's tip may use of the clusters' reports.
-func (r *Reader) liveInputs() map[string]*flux.Live {
+func (r *Reader) liveInputs() map[string]*gitops.Live {
 	if r.IgnoresLiveObjects {
 		return nil
 	}
@@ -100,7 +100,7 @@ func (r *Reader) liveInputs() map[string]*flux.Live {
 }
 
 // openWith is like open, given what the clusters have reported.
-func (r *Reader) openWith(ctx context.Context, tree git.Tree, live map[string]*flux.Live) (*builder, error) {
+func (r *Reader) openWith(ctx context.Context, tree git.Tree, live map[string]*gitops.Live) (*builder, error) {
 	repository, err := r.openRepository(tree)
 	if err != nil {
 		return nil, err
@@ -114,7 +114,7 @@ func (r *Reader) openWith(ctx context.Context, tree git.Tree, live map[string]*f
 }
 
 // withPolicy gives a repository the policy of its pawl.yaml, and of its members.
-func withPolicy(repository flux.Repository) (flux.Repository, policyFile, error) {
+func withPolicy(repository gitops.Repository) (gitops.Repository, policyFile, error) {
 	file, err := readPolicyFile(repository.Snapshot)
 	if err != nil {
 		return repository, policyFile{}, err
@@ -125,12 +125,12 @@ func withPolicy(repository flux.Repository) (flux.Repository, policyFile, error)
 }
 
 // openRepository lists a tree. The caller adds the policy and the observed clusters.
-func (r *Reader) openRepository(tree git.Tree) (flux.Repository, error) {
+func (r *Reader) openRepository(tree git.Tree) (gitops.Repository, error) {
 	snapshot, err := r.files.Open(tree)
 	if err != nil {
-		return flux.Repository{}, err
+		return gitops.Repository{}, err
 	}
-	return flux.Repository{
+	return gitops.Repository{
 		Snapshot: snapshot,
 		Masker:   r.Options.Masker,
 		URL:      r.URL,
@@ -143,12 +143,12 @@ func (r *Reader) openRepository(tree git.Tree) (flux.Repository, error) {
 }
 
 // resolveReleases returns a fleet's releases of every kind, sorted.
-func (r *Reader) resolveReleases(fleet *flux.Fleet, report *release.Report) []*release.Release {
+func (r *Reader) resolveReleases(fleet *gitops.Fleet, report *release.Report) []*release.Release {
 	releases := r.helmReleaseResolver(fleet, report).Resolve()
 	slices.SortStableFunc(releases, release.Compare)
 	return releases
 }
 
-func (r *Reader) helmReleaseResolver(fleet *flux.Fleet, report *release.Report) helmrelease.Resolver {
+func (r *Reader) helmReleaseResolver(fleet *gitops.Fleet, report *release.Report) helmrelease.Resolver {
 	return helmrelease.Resolver{Fleet: fleet, Values: &r.values, Options: r.Options, Report: report}
 }

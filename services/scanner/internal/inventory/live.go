@@ -11,7 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/kubeversion"
 	"github.com/pawl-dev/pawl/services/internal/observation"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // Observed is a cluster of Pawl's configuration, and what it has last reported.
@@ -57,10 +57,10 @@ func (r *Reader) VariablesKey() string {
 }
 
 // liveClusters returns each observed cluster's inputs, with the objects that objectsOf selects.
-func (r *Reader) liveClusters(objectsOf func(Observed) []*pawlv1.LiveObject) map[string]*flux.Live {
-	clusters := map[string]*flux.Live{}
+func (r *Reader) liveClusters(objectsOf func(Observed) []*pawlv1.LiveObject) map[string]*gitops.Live {
+	clusters := map[string]*gitops.Live{}
 	for name, cluster := range r.observed {
-		clusters[name] = flux.NewLive(&r.files, name, cluster.Contents.GetInputs(), objectsOf(cluster))
+		clusters[name] = gitops.NewLive(&r.files, name, cluster.Contents.GetInputs(), objectsOf(cluster))
 	}
 	return clusters
 }
@@ -76,7 +76,7 @@ func (r *Reader) objectsToList(cluster Observed) []*pawlv1.LiveObject {
 	// Without write.updates, a release is listed only if it asks for direct updates, so that Pawl can say why it
 	// gets none.
 	return slices.DeleteFunc(slices.Clone(cluster.Contents.GetObjects()), func(object *pawlv1.LiveObject) bool {
-		return flux.Kind(object.GetKind()) == flux.HelmRelease && !object.GetAsks()
+		return gitops.Kind(object.GetKind()) == gitops.HelmRelease && !object.GetAsks()
 	})
 }
 
@@ -105,7 +105,7 @@ func (o Observed) addTo(cluster *pawlv1.Cluster) {
 
 // reportUnknownObservedClusters catches a misspelt name in the configuration, which would leave a cluster unobserved.
 func (b *builder) reportUnknownObservedClusters() {
-	built := lists.Map(b.fleet.Clusters, func(c *flux.Cluster) string { return c.Name })
+	built := lists.Map(b.fleet.Clusters, func(c *gitops.Cluster) string { return c.Name })
 	known := lists.Set(slices.Concat(b.listedClusters(), built, b.keptClusters))
 	for name, cluster := range b.reader.observed {
 		mustBeInGit := cluster.IsExpected && !cluster.TakesUpdates

@@ -9,7 +9,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // CheckMember returns an error if a member's files cannot be listed, or if its pawl.yaml would be overlooked.
@@ -32,7 +32,7 @@ func memberPolicy(snapshot *origin.Snapshot, name string) []byte {
 }
 
 // addMemberPolicies adds the members' rules to the root's policy.
-func addMemberPolicies(repository flux.Repository) {
+func addMemberPolicies(repository gitops.Repository) {
 	for _, member := range repository.Members.All() {
 		if member.IsMounted {
 			// The policy-engine reports the file's problems.

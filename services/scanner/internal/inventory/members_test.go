@@ -12,15 +12,15 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 	"github.com/pawl-dev/pawl/services/scanner/internal/mount"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 const memberCharts = "{apiVersion: source.toolkit.fluxcd.io/v1, kind: HelmRepository, " +
 	"metadata: {name: charts, namespace: web}, spec: {url: 'https://charts.example'}}\n"
 
-func listedMember(name string) flux.Member {
-	identity := flux.Identity{URLs: []string{"https://git.example/acme/" + name + ".git"}}
-	return flux.Member{ID: name, Name: name, Identity: identity}
+func listedMember(name string) gitops.Member {
+	identity := gitops.Identity{URLs: []string{"https://git.example/acme/" + name + ".git"}}
+	return gitops.Member{ID: name, Name: name, Identity: identity}
 }
 
 // followMember returns a source for a member's branch on line 1, and a Kustomization for its folder apps on line 3.
@@ -42,7 +42,7 @@ func platformWith(manifests ...string) files {
 
 // readMounted returns the inventory of a fleet, and the members that its sources name.
 func readMounted(
-	t *testing.T, root files, trees map[string]git.Tree, members ...flux.Member,
+	t *testing.T, root files, trees map[string]git.Tree, members ...gitops.Member,
 ) (*pawlv1.Inventory, []string) {
 	t.Helper()
 	tree := mount.New(root, members, trees)
@@ -201,12 +201,12 @@ func TestEachSourceGetsTheBranchThatItFollows(t *testing.T) {
 
 	for name, c := range map[string]struct {
 		trees    map[string]git.Tree
-		members  []flux.Member
+		members  []gitops.Member
 		wantProd string
 	}{
-		"both listed": {trees, []flux.Member{listedMember("infra"), live}, "1.0.0 "},
-		"one listed":  {trees, []flux.Member{listedMember("infra")}, "2.0.0 branch live of infra"},
-		"checkout":    {map[string]git.Tree{"infra": onMain}, []flux.Member{checkout}, "2.0.0 branch live of infra"},
+		"both listed": {trees, []gitops.Member{listedMember("infra"), live}, "1.0.0 "},
+		"one listed":  {trees, []gitops.Member{listedMember("infra")}, "2.0.0 branch live of infra"},
+		"checkout":    {map[string]git.Tree{"infra": onMain}, []gitops.Member{checkout}, "2.0.0 branch live of infra"},
 	} {
 		found, _ := readMounted(t, root, c.trees, c.members...)
 		got := lists.Map(found.GetReleases(), func(r *pawlv1.Release) string {

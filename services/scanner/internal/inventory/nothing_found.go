@@ -12,7 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/images"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // emptyCause is the likely reason why a repository has no release.
@@ -90,7 +90,7 @@ func (b *builder) likelyEmptyCause() emptyCause {
 func (b *builder) omittedReleaseCause() (cause emptyCause, isOmitted bool) {
 	for _, u := range b.fleet.Units {
 		for _, o := range u.Objects() {
-			if o.ID.Kind != flux.HelmRelease {
+			if o.ID.Kind != gitops.HelmRelease {
 				continue
 			}
 			cluster := b.fleet.TargetCluster(o)

@@ -7,7 +7,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // describeOmitted describes what exists although the inventory does not list it, so that a rule for such a thing is
@@ -40,7 +40,7 @@ func (b *builder) omittedNames() (names, paths []string) {
 	}
 	for _, cluster := range b.reader.observed {
 		for _, object := range cluster.Contents.GetObjects() {
-			if flux.Kind(object.GetKind()) == flux.HelmRelease && !b.hasRelease(object) {
+			if gitops.Kind(object.GetKind()) == gitops.HelmRelease && !b.hasRelease(object) {
 				names = append(names, object.GetNamespace(), object.GetName())
 			}
 		}
@@ -56,8 +56,8 @@ func (b *builder) omittedNames() (names, paths []string) {
 
 // hasRelease reports whether any cluster of the fleet has a HelmRelease with the name of a reported object.
 func (b *builder) hasRelease(object *pawlv1.LiveObject) bool {
-	id := flux.ID{Kind: flux.HelmRelease, Namespace: object.GetNamespace(), Name: object.GetName()}
-	return slices.ContainsFunc(b.fleet.Clusters, func(cluster *flux.Cluster) bool { return cluster.Find(id) != nil })
+	id := gitops.ID{Kind: gitops.HelmRelease, Namespace: object.GetNamespace(), Name: object.GetName()}
+	return slices.ContainsFunc(b.fleet.Clusters, func(cluster *gitops.Cluster) bool { return cluster.Find(id) != nil })
 }
 
 // matchesNames reports whether each segment of a pattern matches one of the names.
@@ -82,7 +82,7 @@ func (b *builder) omittedClusters(omittedNames []string) []string {
 	for _, cluster := range b.fleet.Clusters {
 		all = append(all, cluster.Name)
 		for _, o := range cluster.Objects {
-			if o.ID.Kind == flux.HelmRelease {
+			if o.ID.Kind == gitops.HelmRelease {
 				all = append(all, b.fleet.TargetCluster(o))
 			}
 		}

@@ -10,12 +10,12 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/objectref"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // openReferences returns, by namespace, what a cluster's plain manifests refer to and git does not define. A chart may
 // supply those objects. Leaving the other references out keeps most edits of git from changing a verdict's key.
-func openReferences(cluster *flux.Cluster) map[string]*pawlv1.References {
+func openReferences(cluster *gitops.Cluster) map[string]*pawlv1.References {
 	var defined objectref.Index
 	byNamespace := map[string][]*pawlv1.Reference{}
 	for _, o := range cluster.Objects {
@@ -26,7 +26,7 @@ func openReferences(cluster *flux.Cluster) map[string]*pawlv1.References {
 			if defined == nil {
 				defined = indexObjects(cluster)
 			}
-			isKnown := !strings.Contains(found.Namespace+found.String(), flux.UnknownPrefix)
+			isKnown := !strings.Contains(found.Namespace+found.String(), gitops.UnknownPrefix)
 			if isKnown && !isDefined(found.Target, defined) {
 				byNamespace[found.Namespace] = append(byNamespace[found.Namespace], newReference(o, found))
 			}
@@ -39,7 +39,7 @@ func openReferences(cluster *flux.Cluster) map[string]*pawlv1.References {
 	return open
 }
 
-func indexObjects(cluster *flux.Cluster) objectref.Index {
+func indexObjects(cluster *gitops.Cluster) objectref.Index {
 	index := objectref.Index{}
 	for _, o := range cluster.Objects {
 		// An object that was only observed may be one that a chart has made.
@@ -58,7 +58,7 @@ func isDefined(target objectref.Target, defined objectref.Index) bool {
 	return defined.Has(target)
 }
 
-func newReference(o *flux.Object, found objectref.Reference) *pawlv1.Reference {
+func newReference(o *gitops.Object, found objectref.Reference) *pawlv1.Reference {
 	object := publicNode{o.Node}
 	name := object.Text("metadata", "name")
 	if namespace := object.Text("metadata", "namespace"); namespace != "" {
@@ -99,12 +99,12 @@ func (n publicNode) Items(keys ...string) []publicNode {
 	return lists.Map(n.node.List(keys...), func(item *yamltree.Node) publicNode { return publicNode{item} })
 }
 
-// Text returns flux.UnknownPrefix in place of a text that must not be shown.
+// Text returns gitops.UnknownPrefix in place of a text that must not be shown.
 func (n publicNode) Text(keys ...string) string {
 	leaf := n.node.Get(keys...)
 	value := leaf.Text()
-	if value != "" && (flux.IsUnknown(leaf) || flux.IsEncrypted(value)) {
-		return flux.UnknownPrefix
+	if value != "" && (gitops.IsUnknown(leaf) || gitops.IsEncrypted(value)) {
+		return gitops.UnknownPrefix
 	}
 	return strings.ToValidUTF8(value, "")
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/pin"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/split"
 )
 
@@ -39,12 +39,12 @@ func (r *Reader) PlanSplit(
 }
 
 // traceEdited returns the pins and the problems of a fleet that was built from a copy of the builder's files.
-func (b *builder) traceEdited(ctx context.Context, fleet *flux.Fleet) ([]*pin.Pin, []*pawlv1.Problem, error) {
+func (b *builder) traceEdited(ctx context.Context, fleet *gitops.Fleet) ([]*pin.Pin, []*pawlv1.Problem, error) {
 	edited := b.reader.builderOf(fleet, b.policyFile)
 	pins, _, err := edited.tracePins(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	pin.Finish(pins, flux.SourceFiles{})
+	pin.Finish(pins, gitops.SourceFiles{})
 	return pins, problem.Sorted(edited.report.Problems), nil
 }

@@ -9,7 +9,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/layout"
 )
 
@@ -28,7 +28,7 @@ type tracedFleet struct {
 	sets      []*clusterSet
 
 	// found has every entry that the layout has found, and built has the names of those that are clusters.
-	found []flux.Entry
+	found []gitops.Entry
 	built []string
 	// clusterOrder has the clusters in the order of their building, which is the order of their workloads' images.
 	clusterOrder []string
@@ -107,7 +107,7 @@ func (r *Reader) readAffected(ctx context.Context, tree git.Tree, previous *trac
 		return nil, errNeedsWholeRead
 	}
 
-	maps.DeleteFunc(reading.repository.Live, func(name string, _ *flux.Live) bool { return !p.isRebuilt[name] })
+	maps.DeleteFunc(reading.repository.Live, func(name string, _ *gitops.Live) bool { return !p.isRebuilt[name] })
 	reading.repository.Snapshot.LimitSearches(p.filesToSearch())
 	_, part, err := r.trace(ctx, reading, p.selection(), slices.Collect(maps.Keys(p.isKept)))
 	if err != nil {
@@ -125,7 +125,7 @@ func (r *Reader) readAffected(ctx context.Context, tree git.Tree, previous *trac
 
 // loggedReading is a tree that has been opened with a log of its reads.
 type loggedReading struct {
-	repository flux.Repository
+	repository gitops.Repository
 	policyFile policyFile
 	log        *origin.ReadLog
 	inputs     readInputs

@@ -13,7 +13,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // readInputs is everything that a reading starts from.
@@ -21,12 +21,12 @@ type readInputs struct {
 	entries  []git.Entry
 	observed map[string]Observed
 	// members has no revisions, because the members' files are among the entries.
-	members []flux.Member
+	members []gitops.Member
 	// settings is the repository without what the other fields stand for.
-	settings flux.Repository
+	settings gitops.Repository
 }
 
-func newReadInputs(repository flux.Repository, observed map[string]Observed) readInputs {
+func newReadInputs(repository gitops.Repository, observed map[string]Observed) readInputs {
 	inputs := readInputs{entries: repository.Snapshot.Entries, observed: maps.Clone(observed), settings: repository}
 	inputs.settings.Snapshot = nil
 	inputs.settings.Policy = nil

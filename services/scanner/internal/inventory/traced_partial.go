@@ -13,7 +13,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/layout"
 )
 
@@ -112,7 +112,7 @@ func (p *partialRead) canMerge(part *tracedFleet) bool {
 }
 
 func (p *partialRead) hasSameClusters(part *tracedFleet) bool {
-	isSameEntry := func(a, b flux.Entry) bool {
+	isSameEntry := func(a, b gitops.Entry) bool {
 		a.At = b.At // it follows from the paths and pawl.yaml
 		return reflect.DeepEqual(a, b)
 	}

@@ -10,7 +10,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // clusterSet is some clusters that must be built together, with what their part of the inventory depends on.
@@ -57,7 +57,7 @@ type divider struct {
 }
 
 // divide returns what is kept of the builder's reading, or nil if its clusters cannot be told apart.
-func (b *builder) divide(inventory *pawlv1.Inventory, reading loggedReading, found []flux.Entry) *tracedFleet {
+func (b *builder) divide(inventory *pawlv1.Inventory, reading loggedReading, found []gitops.Entry) *tracedFleet {
 	// A line may follow a release of any cluster.
 	if inventory.GetProvisional() || !b.fleet.IsDivisible() || b.pinFinder().HasFollowerLines() {
 		return nil
@@ -66,8 +66,8 @@ func (b *builder) divide(inventory *pawlv1.Inventory, reading loggedReading, fou
 		inventory:    inventory,
 		inputs:       reading.inputs,
 		found:        found,
-		built:        lists.Map(b.fleet.Entries(), func(entry flux.Entry) string { return entry.Cluster }),
-		clusterOrder: lists.Map(b.fleet.Clusters, func(cluster *flux.Cluster) string { return cluster.Name }),
+		built:        lists.Map(b.fleet.Entries(), func(entry gitops.Entry) string { return entry.Cluster }),
+		clusterOrder: lists.Map(b.fleet.Clusters, func(cluster *gitops.Cluster) string { return cluster.Name }),
 		shared:       reading.log.Shared,
 		unreached:    b.unreached,
 		namedMembers: b.fleet.Repository().Members.Named(),
@@ -112,7 +112,7 @@ func (d *divider) indexReads(clusters []string) (discarded *origin.Reads) {
 	return origin.NewReads(slices.Collect(maps.Values(logged))...)
 }
 
-func (d *divider) indexEntries(found []flux.Entry) {
+func (d *divider) indexEntries(found []gitops.Entry) {
 	d.entriesAt = map[string][]string{}
 	for _, entry := range found {
 		for _, name := range entry.Paths {
@@ -209,7 +209,7 @@ func (d *divider) describeSets() (omittedNames map[string]bool) {
 	return omittedNames
 }
 
-func (d *divider) describeFiles(set *clusterSet, fleet *flux.Fleet) {
+func (d *divider) describeFiles(set *clusterSet, fleet *gitops.Fleet) {
 	set.reads = origin.NewReads(lists.Map(set.clusters, func(name string) *origin.Reads { return d.readsOf[name] })...)
 	set.structure = fleet.StructureFiles(d.sources)
 	set.applied = map[string]bool{}

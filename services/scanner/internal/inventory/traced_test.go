@@ -15,7 +15,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 	"github.com/pawl-dev/pawl/services/scanner/internal/mount"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 func bumpIn(f files, name string) { f[name] = strings.Replace(f[name], "1.4.2", "1.4.3", 1) }
@@ -144,7 +144,7 @@ func TestAKeptClusterGoesOnNamingItsMember(t *testing.T) {
 	root := overlayFleet(3, 1)
 	root["clusters/c1/team.yaml"] = followMember("team", "main")
 	team := files{"apps/db.yaml": namedRelease("db", "1.4.2")}
-	members := []flux.Member{listedMember("team"), listedMember("unrelated")}
+	members := []gitops.Member{listedMember("team"), listedMember("unrelated")}
 	reader := &inventory.Reader{KeepsTraced: true}
 	var found *pawlv1.Inventory
 	expectRead := func(after, wantTraced, wantNamed string) {

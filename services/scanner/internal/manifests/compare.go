@@ -13,7 +13,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/unidiff"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // The result must fit in one gRPC message.
@@ -58,7 +58,7 @@ func Compare(before, after *Set) *pawlv1.ManifestChanges {
 func (c *comparison) compareCluster(cluster string) {
 	before := c.before.clusters[cluster]
 	after := c.after.clusters[cluster]
-	all := map[flux.ID][]*flux.Object{}
+	all := map[gitops.ID][]*gitops.Object{}
 	maps.Copy(all, before)
 	maps.Copy(all, after)
 	for _, id := range slices.SortedFunc(maps.Keys(all), compareIDs) {
@@ -79,16 +79,16 @@ func (c *comparison) compareCluster(cluster string) {
 	}
 }
 
-func compareIDs(a, b flux.ID) int {
+func compareIDs(a, b gitops.ID) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 }
 
 // removed describes an object that git no longer gives a cluster. It returns nil if the object is only missing because
 // a build has failed.
-func (c *comparison) removed(definitions []*flux.Object) *pawlv1.ManifestChange {
+func (c *comparison) removed(definitions []*gitops.Object) *pawlv1.ManifestChange {
 	o := definitions[0]
 	fate := slices.MaxFunc(lists.Map(definitions, c.fateOf), compareFates)
-	if o.ID.Kind == flux.HelmRelease {
+	if o.ID.Kind == gitops.HelmRelease {
 		c.noteKeptRelease(o, fate)
 	}
 	if fate.outcome == unbuilt {
@@ -107,7 +107,7 @@ func (c *comparison) removed(definitions []*flux.Object) *pawlv1.ManifestChange 
 	return change
 }
 
-func (c *comparison) noteKeptRelease(o *flux.Object, fate fate) {
+func (c *comparison) noteKeptRelease(o *gitops.Object, fate fate) {
 	reason := fate.describe()
 	isUncertain := fate.outcome == uncertain
 	switch {
@@ -129,7 +129,7 @@ func (c *comparison) noteKeptRelease(o *flux.Object, fate fate) {
 }
 
 // changed describes an object that both commits give a cluster. It returns nil if that makes no difference.
-func (c *comparison) changed(before, after []*flux.Object) *pawlv1.ManifestChange {
+func (c *comparison) changed(before, after []*gitops.Object) *pawlv1.ManifestChange {
 	isSame := slices.EqualFunc(distinct(before), distinct(after), isSameNode)
 	formerOwner := c.formerOwner(before, after)
 	if isSame && formerOwner == nil {
@@ -154,10 +154,10 @@ func (c *comparison) changed(before, after []*flux.Object) *pawlv1.ManifestChang
 
 // formerOwner returns a build that no longer has an object and prunes it, or nil. Flux deletes such an object unless
 // the object's new Kustomization happens to be reconciled first.
-func (c *comparison) formerOwner(before, after []*flux.Object) *flux.Unit {
+func (c *comparison) formerOwner(before, after []*gitops.Object) *gitops.Unit {
 	for _, o := range before {
 		counterparts := c.after.counterparts(o.Unit)
-		stays := slices.ContainsFunc(after, func(now *flux.Object) bool {
+		stays := slices.ContainsFunc(after, func(now *gitops.Object) bool {
 			return slices.Contains(counterparts, now.Unit)
 		})
 		if !stays && c.fateByPruning(o).outcome == deleted {
@@ -168,7 +168,7 @@ func (c *comparison) formerOwner(before, after []*flux.Object) *flux.Unit {
 }
 
 // distinct returns the contents of some definitions, each once.
-func distinct(definitions []*flux.Object) []*yamltree.Node {
+func distinct(definitions []*gitops.Object) []*yamltree.Node {
 	var nodes []*yamltree.Node
 	for _, o := range definitions {
 		if !slices.ContainsFunc(nodes, func(n *yamltree.Node) bool { return isSameNode(n, o.Node) }) {
@@ -183,7 +183,7 @@ func isSameNode(a, b *yamltree.Node) bool {
 }
 
 // notesOnApplying says why a cluster may not get an object as it is shown.
-func notesOnApplying(o *flux.Object) (notes []string) {
+func notesOnApplying(o *gitops.Object) (notes []string) {
 	if marker := o.SkipMarker(); marker != "" {
 		notes = append(notes, "Flux applies no changes to it, because of "+marker)
 	}
@@ -198,7 +198,7 @@ func notesOnApplying(o *flux.Object) (notes []string) {
 
 func joinNotes(notes []string) string { return display(strings.Join(notes, "; ")) }
 
-func (c *comparison) newChange(kind pawlv1.ResourceChange, before, after []*flux.Object) *pawlv1.ManifestChange {
+func (c *comparison) newChange(kind pawlv1.ResourceChange, before, after []*gitops.Object) *pawlv1.ManifestChange {
 	o := slices.Concat(after, before)[0]
 	return &pawlv1.ManifestChange{
 		Location: o.At(),

@@ -11,7 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/unidiff"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 const (
@@ -32,7 +32,7 @@ var (
 )
 
 // nameOf returns an object's kind and name, as "Service web/shop".
-func nameOf(o *flux.Object) string {
+func nameOf(o *gitops.Object) string {
 	return display(o.Text("kind") + " " + path.Join(o.ID.Namespace, o.ID.Name))
 }
 
@@ -40,7 +40,7 @@ func nameOf(o *flux.Object) string {
 func display(label string) string {
 	label = standIn.ReplaceAllString(label, hidden)
 	label = encryptedValue.ReplaceAllString(label, hidden)
-	return text.Cut(strings.ToValidUTF8(flux.ShowUnknownVariables(label), "?"), maxLabelLength)
+	return text.Cut(strings.ToValidUTF8(gitops.ShowUnknownVariables(label), "?"), maxLabelLength)
 }
 
 // diff returns the hunks between the definitions of an object at two commits.
@@ -68,7 +68,7 @@ func (f *formatter) format(definitions []*yamltree.Node) string {
 		if err != nil {
 			formatted = []byte(f.hide(string(definition.JSON())) + "\n")
 		}
-		documents = append(documents, flux.ShowUnknownVariables(string(formatted)))
+		documents = append(documents, gitops.ShowUnknownVariables(string(formatted)))
 	}
 	return strings.Join(documents, "---\n")
 }
@@ -104,7 +104,7 @@ func (f *formatter) withoutSecrets(n *yamltree.Node) *yamltree.Node {
 func isSecretField(parent *yamltree.Node, key string) bool {
 	switch key {
 	case "data", "stringData":
-		return parent.Text("kind") == string(flux.Secret) || isEncrypted(parent)
+		return parent.Text("kind") == string(gitops.Secret) || isEncrypted(parent)
 	case "spec":
 		return parent.Text("kind") == "SealedSecret"
 	case "sops":
@@ -113,7 +113,7 @@ func isSecretField(parent *yamltree.Node, key string) bool {
 		// kubectl copies the whole object into this annotation, and the copy need not name its kind.
 		return secretData.MatchString(parent.Text(key))
 	case "patch":
-		return parent.Text("target", "kind") == string(flux.Secret)
+		return parent.Text("target", "kind") == string(gitops.Secret)
 	}
 	return false
 }
@@ -123,7 +123,7 @@ func isEncrypted(object *yamltree.Node) bool { return object.Get("sops", "mac") 
 func (f *formatter) leafWithoutSecrets(leaf *yamltree.Node) *yamltree.Node {
 	value := leaf.Value
 	switch {
-	case flux.IsEncrypted(value), secretKind.MatchString(value) && secretData.MatchString(value):
+	case gitops.IsEncrypted(value), secretKind.MatchString(value) && secretData.MatchString(value):
 		return yamltree.NewString(f.hide(value))
 	case standIn.MatchString(value):
 		return yamltree.NewString(standIn.ReplaceAllStringFunc(value, f.hide))

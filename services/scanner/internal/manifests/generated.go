@@ -3,7 +3,7 @@ package manifests
 import (
 	"cmp"
 
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // operatorPruneKey is the annotation with which Flux Operator keeps an object that a ResourceSet no longer makes.
@@ -11,11 +11,11 @@ const operatorPruneKey = "fluxcd.controlplane.io/prune"
 
 // fateOfGenerated says what becomes of an object that its generator no longer makes. A ResourceSet deletes such an
 // object whether or not the Kustomization above it prunes.
-func (c *comparison) fateOfGenerated(o *flux.Object) fate {
+func (c *comparison) fateOfGenerated(o *gitops.Object) fate {
 	generator := o.Generator
 	remaining := cmp.Or(c.after.clusters[generator.Unit.Cluster.Name][generator.ID]...)
 	switch {
-	case generator.ID.Kind != flux.ResourceSet:
+	case generator.ID.Kind != gitops.ResourceSet:
 		return fate{outcome: uncertain, reason: nameOf(generator) + " no longer defines it"}
 	case o.Text("metadata", "annotations", operatorPruneKey) == "disabled":
 		return fate{outcome: kept, reason: nameOf(o) + " has " + operatorPruneKey + ": disabled"}

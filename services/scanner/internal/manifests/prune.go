@@ -11,10 +11,10 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/dataloss"
 	"github.com/pawl-dev/pawl/services/internal/kubeversion"
 	"github.com/pawl-dev/pawl/services/internal/problem"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
-const namespaceKind flux.Kind = "Namespace.v1"
+const namespaceKind gitops.Kind = "Namespace.v1"
 
 // outcome is what becomes of an object that a build no longer has. A later outcome is graver.
 type outcome int
@@ -52,14 +52,14 @@ func (f fate) describe() string {
 }
 
 // fateOf says what becomes of an object of the earlier commit that the later commit lacks.
-func (c *comparison) fateOf(o *flux.Object) fate {
+func (c *comparison) fateOf(o *gitops.Object) fate {
 	found := c.fateByPruning(o)
 	if found.outcome != kept {
 		return found
 	}
 	cluster := o.Unit.Cluster.Name
-	if namespace := (flux.ID{Kind: namespaceKind, Name: o.ID.Namespace}); !c.after.has(cluster, namespace) {
-		isDeleted := func(definition *flux.Object) bool { return c.fateByPruning(definition).outcome == deleted }
+	if namespace := (gitops.ID{Kind: namespaceKind, Name: o.ID.Namespace}); !c.after.has(cluster, namespace) {
+		isDeleted := func(definition *gitops.Object) bool { return c.fateByPruning(definition).outcome == deleted }
 		if slices.ContainsFunc(c.before.clusters[cluster][namespace], isDeleted) {
 			return fate{outcome: deleted, reason: "with its namespace"}
 		}
@@ -80,7 +80,7 @@ var keepMarkers = []struct{ key, value string }{
 }
 
 // fateByPruning says what the Kustomization that applied an object does once it no longer has the object.
-func (c *comparison) fateByPruning(o *flux.Object) fate {
+func (c *comparison) fateByPruning(o *gitops.Object) fate {
 	if o.Generator != nil {
 		return c.fateOfGenerated(o)
 	}
@@ -104,7 +104,7 @@ func (c *comparison) fateByPruning(o *flux.Object) fate {
 }
 
 // fateInRemainingUnit reads the later commit's Kustomization, because that is the one that Flux prunes with.
-func (c *comparison) fateInRemainingUnit(former *flux.Unit, remaining []*flux.Unit) fate {
+func (c *comparison) fateInRemainingUnit(former *gitops.Unit, remaining []*gitops.Unit) fate {
 	u := remaining[0]
 	problems := newBuildProblems(c.before.counterparts(u), remaining)
 	isError := func(p *pawlv1.Problem) bool { return p.GetSeverity() == pawlv1.Severity_SEVERITY_ERROR }
@@ -114,7 +114,7 @@ func (c *comparison) fateInRemainingUnit(former *flux.Unit, remaining []*flux.Un
 	switch {
 	case u.Kustomization == nil:
 		return fate{outcome: uncertain, reason: "git has no Flux Kustomization that says whether it is pruned"}
-	case flux.IsUnknown(u.Kustomization.Spec("prune")):
+	case gitops.IsUnknown(u.Kustomization.Spec("prune")):
 		return fate{outcome: uncertain, reason: "git does not say whether " + u.String() + " prunes"}
 	case !u.Kustomization.Spec().IsTrue("prune"):
 		return fate{outcome: kept, reason: u.String() + " does not prune"}
@@ -129,7 +129,7 @@ func (c *comparison) fateInRemainingUnit(former *flux.Unit, remaining []*flux.Un
 }
 
 // newBuildProblems returns the problems that may keep objects out of some builds, and that the former builds lacked.
-func newBuildProblems(former, current []*flux.Unit) []*pawlv1.Problem {
+func newBuildProblems(former, current []*gitops.Unit) []*pawlv1.Problem {
 	var known, found []*pawlv1.Problem
 	for _, u := range former {
 		known = append(known, u.BuildProblems()...)
@@ -141,7 +141,7 @@ func newBuildProblems(former, current []*flux.Unit) []*pawlv1.Problem {
 }
 
 // fateInRemovedUnit says what becomes of the objects of a build that the later commit lacks.
-func (c *comparison) fateInRemovedUnit(u *flux.Unit) fate {
+func (c *comparison) fateInRemovedUnit(u *gitops.Unit) fate {
 	if u.Parent == nil {
 		return c.fateInRemovedEntry(u)
 	}
@@ -159,7 +159,7 @@ func (c *comparison) fateInRemovedUnit(u *flux.Unit) fate {
 		return fate{outcome: kept, reason: u.String() + " is suspended"}
 	case policy == "Orphan":
 		return fate{outcome: kept, reason: u.String() + " has deletionPolicy: Orphan"}
-	case mirrorsPrune && flux.IsUnknown(kustomization.Spec("prune")):
+	case mirrorsPrune && gitops.IsUnknown(kustomization.Spec("prune")):
 		return fate{outcome: uncertain, reason: "git does not say whether " + u.String() + " prunes"}
 	case mirrorsPrune && !kustomization.Spec().IsTrue("prune"):
 		return fate{outcome: kept, reason: u.String() + " does not prune"}
@@ -168,7 +168,7 @@ func (c *comparison) fateInRemovedUnit(u *flux.Unit) fate {
 }
 
 // fateInRemovedEntry tells a folder that is gone, at which Flux stops, from a folder that Flux may go on building.
-func (c *comparison) fateInRemovedEntry(u *flux.Unit) fate {
+func (c *comparison) fateInRemovedEntry(u *gitops.Unit) fate {
 	if u.View != nil {
 		folder := u.Overlay().Folder
 		if folder != "" && folder != "." && !c.after.fleet.WholeView().IsDir(folder) {
@@ -180,8 +180,8 @@ func (c *comparison) fateInRemovedEntry(u *flux.Unit) fate {
 
 // consequenceOfDeleting returns the end of a warning, or "" if deleting the object loses no data. The objects of a
 // release, and those of a Kustomization that Pawl builds, get warnings of their own.
-func (c *comparison) consequenceOfDeleting(o *flux.Object) string {
-	isUnseen := func(u *flux.Unit) bool { return u.Built == nil && c.fateInRemovedUnit(u).outcome >= uncertain }
+func (c *comparison) consequenceOfDeleting(o *gitops.Object) string {
+	isUnseen := func(u *gitops.Unit) bool { return u.Built == nil && c.fateInRemovedUnit(u).outcome >= uncertain }
 	applied := c.before.byID[unitID{home: o.Unit.Cluster.Name, kustomization: o.ID}]
 	if isGenerator(o) || slices.ContainsFunc(applied, isUnseen) {
 		return "and with it objects that Pawl cannot see"
@@ -202,13 +202,13 @@ func (c *comparison) consequenceOfDeleting(o *flux.Object) string {
 }
 
 // consequenceOfMoving is like consequenceOfDeleting, for an object that git still has.
-func (c *comparison) consequenceOfMoving(o *flux.Object) string {
+func (c *comparison) consequenceOfMoving(o *gitops.Object) string {
 	switch {
-	case o.ID.Kind == flux.HelmRelease:
+	case o.ID.Kind == gitops.HelmRelease:
 		return "and Helm would then uninstall the release"
-	case o.ID.Kind == flux.Kustomization && o.Spec().IsTrue("prune"):
+	case o.ID.Kind == gitops.Kustomization && o.Spec().IsTrue("prune"):
 		return "and with it all that it has applied"
-	case o.ID.Kind == flux.Kustomization:
+	case o.ID.Kind == gitops.Kustomization:
 		return ""
 	}
 	return c.consequenceOfDeleting(o)

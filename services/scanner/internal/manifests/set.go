@@ -11,16 +11,16 @@ import (
 	"slices"
 
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // Set is the objects that one commit gives each cluster.
 type Set struct {
-	fleet *flux.Fleet
+	fleet *gitops.Fleet
 	// clusters has each definition of each object, by cluster name. Several Kustomizations may apply one object.
-	clusters map[string]map[flux.ID][]*flux.Object
-	units    []*flux.Unit
-	byID     map[unitID][]*flux.Unit
+	clusters map[string]map[gitops.ID][]*gitops.Object
+	units    []*gitops.Unit
+	byID     map[unitID][]*gitops.Unit
 	// isRead has the path of each file that a build or a chart of the repository reads.
 	isRead map[string]bool
 }
@@ -28,10 +28,10 @@ type Set struct {
 // unitID names a build in any commit. The ID is zero for an entry that has no Kustomization.
 type unitID struct {
 	home          string
-	kustomization flux.ID
+	kustomization gitops.ID
 }
 
-func idOf(u *flux.Unit) unitID {
+func idOf(u *gitops.Unit) unitID {
 	id := unitID{home: cmp.Or(u.Parent, u).Cluster.Name}
 	if u.Kustomization != nil {
 		id.kustomization = u.Kustomization.ID
@@ -41,11 +41,11 @@ func idOf(u *flux.Unit) unitID {
 
 // NewSet indexes a fleet, which must have been built without what clusters have reported. chartFiles are the files of
 // the repository's own charts.
-func NewSet(fleet *flux.Fleet, chartFiles []string) *Set {
+func NewSet(fleet *gitops.Fleet, chartFiles []string) *Set {
 	s := &Set{
 		fleet:    fleet,
-		clusters: map[string]map[flux.ID][]*flux.Object{},
-		byID:     map[unitID][]*flux.Unit{},
+		clusters: map[string]map[gitops.ID][]*gitops.Object{},
+		byID:     map[unitID][]*gitops.Unit{},
 		isRead:   map[string]bool{},
 	}
 	for _, u := range fleet.Units {
@@ -62,12 +62,12 @@ func NewSet(fleet *flux.Fleet, chartFiles []string) *Set {
 	return s
 }
 
-func (s *Set) addUnit(u *flux.Unit) {
+func (s *Set) addUnit(u *gitops.Unit) {
 	s.units = append(s.units, u)
 	s.byID[idOf(u)] = append(s.byID[idOf(u)], u)
 	objects := s.clusters[u.Cluster.Name]
 	if objects == nil {
-		objects = map[flux.ID][]*flux.Object{}
+		objects = map[gitops.ID][]*gitops.Object{}
 		s.clusters[u.Cluster.Name] = objects
 	}
 	for _, o := range u.Objects() {
@@ -77,15 +77,15 @@ func (s *Set) addUnit(u *flux.Unit) {
 
 func (s *Set) snapshot() *origin.Snapshot { return s.fleet.Repository().Snapshot }
 
-func (s *Set) has(cluster string, id flux.ID) bool { return len(s.clusters[cluster][id]) > 0 }
+func (s *Set) has(cluster string, id gitops.ID) bool { return len(s.clusters[cluster][id]) > 0 }
 
 // counterparts returns the builds that take the place of a build of another commit. An entry whose Kustomization has
 // come or gone is still its cluster's entry.
-func (s *Set) counterparts(other *flux.Unit) []*flux.Unit {
+func (s *Set) counterparts(other *gitops.Unit) []*gitops.Unit {
 	if same := s.byID[idOf(other)]; len(same) > 0 || other.Parent != nil {
 		return same
 	}
-	return slices.DeleteFunc(slices.Clone(s.units), func(u *flux.Unit) bool {
+	return slices.DeleteFunc(slices.Clone(s.units), func(u *gitops.Unit) bool {
 		return u.Parent != nil || u.Cluster.Name != other.Cluster.Name
 	})
 }

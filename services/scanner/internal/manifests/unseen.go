@@ -13,14 +13,14 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // generatorKinds are the kinds from which a controller makes objects that Pawl does not work out.
-var generatorKinds = []flux.Kind{"Application.argoproj.io", "ApplicationSet.argoproj.io"}
+var generatorKinds = []gitops.Kind{"Application.argoproj.io", "ApplicationSet.argoproj.io"}
 
-func isGenerator(o *flux.Object) bool {
-	return slices.Contains(generatorKinds, o.ID.Kind) || (o.ID.Kind == flux.ResourceSet && o.IsPartlyExpanded())
+func isGenerator(o *gitops.Object) bool {
+	return slices.Contains(generatorKinds, o.ID.Kind) || (o.ID.Kind == gitops.ResourceSet && o.IsPartlyExpanded())
 }
 
 // addUnseen records a change whose effect Pawl cannot work out. Clusters that have the same change share the record.
@@ -32,7 +32,7 @@ func (c *comparison) addUnseen(at *pawlv1.Location, message string) {
 }
 
 // addUnseenEffects records an object's change if the diff is not the whole effect of that change.
-func (c *comparison) addUnseenEffects(before, after []*flux.Object) {
+func (c *comparison) addUnseenEffects(before, after []*gitops.Object) {
 	o := cmp.Or(after...)
 	former := cmp.Or(before...)
 	if o == nil || (former != nil && isSameNode(former.Node, o.Node)) {
@@ -42,7 +42,7 @@ func (c *comparison) addUnseenEffects(before, after []*flux.Object) {
 	switch {
 	case isGenerator(o):
 		c.addUnseen(o.At(), "Pawl does not work out the objects that "+nameOf(o)+" makes")
-	case isRepointed && (o.ID.Kind == flux.GitRepository || o.ID.Kind == flux.Bucket || c.after.isBuiltFrom(o)):
+	case isRepointed && (o.ID.Kind == gitops.GitRepository || o.ID.Kind == gitops.Bucket || c.after.isBuiltFrom(o)):
 		c.addUnseen(o.At(), nameOf(o)+" now points to other files, which Pawl does not read")
 	case former != nil && !slices.Equal(encryptedValues(former), encryptedValues(o)):
 		c.addUnseen(o.At(), "Pawl cannot decrypt "+nameOf(o)+", so the effect of its new values is not shown")
@@ -50,22 +50,22 @@ func (c *comparison) addUnseenEffects(before, after []*flux.Object) {
 }
 
 // isBuiltFrom reports whether an object is the source of a Kustomization that Pawl builds.
-func (s *Set) isBuiltFrom(source *flux.Object) bool {
-	return slices.ContainsFunc(s.units, func(u *flux.Unit) bool {
+func (s *Set) isBuiltFrom(source *gitops.Object) bool {
+	return slices.ContainsFunc(s.units, func(u *gitops.Unit) bool {
 		return u.Built != nil && u.Kustomization != nil && sourceSpec(u) == source.Spec()
 	})
 }
 
-func isSameRevision(a, b *flux.Object) bool {
+func isSameRevision(a, b *gitops.Object) bool {
 	return !slices.ContainsFunc([]string{"url", "ref", "bucketName", "endpoint", "prefix"}, func(key string) bool {
 		return !isSameNode(a.Spec(key), b.Spec(key))
 	})
 }
 
 // encryptedValues leaves out SOPS's own fields, which change whenever the file does.
-func encryptedValues(o *flux.Object) (values []string) {
+func encryptedValues(o *gitops.Object) (values []string) {
 	for at, leaf := range o.Leaves() {
-		if flux.IsEncrypted(leaf.Value) && at.Keys()[0] != "sops" {
+		if gitops.IsEncrypted(leaf.Value) && at.Keys()[0] != "sops" {
 			values = append(values, leaf.Value)
 		}
 	}
@@ -89,7 +89,7 @@ func (c *comparison) addUnfollowedUnits() {
 }
 
 // sourceSpec returns the spec of a unit's source, or nil if git lacks the source.
-func sourceSpec(u *flux.Unit) *yamltree.Node {
+func sourceSpec(u *gitops.Unit) *yamltree.Node {
 	source := cmp.Or(u.Parent, u).Cluster.Find(u.Kustomization.ReferencedID(u.Kustomization.Spec("sourceRef")))
 	if source == nil {
 		return nil

@@ -9,19 +9,19 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/repopath"
 	"github.com/pawl-dev/pawl/services/internal/git"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // Tree implements git.Tree for a fleet. Its revision and its branch are the root's.
 type Tree struct {
-	members *flux.Members
+	members *gitops.Members
 	// parts is keyed by the member's name, which is "" for the root.
 	parts map[string]git.Tree
 }
 
 // New returns the tree of a fleet. candidates are all the repositories that a source may name, and trees has the files
 // of those that are mounted, by name. Without candidates, New returns root.
-func New(root git.Tree, candidates []flux.Member, trees map[string]git.Tree) git.Tree {
+func New(root git.Tree, candidates []gitops.Member, trees map[string]git.Tree) git.Tree {
 	if len(candidates) == 0 {
 		return root
 	}
@@ -37,11 +37,11 @@ func New(root git.Tree, candidates []flux.Member, trees map[string]git.Tree) git
 			parts[member.Name] = tree
 		}
 	}
-	return &Tree{members: flux.NewMembers(candidates), parts: parts}
+	return &Tree{members: gitops.NewMembers(candidates), parts: parts}
 }
 
 // MembersOf returns the repositories that the sources in a tree may name. It returns nil for a plain tree.
-func MembersOf(tree git.Tree) *flux.Members {
+func MembersOf(tree git.Tree) *gitops.Members {
 	if fleet, isFleet := tree.(*Tree); isFleet {
 		return fleet.members
 	}

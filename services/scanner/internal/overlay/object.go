@@ -11,12 +11,12 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // Definition returns the document that defines an object, and its index in the file o.At(). The document is nil for an
 // object that a generator makes.
-func Definition(o *flux.Object) (document *yaml.Node, index int) {
+func Definition(o *gitops.Object) (document *yaml.Node, index int) {
 	site := o.Unit.View.WrittenAt(o.Field("kind"))
 	if site == nil || site.DocumentKind() != o.Text("kind") {
 		return nil, 0
@@ -30,7 +30,7 @@ func Definition(o *flux.Object) (document *yaml.Node, index int) {
 }
 
 // TargetOf names an object as its definition does, because prefixes and variables are applied after the patches.
-func TargetOf(o *flux.Object) Target {
+func TargetOf(o *gitops.Object) Target {
 	definition, _ := Definition(o)
 	target := Target{
 		APIVersion: o.Text("apiVersion"),
@@ -47,7 +47,7 @@ func TargetOf(o *flux.Object) Target {
 
 // PlacesAbove returns every place that can patch an object: the kustomization files between the object's definition and
 // its unit's folder, starting with the nearest, and then the Places of the unit.
-func PlacesAbove(o *flux.Object) []Place {
+func PlacesAbove(o *gitops.Object) []Place {
 	if o.Unit.Built == nil {
 		return nil
 	}

@@ -20,7 +20,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/yamldoc/valuetext"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // Place is a kustomization file or a Flux Kustomization, whose list of patches can take a new entry.
@@ -38,7 +38,7 @@ type ReadFunc func(name string) (content []byte, exists bool)
 
 // Places returns where a patch for a unit's objects can go: the kustomization file of the unit's folder, and then the
 // Flux Kustomization that builds the folder.
-func Places(u *flux.Unit) []Place {
+func Places(u *gitops.Unit) []Place {
 	if u.Built == nil {
 		return nil
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/imagepolicy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // FindChartPins gives each release a pin. Releases whose version comes from the same bytes share their pin.
@@ -120,7 +120,7 @@ func (f Finder) TraceRelease(r *release.Release) (version, digest Place) {
 // checkUpstream handles a version in a file that the object's own build does not read, such as a parent's variable.
 // It marks the version as external if git does not apply that file. It returns where a Kustomization above the
 // object is suspended, or nil.
-func (f Finder) checkUpstream(o *flux.Object, version *Place) (suspendedAt *pawlv1.Location) {
+func (f Finder) checkUpstream(o *gitops.Object, version *Place) (suspendedAt *pawlv1.Location) {
 	if version.site == nil || o.Unit.Reads(version.site.File()) {
 		return nil
 	}
@@ -131,7 +131,7 @@ func (f Finder) checkUpstream(o *flux.Object, version *Place) (suspendedAt *pawl
 			version.external = "the version is set in cluster " + cluster + ", in a ConfigMap that git does not have"
 		}
 	}
-	readsFile := func(u *flux.Unit) bool { return u.Reads(file) }
+	readsFile := func(u *gitops.Unit) bool { return u.Reads(file) }
 	if slices.ContainsFunc(f.Fleet.Assumed, readsFile) && !slices.ContainsFunc(f.Fleet.Units, readsFile) {
 		version.external = "the version is set in the cluster; this line only tells Pawl which version to assume"
 	}

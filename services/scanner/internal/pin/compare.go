@@ -10,12 +10,12 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/images"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // editedFleet is the result of building some trials.
 type editedFleet struct {
-	fleet    *flux.Fleet
+	fleet    *gitops.Fleet
 	releases []*release.Release
 }
 

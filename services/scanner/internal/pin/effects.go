@@ -8,7 +8,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/images"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 func hasAnyToken(leaf *yamltree.Node) bool { return strings.Contains(leaf.Value, tokenPrefix) }
@@ -47,13 +47,13 @@ func (p *Pin) recordChangedValue(r *release.Release, at yamltree.Path, template 
 }
 
 // versionPathKinds are the kinds through which a version reaches a release, so that a change to them is expected.
-var versionPathKinds = []flux.Kind{
-	flux.HelmRelease, flux.HelmChart, flux.OCIRepository, flux.Kustomization, flux.ConfigMap,
-	flux.ResourceSet, flux.InputProvider, flux.FluxInstance,
+var versionPathKinds = []gitops.Kind{
+	gitops.HelmRelease, gitops.HelmChart, gitops.OCIRepository, gitops.Kustomization, gitops.ConfigMap,
+	gitops.ResourceSet, gitops.InputProvider, gitops.FluxInstance,
 }
 
 // recordChangedObjects finds the other objects of an edited fleet that have changed with the pins of some trials.
-func recordChangedObjects(edited *flux.Fleet, trials []trial) {
+func recordChangedObjects(edited *gitops.Fleet, trials []trial) {
 	for _, cluster := range edited.Clusters {
 		for _, o := range cluster.Objects {
 			if o.Verbatim || slices.Contains(versionPathKinds, o.ID.Kind) || !o.Any(hasAnyToken) {
@@ -69,7 +69,7 @@ func recordChangedObjects(edited *flux.Fleet, trials []trial) {
 	}
 }
 
-func (p *Pin) recordChangedObject(o *flux.Object) {
+func (p *Pin) recordChangedObject(o *gitops.Object) {
 	if slices.ContainsFunc(p.images, func(u *images.Use) bool { return u.Owner.Object.ID == o.ID }) {
 		return
 	}

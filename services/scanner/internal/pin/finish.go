@@ -8,12 +8,12 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // Finish sorts the pins, gives each its id and its preconditions, and links their releases and images to them. It
 // returns the pins as the inventory lists them.
-func Finish(pins []*Pin, sources flux.SourceFiles) []*pawlv1.Pin {
+func Finish(pins []*Pin, sources gitops.SourceFiles) []*pawlv1.Pin {
 	slices.SortStableFunc(pins, func(a, b *Pin) int {
 		return problem.CompareLocations(a.Message.GetLocation(), b.Message.GetLocation())
 	})
@@ -46,7 +46,7 @@ func (p *Pin) assignID() {
 }
 
 // recordPreconditions records the files, and the names of the objects and variables, that the pin depends on.
-func (p *Pin) recordPreconditions(sources flux.SourceFiles) {
+func (p *Pin) recordPreconditions(sources gitops.SourceFiles) {
 	var files, names []string
 	if p.version.site != nil {
 		files = append(files, p.version.at.GetFile())
@@ -85,7 +85,7 @@ func (p *Pin) recordPreconditions(sources flux.SourceFiles) {
 	}
 	for _, o := range objects {
 		if o.Spec("inputsFrom") != nil {
-			names = append(names, string(flux.InputProvider)) // A selector may match a provider of any name.
+			names = append(names, string(gitops.InputProvider)) // A selector may match a provider of any name.
 		}
 		files = append(files, sources.For(o)...)
 		names = append(names, o.ID.Name)

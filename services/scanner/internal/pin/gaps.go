@@ -8,7 +8,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // checkGaps marks as unsafe the pins that may also feed a release which a generator makes and Pawl cannot work out.
@@ -43,7 +43,7 @@ func sitesIn(view *origin.View, nodes []*yamltree.Node) map[*origin.Site]bool {
 }
 
 // mayReferToSource reports whether a gap may have a release whose chartRef names the object that has a pin.
-func mayReferToSource(gap flux.Gap, cluster *flux.Cluster, p *Pin) bool {
+func mayReferToSource(gap gitops.Gap, cluster *gitops.Cluster, p *Pin) bool {
 	return slices.ContainsFunc(p.releases, func(r *release.Release) bool {
 		source := r.VersionObject
 		if source == r.Object() || source.Unit.Cluster != cluster {
@@ -53,7 +53,7 @@ func mayReferToSource(gap flux.Gap, cluster *flux.Cluster, p *Pin) bool {
 	})
 }
 
-func mentions(gap flux.Gap, word string) bool {
+func mentions(gap gitops.Gap, word string) bool {
 	hasWord := func(leaf *yamltree.Node) bool {
 		return strings.Contains(leaf.Value, word) && slices.Contains(origin.WordsIn(leaf.Value), word)
 	}

@@ -5,12 +5,12 @@ import (
 
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // checkNotIgnored marks the pin as unsafe if a Kustomization's spec.ignore keeps an edit of a field from reaching the
 // cluster. The field is the owner's, or is in one of the inputs from which the owner takes values. It may be nil.
-func (p *Pin) checkNotIgnored(field *yamltree.Node, owner *flux.Object, inputs []*flux.Object) {
+func (p *Pin) checkNotIgnored(field *yamltree.Node, owner *gitops.Object, inputs []*gitops.Object) {
 	if field == nil || field.Marked == "" {
 		return
 	}
@@ -25,7 +25,7 @@ func (p *Pin) checkNotIgnored(field *yamltree.Node, owner *flux.Object, inputs [
 	}
 }
 
-func (p *Pin) checkIgnoredFields(o *flux.Object, holdsPin func(leaf *yamltree.Node) bool) {
+func (p *Pin) checkIgnoredFields(o *gitops.Object, holdsPin func(leaf *yamltree.Node) bool) {
 	for _, ignored := range o.IgnoredFields() {
 		if ignored.Node.Any(holdsPin) {
 			p.markUnsafe("Flux would not apply the change, as " + ignored.Rule)

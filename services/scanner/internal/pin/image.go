@@ -13,7 +13,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/imagepolicy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/images"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // imagePolicy is as much of an image's policy as finding its pin needs.
@@ -29,7 +29,7 @@ type tracedImage struct {
 	tag, digest Place
 	policy      imagePolicy
 	// imagePolicies are the ImagePolicies that the marker on the line of the tag or of the digest names.
-	imagePolicies []*flux.Object
+	imagePolicies []*gitops.Object
 }
 
 // FindImagePins gives each image a pin. An image whose tag is a chart's version joins that chart's pin instead.
@@ -194,9 +194,9 @@ func (p *Pin) addImage(u *images.Use, tag Place) {
 // checkImageApplied is checkApplied for an image, whose tag may be written in a ConfigMap that its release reads.
 func (p *Pin) checkImageApplied(u *images.Use, tag Place) {
 	o := u.Owner.Object
-	objects := []*flux.Object{o}
+	objects := []*gitops.Object{o}
 	r := u.Owner.Release
-	var inputs []*flux.Object
+	var inputs []*gitops.Object
 	if r != nil {
 		inputs = r.Values.Inputs
 	}

@@ -3,7 +3,7 @@ package pin
 import (
 	"fmt"
 
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // MarkLive marks the pins whose bytes are in an object that only a cluster has. Such a pin is updated in the cluster
@@ -32,7 +32,7 @@ func MarkLive(pins []*Pin, mayWrite func(cluster string) bool) {
 }
 
 // firstObject returns the object with the version field of the pin's first release or image.
-func (p *Pin) firstObject() *flux.Object {
+func (p *Pin) firstObject() *gitops.Object {
 	if p.isImage() {
 		return p.images[0].Owner.Object
 	}

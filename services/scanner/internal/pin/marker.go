@@ -10,7 +10,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/imagepolicy"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // markerKey is what Flux's image automation looks for in a line's comment.
@@ -31,8 +31,8 @@ func markerIn(restOfLine string) string {
 // Image automation may run in one cluster and edit the files of others. So if the object's own cluster lacks the
 // ImagePolicy, the other clusters are searched, and they must agree.
 func (f Finder) findMarked(
-	marker string, o *flux.Object, translate func(*flux.Object) *pawlv1.MarkedPolicy,
-) (*pawlv1.MarkedPolicy, []*flux.Object) {
+	marker string, o *gitops.Object, translate func(*gitops.Object) *pawlv1.MarkedPolicy,
+) (*pawlv1.MarkedPolicy, []*gitops.Object) {
 	if marker == "" {
 		return nil, nil
 	}
@@ -41,7 +41,7 @@ func (f Finder) findMarked(
 		return &pawlv1.MarkedPolicy{Name: "of this line", Obstacle: "is not named as NAMESPACE:NAME"}, nil
 	}
 	name := groups[1] + "/" + groups[2]
-	objects := f.findImagePolicies(flux.ID{Kind: imagepolicy.Kind, Namespace: groups[1], Name: groups[2]}, o)
+	objects := f.findImagePolicies(gitops.ID{Kind: imagepolicy.Kind, Namespace: groups[1], Name: groups[2]}, o)
 	if len(objects) == 0 {
 		return &pawlv1.MarkedPolicy{Name: name, Obstacle: "is not among the objects of any cluster"}, nil
 	}
@@ -57,11 +57,11 @@ func (f Finder) findMarked(
 	return marked, objects
 }
 
-func (f Finder) findImagePolicies(id flux.ID, user *flux.Object) []*flux.Object {
+func (f Finder) findImagePolicies(id gitops.ID, user *gitops.Object) []*gitops.Object {
 	if own := user.Unit.Cluster.Find(id); own != nil {
-		return []*flux.Object{own}
+		return []*gitops.Object{own}
 	}
-	var found []*flux.Object
+	var found []*gitops.Object
 	for _, cluster := range f.Fleet.SearchAllClusters() {
 		if other := cluster.Find(id); other != nil {
 			found = append(found, other)

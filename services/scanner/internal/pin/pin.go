@@ -16,7 +16,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/images"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // Pin is the bytes in git that fix a version, with the releases or the images that take their version from them.
@@ -33,12 +33,12 @@ type Pin struct {
 	// affectedReleases are the releases of other pins whose values change with this pin.
 	affectedReleases []*release.Release
 	// imagePolicies are the ImagePolicies that the marker on the pin's line names.
-	imagePolicies []*flux.Object
+	imagePolicies []*gitops.Object
 }
 
 // Finder finds and checks the pins of one fleet. Package inventory calls its methods in order.
 type Finder struct {
-	Fleet    *flux.Fleet
+	Fleet    *gitops.Fleet
 	Releases []*release.Release
 	Report   *release.Report
 }
@@ -97,7 +97,7 @@ func (p *Pin) firstSource() *pawlv1.Source {
 
 // checkApplied marks the pin as unsafe if an edit may not reach the cluster as it is meant to. objects are those
 // that the version passes through, and edited is the object in which it is written.
-func (p *Pin) checkApplied(objects []*flux.Object, edited *flux.Object, valuesErrors []*pawlv1.Problem) {
+func (p *Pin) checkApplied(objects []*gitops.Object, edited *gitops.Object, valuesErrors []*pawlv1.Problem) {
 	for _, o := range objects {
 		if o.Uncertainty != nil {
 			p.markUnsafe("Pawl cannot be sure what the cluster gets: " + problem.String(o.Uncertainty))

@@ -8,7 +8,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/images"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // Place is the bytes that a version, a tag or a digest comes from.
@@ -78,8 +78,8 @@ const (
 )
 
 // newPlace returns a place without bytes for a value in a field. It says if git does not hold the value at all.
-func newPlace(o *flux.Object, field *yamltree.Node, value string, name fieldName) Place {
-	p := Place{at: o.At(field), Text: flux.ShowUnknownVariables(value)}
+func newPlace(o *gitops.Object, field *yamltree.Node, value string, name fieldName) Place {
+	p := Place{at: o.At(field), Text: gitops.ShowUnknownVariables(value)}
 	p.isSubstituted = origin.ParsedAgain.IsSetOn(field)
 	p.isGenerated = o.Generator != nil
 	switch {
@@ -88,10 +88,10 @@ func newPlace(o *flux.Object, field *yamltree.Node, value string, name fieldName
 		p.external = name.is("comes from a Secret, so it is unknown")
 	case strings.Contains(p.Text, "${"):
 		p.external = name.is("comes from a variable that git does not set, " + p.Text)
-		if why := o.Unit.WhyUnreadable(flux.FirstUnknownVariable(value)); why != "" {
+		if why := o.Unit.WhyUnreadable(gitops.FirstUnknownVariable(value)); why != "" {
 			p.external += ": " + why
 		}
-	case flux.IsEncrypted(p.Text):
+	case gitops.IsEncrypted(p.Text):
 		p.Text = ""
 		p.external = name.is("is encrypted with SOPS, so it is unknown")
 	case origin.MayBeOverridden.IsSetOn(field):
@@ -103,7 +103,7 @@ func newPlace(o *flux.Object, field *yamltree.Node, value string, name fieldName
 
 // traceField follows the markers of a field that holds only a version or a digest. The first marker names where the
 // text was written. The later markers name the variables and fields that it passed through.
-func traceField(o *flux.Object, field *yamltree.Node, name fieldName) Place {
+func traceField(o *gitops.Object, field *yamltree.Node, name fieldName) Place {
 	p := newPlace(o, field, o.AsWritten(field), name)
 	pieces := o.Unit.View.Pieces(field.Marked)
 	switch {
@@ -137,13 +137,15 @@ func (p *Place) setSite(pieces []origin.Piece, name fieldName) {
 }
 
 // TraceTag returns where the tag of one of an object's images is written.
-func TraceTag(o *flux.Object, tag images.Part) Place { return tracePart(o, tag, tagField) }
+func TraceTag(o *gitops.Object, tag images.Part) Place { return tracePart(o, tag, tagField) }
 
 // TraceDigest returns where the digest of one of an object's images is written.
-func TraceDigest(o *flux.Object, digest images.Part) Place { return tracePart(o, digest, digestField) }
+func TraceDigest(o *gitops.Object, digest images.Part) Place {
+	return tracePart(o, digest, digestField)
+}
 
 // tracePart is traceField for a tag or a digest, which may share its field, and its site, with other text.
-func tracePart(o *flux.Object, part images.Part, name fieldName) Place {
+func tracePart(o *gitops.Object, part images.Part, name fieldName) Place {
 	p := newPlace(o, part.Node, part.Value(), name)
 	pieces := o.Unit.View.Pieces(part.Node.Marked)
 	fragments := findFragments(part, pieces)

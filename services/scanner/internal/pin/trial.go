@@ -11,17 +11,17 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/images"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // Verifier confirms pins by trial: it edits them in memory, builds the fleet again, and compares the result. Markers
 // alone are not enough, because they cannot show a patch that tests the version, or a path that is made from it.
 type Verifier struct {
-	Fleet    *flux.Fleet
+	Fleet    *gitops.Fleet
 	Releases []*release.Release
 	Images   []*images.Use
 	// Resolve returns the releases of an edited fleet, in the same order as Releases.
-	Resolve func(*flux.Fleet) []*release.Release
+	Resolve func(*gitops.Fleet) []*release.Release
 	// PlansAdoption is true if a pin that holds a range is to say how it can be made exact. Images are then skipped.
 	PlansAdoption bool
 }

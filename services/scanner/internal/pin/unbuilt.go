@@ -8,7 +8,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // CheckUnbuiltFiles marks as unsafe the pins that may also feed a release in a file that could not be built.
@@ -63,7 +63,7 @@ func (p *Pin) variableName() string {
 	if !p.version.isSubstituted || p.version.site == nil {
 		return ""
 	}
-	if strings.HasPrefix(p.version.site.DocumentKind(), string(flux.ResourceSet)) {
+	if strings.HasPrefix(p.version.site.DocumentKind(), string(gitops.ResourceSet)) {
 		return "" // The value is an input of a template.
 	}
 	return p.version.site.Key()

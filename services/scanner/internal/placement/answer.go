@@ -11,7 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/valueedit"
 	"github.com/pawl-dev/pawl/services/scanner/internal/draft"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // newAnswer describes a confirmed draft. after is its inventory.
@@ -37,7 +37,7 @@ func (j *job) newAnswer(
 func (j *job) addPreconditions(answer *pawlv1.FileEditAnswer, d *draft.Draft, changed []*release.Release) {
 	files := d.Names()
 	var names []string
-	sources := flux.SourceFiles{}
+	sources := gitops.SourceFiles{}
 	for _, r := range changed {
 		for _, o := range slices.Concat(r.Objects, r.Values.Inputs) {
 			files = append(files, sources.For(o)...)

@@ -10,12 +10,12 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/draft"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // build is the fleet as it is built from edited files.
 type build struct {
-	fleet    *flux.Fleet
+	fleet    *gitops.Fleet
 	releases []*release.Release
 	byName   map[string]*release.Release
 	problems []*pawlv1.Problem

@@ -8,23 +8,23 @@ import (
 	"slices"
 
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // carrierFields are the fields of a spec through which values reach a release, so that an edit may change them.
-var carrierFields = map[flux.Kind][]string{
-	flux.HelmRelease:   {"values", "valuesFrom"},
-	flux.Kustomization: {"patches", "patchesStrategicMerge", "patchesJson6902"},
+var carrierFields = map[gitops.Kind][]string{
+	gitops.HelmRelease:   {"values", "valuesFrom"},
+	gitops.Kustomization: {"patches", "patchesStrategicMerge", "patchesJson6902"},
 }
 
 // checkObjects checks that an edited fleet differs only in what carries values to the releases that Pawl reads. An
 // anchor, a replacement or a shared file may feed something else too.
 func (j *job) checkObjects(after *build) error {
-	isListed := map[*flux.Object]bool{}
+	isListed := map[*gitops.Object]bool{}
 	for _, r := range j.before.releases {
 		isListed[r.Object()] = true
 	}
-	haveSameSize := func(a, b *flux.Cluster) bool { return a.Name == b.Name && len(a.Objects) == len(b.Objects) }
+	haveSameSize := func(a, b *gitops.Cluster) bool { return a.Name == b.Name && len(a.Objects) == len(b.Objects) }
 	if !slices.EqualFunc(j.before.fleet.Clusters, after.fleet.Clusters, haveSameSize) {
 		return errors.New("the edit would change which objects the clusters get")
 	}
@@ -46,7 +46,7 @@ func (j *job) checkObjects(after *build) error {
 }
 
 // whyNotApplied says why Flux would not apply all of a change to an object, or returns "". edited may be nil.
-func whyNotApplied(o, edited *flux.Object) string {
+func whyNotApplied(o, edited *gitops.Object) string {
 	if marker := o.SkipMarker(); marker != "" {
 		return fmt.Sprintf("%s has %s", o.ID, marker)
 	}
@@ -64,8 +64,8 @@ func whyNotApplied(o, edited *flux.Object) string {
 
 // bystanderOf returns the object that suffers from a change to o, or nil if the change only carries values. edited is
 // nil if o is gone, as when a generator gives a ConfigMap another hash.
-func bystanderOf(cluster *flux.Cluster, o, edited *flux.Object, isListed map[*flux.Object]bool) *flux.Object {
-	if o.ID.Kind == flux.ConfigMap {
+func bystanderOf(cluster *gitops.Cluster, o, edited *gitops.Object, isListed map[*gitops.Object]bool) *gitops.Object {
+	if o.ID.Kind == gitops.ConfigMap {
 		for _, other := range cluster.Objects {
 			if !isListed[other] && other.ReadsConfigMap(o) {
 				return other
@@ -74,7 +74,7 @@ func bystanderOf(cluster *flux.Cluster, o, edited *flux.Object, isListed map[*fl
 		return nil
 	}
 	// Nothing proves the values of a release in an ignored cluster.
-	isCarrier := isListed[o] || o.ID.Kind == flux.Kustomization
+	isCarrier := isListed[o] || o.ID.Kind == gitops.Kustomization
 	if isCarrier && edited != nil && isSameTree(withoutCarrierFields(o), withoutCarrierFields(edited)) {
 		return nil
 	}
@@ -83,7 +83,7 @@ func bystanderOf(cluster *flux.Cluster, o, edited *flux.Object, isListed map[*fl
 
 func isSameTree(a, b *yamltree.Node) bool { return a == b || bytes.Equal(a.JSON(), b.JSON()) }
 
-func withoutCarrierFields(o *flux.Object) *yamltree.Node {
+func withoutCarrierFields(o *gitops.Object) *yamltree.Node {
 	spec := yamltree.NewMap()
 	if o.Spec() != nil {
 		maps.Copy(spec.Fields, o.Spec().Fields)

@@ -11,7 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // checkSources returns an obstacle if any part of a value to edit is written outside the layers that Pawl can edit.
@@ -89,7 +89,7 @@ func (j *job) explainUneditable(r *release.Release, edit *pawlv1.ValueEdit, leaf
 		why = "inside the value of a variable"
 	case origin.FromSecret.IsSetOn(leaf) || isFromSecretObject(r, at.GetFile()):
 		why = "in a Secret, which Pawl never edits"
-	case flux.IsEncrypted(leaf.Value):
+	case gitops.IsEncrypted(leaf.Value):
 		why = "under SOPS"
 	default:
 		why = "in a form that Pawl cannot edit"
@@ -109,13 +109,13 @@ func (l *layer) explainError(edit *pawlv1.ValueEdit) error {
 
 func (j *job) isAssumed(name string) bool {
 	file := j.snapshot.Lookup(name)
-	return slices.ContainsFunc(j.before.fleet.Assumed, func(u *flux.Unit) bool { return u.Reads(file) })
+	return slices.ContainsFunc(j.before.fleet.Assumed, func(u *gitops.Unit) bool { return u.Reads(file) })
 }
 
 // isFromSecretObject reports whether a file defines a Secret that a release reads, even one that needs no stand-ins.
 func isFromSecretObject(r *release.Release, name string) bool {
-	return slices.ContainsFunc(r.Values.Inputs, func(o *flux.Object) bool {
-		return o.ID.Kind == flux.Secret && o.At().GetFile() == name
+	return slices.ContainsFunc(r.Values.Inputs, func(o *gitops.Object) bool {
+		return o.ID.Kind == gitops.Secret && o.At().GetFile() == name
 	})
 }
 

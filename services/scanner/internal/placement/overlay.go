@@ -16,7 +16,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/overlay"
 	"github.com/pawl-dev/pawl/services/scanner/internal/pin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // correction is what a release's overlay must write. It has no operation that needs the old key, so the overlay still
@@ -221,7 +221,7 @@ func (j *job) valuesAsWritten(r *release.Release) *yamltree.Node {
 		switch {
 		case isInGit && !isInSecret && site.Key() != "" && strings.Contains(site.Value, "${"):
 			return *yamltree.NewString(site.Value)
-		case flux.IsUnknown(&leaf) || flux.IsEncrypted(leaf.Value) || (site != nil && !isInGit):
+		case gitops.IsUnknown(&leaf) || gitops.IsEncrypted(leaf.Value) || (site != nil && !isInGit):
 			return *yamltree.NewString(notInGit)
 		default:
 			return leaf

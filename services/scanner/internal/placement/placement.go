@@ -23,18 +23,18 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // Editor answers requests for edits of one fleet's files.
 type Editor struct {
-	Fleet *flux.Fleet
+	Fleet *gitops.Fleet
 	// Inventory is the inventory of Fleet.
 	Inventory *pawlv1.Inventory
 	// Resolve returns the releases of an edited fleet, and adds their problems to the report.
-	Resolve func(*flux.Fleet, *release.Report) []*release.Release
+	Resolve func(*gitops.Fleet, *release.Report) []*release.Release
 	// Read returns the whole inventory of an edited fleet.
-	Read func(context.Context, *flux.Fleet) (*pawlv1.Inventory, error)
+	Read func(context.Context, *gitops.Fleet) (*pawlv1.Inventory, error)
 }
 
 // errUnreadable marks an error that says nothing about the edits. Every other error in this package is an obstacle,

@@ -11,12 +11,12 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/valueedit"
 	"github.com/pawl-dev/pawl/services/scanner/internal/draft"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // findLayers finds the layers that the edits may concern, and the releases that read each.
 func (j *job) findLayers(ctx context.Context) error {
-	sources := flux.SourceFiles{}
+	sources := gitops.SourceFiles{}
 	ownFiles := map[string]bool{}
 	for _, g := range j.goals {
 		for _, o := range inputsOf(g.release) {
@@ -40,15 +40,15 @@ func (j *job) findLayers(ctx context.Context) error {
 }
 
 // inputsOf returns the objects that supply a release's values.
-func inputsOf(r *release.Release) []*flux.Object {
-	return append([]*flux.Object{r.Object()}, r.Values.Inputs...)
+func inputsOf(r *release.Release) []*gitops.Object {
+	return append([]*gitops.Object{r.Object()}, r.Values.Inputs...)
 }
 
 // filesOfBuilds returns the files that may supply values to any release of the edited charts. For each, it says
 // whether the file configures a build. The files under assume in pawl.yaml only describe a cluster, so they are left
 // out.
 func (j *job) filesOfBuilds() map[string]bool {
-	units := map[*flux.Unit]bool{}
+	units := map[*gitops.Unit]bool{}
 	for _, r := range j.before.releases {
 		if !slices.ContainsFunc(j.goals, func(g *goal) bool { return haveSameChart(g.release, r) }) {
 			continue

@@ -13,7 +13,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/valueedit"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 func sourceOf(edit *pawlv1.ValueEdit) valueedit.Path { return valueedit.PathOf(edit.GetSource()) }
@@ -98,7 +98,7 @@ func parseTargetPath(written string) valueedit.Path {
 // valuesOf returns a release's values, with a placeholder at each targetPath whose content is not known.
 func valuesOf(r *release.Release) *yamltree.Node {
 	values := r.Values.Values
-	placeholder := yamltree.NewString(flux.UnknownPrefix).JSON()
+	placeholder := yamltree.NewString(gitops.UnknownPrefix).JSON()
 	for _, target := range r.Values.UnknownTargets {
 		edits := []*pawlv1.ValueEdit{valueedit.Set(parseTargetPath(target), placeholder)}
 		if filled, err := applyEdits(values, edits); err == nil {

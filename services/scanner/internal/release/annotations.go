@@ -4,12 +4,12 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // PolicyAnnotations returns the policy annotations of a release's object, or of a workload. It includes misplaced
 // annotations, so that a misplaced hold puts the pin in error instead of being ignored.
-func PolicyAnnotations(o *flux.Object) []*pawlv1.Annotation {
+func PolicyAnnotations(o *gitops.Object) []*pawlv1.Annotation {
 	var found []*pawlv1.Annotation
 	annotations := o.Get("metadata", "annotations")
 	for _, key := range annotations.Keys() {
@@ -28,7 +28,7 @@ func PolicyAnnotations(o *flux.Object) []*pawlv1.Annotation {
 }
 
 // misplacedAnnotations returns the policy annotations that an object has somewhere other than metadata.annotations.
-func misplacedAnnotations(o *flux.Object) []*pawlv1.Annotation {
+func misplacedAnnotations(o *gitops.Object) []*pawlv1.Annotation {
 	var found []*pawlv1.Annotation
 	add := func(where string, keys *yamltree.Node) {
 		for _, key := range keys.Keys() {
@@ -50,7 +50,7 @@ func misplacedAnnotations(o *flux.Object) []*pawlv1.Annotation {
 }
 
 // isCollection reports whether an annotation's value was written as a list or a mapping.
-func isCollection(o *flux.Object, value *yamltree.Node) bool {
+func isCollection(o *gitops.Object, value *yamltree.Node) bool {
 	if value.Kind == yamltree.List || value.Kind == yamltree.Map {
 		return true
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/sizelimit"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
 
@@ -112,7 +112,7 @@ func (r *Release) ChartDefaults(chart Chart, parsed *values.Cache) (*yamltree.No
 	var layers []*yamltree.Node
 	var problems []*pawlv1.Problem
 	for i, name := range names {
-		if flux.IsUnknown(nodes[i]) {
+		if gitops.IsUnknown(nodes[i]) {
 			const message = "a Secret or an unknown variable names this values file, so it is unknown"
 			problems = append(problems, problem.Warning(r.VersionObject.At(nodes[i]), message))
 			continue

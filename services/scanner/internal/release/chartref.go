@@ -6,7 +6,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/source"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // GitChart describes a chart that is a folder of a git repository, a bucket or another artifact.
@@ -41,7 +41,7 @@ func (r *Release) ChartRef() (*ChartRef, error) {
 		return r.Git.Remote, r.Git.RemoteErr
 	case r.Message.GetSource() == nil:
 		return nil, errors.New(r.Message.GetUnresolved().GetMessage())
-	case flux.IsUnknown(r.Version) || flux.IsUnknown(r.Digest):
+	case gitops.IsUnknown(r.Version) || gitops.IsUnknown(r.Digest):
 		return nil, errors.New("its version is unknown")
 	}
 	return &ChartRef{Packaged: source.WrittenArchive(r.Message)}, nil

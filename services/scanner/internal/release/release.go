@@ -5,7 +5,7 @@
 // The packages below this one find the releases:
 //
 //   - layout finds a repository's clusters.
-//   - flux follows Flux Kustomizations, and gives each cluster its objects.
+//   - gitops follows Flux Kustomizations, and gives each cluster its objects.
 //   - operator works out the objects that Flux Operator makes from FluxInstances and ResourceSets.
 //   - helmrelease resolves the HelmReleases among those objects into Releases.
 //   - values merges a HelmRelease's values.
@@ -31,7 +31,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
 
@@ -40,10 +40,10 @@ type Release struct {
 	// Message is the release as the inventory lists it. Later steps fill in more of its fields.
 	Message *pawlv1.Release
 	// Objects holds the object that defines the release, and then each object that it led to.
-	Objects []*flux.Object
+	Objects []*gitops.Object
 
 	// VersionObject is the object that has the version field, or that would have it.
-	VersionObject *flux.Object
+	VersionObject *gitops.Object
 	// ChartSpec is the part of VersionObject that says which chart is meant.
 	ChartSpec *yamltree.Node
 	// Version and Digest are fields of VersionObject. Each is nil if it is not set.
@@ -54,7 +54,7 @@ type Release struct {
 	// VerificationSecretName names the Secret with which Flux verifies the chart's signature, if there is one.
 	VerificationSecretName string
 	// VerificationSecret is that Secret, or the object that makes it. It is nil if git has neither.
-	VerificationSecret *flux.Object
+	VerificationSecret *gitops.Object
 
 	// Git is set for a chart that is a folder of a repository, rather than a published archive.
 	Git *GitChart
@@ -81,7 +81,7 @@ type Release struct {
 }
 
 // Object returns the object that defines the release.
-func (r *Release) Object() *flux.Object { return r.Objects[0] }
+func (r *Release) Object() *gitops.Object { return r.Objects[0] }
 
 // FullName is unique in a fleet. It includes the hub, if there is one, because a release that a hub applies may have
 // the same namespace and name as one of the cluster's own.

@@ -16,7 +16,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git/gitcmd"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 	"github.com/pawl-dev/pawl/services/scanner/internal/mount"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // Fleet is a root with its members, as they were read together. Most fleets have no members.
@@ -90,12 +90,12 @@ func WithRoots(view *bus.View, targets, all []config.Target) []config.Target {
 }
 
 // candidates returns the repositories that a fleet's sources may name: every target other than the root's branches.
-func (s *Set) candidates(ctx context.Context, fleet Fleet) []flux.Member {
+func (s *Set) candidates(ctx context.Context, fleet Fleet) []gitops.Member {
 	if len(s.Targets) == 1 {
 		return nil
 	}
 	own := s.identity(ctx, fleet.Root)
-	var candidates []flux.Member
+	var candidates []gitops.Member
 	for _, target := range s.Targets {
 		identity := s.identity(ctx, target)
 		isGivenTwin := target.IsGiven && target.Repository != fleet.Root.Repository
@@ -104,9 +104,9 @@ func (s *Set) candidates(ctx context.Context, fleet Fleet) []flux.Member {
 				continue
 			}
 			// No source may name the root's twin, so that the user is told that --with has no effect.
-			identity = flux.Identity{IsGiven: true}
+			identity = gitops.Identity{IsGiven: true}
 		}
-		candidate := flux.Member{
+		candidate := gitops.Member{
 			ID:           target.Repository.GetId(),
 			Name:         target.Repository.GetName(),
 			Identity:     identity,
@@ -128,10 +128,10 @@ func (s *Set) candidates(ctx context.Context, fleet Fleet) []flux.Member {
 }
 
 // identity returns what sources are compared with, to tell whether they name a target.
-func (s *Set) identity(ctx context.Context, target config.Target) flux.Identity {
-	return s.identities.Get(target.Repository.GetId(), func() flux.Identity {
+func (s *Set) identity(ctx context.Context, target config.Target) gitops.Identity {
+	return s.identities.Get(target.Repository.GetId(), func() gitops.Identity {
 		url := target.Repository.GetUrl()
-		identity := flux.Identity{
+		identity := gitops.Identity{
 			URLs:      []string{url},
 			LocalName: strings.TrimSuffix(path.Base(strings.TrimSuffix(url, "/.git")), ".git"),
 			IsGiven:   target.IsGiven,
@@ -162,7 +162,7 @@ func remotesOf(ctx context.Context, dir string) []string {
 type OpenFleet struct {
 	// own is the name of the caller's repository, or "" if that is the root.
 	own        string
-	candidates []flux.Member
+	candidates []gitops.Member
 	// trees is keyed by the member's name, which is "" for the root.
 	trees    map[string]git.Tree
 	branches []git.Branch

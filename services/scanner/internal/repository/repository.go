@@ -13,7 +13,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/git/open"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // ReadTimeout limits one read of a repository or of its history.
@@ -34,7 +34,7 @@ type Set struct {
 	ClusterWait time.Duration
 
 	// identities and checkouts are keyed by repository id.
-	identities cache.Memo[string, flux.Identity]
+	identities cache.Memo[string, gitops.Identity]
 	checkouts  locks
 }
 
@@ -71,7 +71,7 @@ func SiblingBranches(target config.Target, all []config.Target) []string {
 	var branches []string
 	url := target.Repository.GetUrl()
 	for _, other := range all {
-		isSameRepository := url == other.Repository.GetUrl() || flux.SameRepository(url, other.Repository.GetUrl())
+		isSameRepository := url == other.Repository.GetUrl() || gitops.SameRepository(url, other.Repository.GetUrl())
 		if isSameRepository && other.Repository != target.Repository {
 			branches = append(branches, other.Repository.GetBranch())
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/overlay"
 	"github.com/pawl-dev/pawl/services/scanner/internal/pin"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // attempt is an edit that may give a member a new pin.
@@ -146,7 +146,7 @@ func (m *member) versionNode() *yamltree.Node {
 }
 
 // fluxPlace returns the Flux Kustomization of a unit as a place, if Pawl may edit it.
-func fluxPlace(u *flux.Unit) (place overlay.Place, exists bool) {
+func fluxPlace(u *gitops.Unit) (place overlay.Place, exists bool) {
 	places := overlay.Places(u)
 	if i := slices.IndexFunc(places, overlay.Place.IsFlux); i >= 0 {
 		return places[i], true

@@ -8,17 +8,17 @@ import (
 	"slices"
 
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // comparison compares a fleet's objects with those of an edited copy. Only the fields that take a version to another
 // object may differ. The caller compares the merged values of the releases.
 type comparison struct {
-	fleet *flux.Fleet
+	fleet *gitops.Fleet
 	// variableInputs has the ConfigMaps from which Flux Kustomizations take variables.
-	variableInputs map[*flux.Object]bool
+	variableInputs map[*gitops.Object]bool
 	// releases has the releases with an image among the members, and valuesInputs has their valuesFrom.
-	releases, valuesInputs map[*flux.Object]bool
+	releases, valuesInputs map[*gitops.Object]bool
 	// ignoresValuesInputs lets valuesInputs differ, as they do when an inline tag overrides a shared one.
 	ignoresValuesInputs bool
 }
@@ -26,13 +26,13 @@ type comparison struct {
 func newComparison(s *state, shared *sharedPin) comparison {
 	c := comparison{
 		fleet:          s.fleet,
-		variableInputs: map[*flux.Object]bool{},
-		releases:       map[*flux.Object]bool{},
-		valuesInputs:   map[*flux.Object]bool{},
+		variableInputs: map[*gitops.Object]bool{},
+		releases:       map[*gitops.Object]bool{},
+		valuesInputs:   map[*gitops.Object]bool{},
 	}
 	for _, u := range s.fleet.Units {
 		for _, input := range u.VariableInputs() {
-			c.variableInputs[input] = input.ID.Kind == flux.ConfigMap
+			c.variableInputs[input] = input.ID.Kind == gitops.ConfigMap
 		}
 	}
 	for _, id := range shared.memberIDs() {
@@ -47,8 +47,9 @@ func newComparison(s *state, shared *sharedPin) comparison {
 }
 
 // compareFleets returns an error that names the first difference in the selected clusters.
-func (c comparison) compareFleets(edited *flux.Fleet, isSelected func(cluster string) bool) error {
-	if !slices.EqualFunc(c.fleet.Clusters, edited.Clusters, func(a, b *flux.Cluster) bool { return a.Name == b.Name }) {
+func (c comparison) compareFleets(edited *gitops.Fleet, isSelected func(cluster string) bool) error {
+	haveSameName := func(a, b *gitops.Cluster) bool { return a.Name == b.Name }
+	if !slices.EqualFunc(c.fleet.Clusters, edited.Clusters, haveSameName) {
 		return errors.New("the list of clusters would change")
 	}
 	for i, cluster := range c.fleet.Clusters {
@@ -68,7 +69,7 @@ func (c comparison) compareFleets(edited *flux.Fleet, isSelected func(cluster st
 }
 
 // isSame compares an object with its edited copy, which is nil if the object is gone.
-func (c comparison) isSame(cluster *flux.Cluster, o, edited *flux.Object) bool {
+func (c comparison) isSame(cluster *gitops.Cluster, o, edited *gitops.Object) bool {
 	switch {
 	case c.ignoresValuesInputs && c.valuesInputs[o]:
 		return true
@@ -79,12 +80,13 @@ func (c comparison) isSame(cluster *flux.Cluster, o, edited *flux.Object) bool {
 	case o.SkipMarker() != "":
 		return false // Flux would not apply the edit.
 	case c.variableInputs[o]:
-		isRead := slices.ContainsFunc(cluster.Objects, func(other *flux.Object) bool { return other.ReadsConfigMap(o) })
+		readsObject := func(other *gitops.Object) bool { return other.ReadsConfigMap(o) }
+		isRead := slices.ContainsFunc(cluster.Objects, readsObject)
 		return !isRead && isSameWithout(o.Node, edited.Node, "data")
 	}
 	var carriers []string
 	switch {
-	case o.ID.Kind == flux.Kustomization:
+	case o.ID.Kind == gitops.Kustomization:
 		carriers = []string{"patches", "images", "postBuild"}
 	case c.releases[o] && c.ignoresValuesInputs:
 		carriers = []string{"valuesFrom"}

@@ -12,7 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/overlay"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // versionPatchAttempts returns the attempts that patch the member's own object.
@@ -71,7 +71,7 @@ func (s search) valueToRepeat(node *yamltree.Node) *yamltree.Node {
 	})
 	written := s.snapshot().WrittenAt(node)
 	switch {
-	case (isOnlyVersion || !hasVariable) && !flux.IsUnknown(node):
+	case (isOnlyVersion || !hasVariable) && !gitops.IsUnknown(node):
 		return &yamltree.Node{Kind: node.Kind, Value: text}
 	case written != nil && strings.Contains(written.Value, ":"+m.version):
 		return yamltree.NewString(written.Value)
@@ -81,7 +81,7 @@ func (s search) valueToRepeat(node *yamltree.Node) *yamltree.Node {
 }
 
 // patchAttempts returns the attempts that set an object's fields by a patch, ranked.
-func (s search) patchAttempts(o *flux.Object, fields []field, method pawlv1.SplitMethod) []attempt {
+func (s search) patchAttempts(o *gitops.Object, fields []field, method pawlv1.SplitMethod) []attempt {
 	target := overlay.TargetOf(o)
 	merge, replace := newPatches(o, target, fields)
 	var attempts []attempt
@@ -132,7 +132,7 @@ func extensionAttempts(
 
 // newPatches returns the merge patch and the JSON patch that set some fields. Each list is empty if there is no such
 // patch.
-func newPatches(o *flux.Object, target overlay.Target, fields []field) (merge, replace []overlay.Patch) {
+func newPatches(o *gitops.Object, target overlay.Target, fields []field) (merge, replace []overlay.Patch) {
 	top := yamltree.NewMap()
 	canMerge := true
 	canReplace := true
@@ -185,7 +185,7 @@ func overlayFields(fields []field) []overlay.Field {
 
 // nestedPatchAttempts is for clusters that share even the Flux Kustomization of an object. The attempts patch that
 // Kustomization, to give it one more entry of patches.
-func (s search) nestedPatchAttempts(o *flux.Object, fields []field) []attempt {
+func (s search) nestedPatchAttempts(o *gitops.Object, fields []field) []attempt {
 	kustomization := o.Unit.Kustomization
 	merge, replace := newPatches(o, overlay.TargetOf(o), fields)
 	patches := slices.Concat(replace, merge)

@@ -21,16 +21,16 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/draft"
 	"github.com/pawl-dev/pawl/services/scanner/internal/pin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // Planner plans the splits of one fleet.
 type Planner struct {
-	Fleet *flux.Fleet
+	Fleet *gitops.Fleet
 	// Trace returns the pins of Fleet or of an edited copy, with their ids, and the problems of that fleet.
-	Trace func(context.Context, *flux.Fleet) ([]*pin.Pin, []*pawlv1.Problem, error)
+	Trace func(context.Context, *gitops.Fleet) ([]*pin.Pin, []*pawlv1.Problem, error)
 	// Resolve returns only the releases of an edited copy.
-	Resolve func(*flux.Fleet, *release.Report) []*release.Release
+	Resolve func(*gitops.Fleet, *release.Report) []*release.Release
 	// HasDefaultPolicy is true if the configuration gives every chart a policy.
 	HasDefaultPolicy bool
 }

@@ -15,13 +15,13 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/pin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // state is the fleet with the edits that have been made so far.
 type state struct {
 	draft    *draft.Draft
-	fleet    *flux.Fleet
+	fleet    *gitops.Fleet
 	pins     []*pin.Pin
 	problems []*pawlv1.Problem
 	// members and methods are keyed by the member's id. A member that has kept its pin has no method.
@@ -49,7 +49,7 @@ type member struct {
 	settings string
 }
 
-func (p Planner) read(ctx context.Context, fleet *flux.Fleet, edited *draft.Draft) (*state, error) {
+func (p Planner) read(ctx context.Context, fleet *gitops.Fleet, edited *draft.Draft) (*state, error) {
 	pins, problems, err := p.Trace(ctx, fleet)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errUnreadable, err)
@@ -94,7 +94,7 @@ func (s *state) withSamePins(ids []string) []*member {
 	return found
 }
 
-func chartMember(repository flux.Repository, r *release.Release, from *pin.Pin) *member {
+func chartMember(repository gitops.Repository, r *release.Release, from *pin.Pin) *member {
 	message := r.Message
 	m := &member{
 		id:        r.FullName(),
@@ -113,7 +113,7 @@ func chartMember(repository flux.Repository, r *release.Release, from *pin.Pin) 
 	return m
 }
 
-func imageMember(repository flux.Repository, u *images.Use, from *pin.Pin) *member {
+func imageMember(repository gitops.Repository, u *images.Use, from *pin.Pin) *member {
 	message := u.Message
 	m := &member{
 		id:        u.FullName(),
@@ -136,7 +136,7 @@ func imageMember(repository flux.Repository, u *images.Use, from *pin.Pin) *memb
 
 // applyPolicy finds the member's wave and settings. key is the setting that makes the member managed.
 func (m *member) applyPolicy(
-	repository flux.Repository, subject policy.Subject, key policy.Key, annotated policy.Annotated,
+	repository gitops.Repository, subject policy.Subject, key policy.Key, annotated policy.Annotated,
 ) {
 	subject.Cluster = m.cluster
 	subject.Namespace = m.namespace
@@ -166,7 +166,7 @@ func (m *member) follows() bool { return m.image == nil && m.release.Message.Get
 func (m *member) isNamed(name string) bool { return name == m.name || name == m.namespace+"/"+m.name }
 
 // object returns the object that has the member's version, or whose values have it.
-func (m *member) object() *flux.Object {
+func (m *member) object() *gitops.Object {
 	if m.image != nil {
 		return m.image.Owner.Object
 	}

@@ -11,7 +11,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/draft"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // styleCounts says how many of a fleet's chart pins are written in each way.
@@ -108,7 +108,7 @@ func variableNameFor(m *member) string {
 // defineEverywhere returns the attempts that together set new variables for every member. isComplete is false if a
 // member has no place for them, or if their names are taken.
 func defineEverywhere(s *state, shared *sharedPin, variables []variable) (attempts []attempt, isComplete bool) {
-	var units []*flux.Unit
+	var units []*gitops.Unit
 	for _, id := range shared.memberIDs() {
 		m := s.members[id]
 		u := m.object().Unit

@@ -17,7 +17,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/overlay"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 const byVariable = pawlv1.SplitMethod_SPLIT_METHOD_VARIABLE
@@ -34,7 +34,7 @@ const (
 	fromConfigMap
 )
 
-func sourceOf(u *flux.Unit, name string) variableSource {
+func sourceOf(u *gitops.Unit, name string) variableSource {
 	switch {
 	case u.Kustomization.Spec("postBuild", "substitute", name) != nil:
 		return fromSubstitute
@@ -49,7 +49,7 @@ var variableReference = regexp.MustCompile(`\$\{(\w+)`)
 
 // variablesOf returns the variables of a unit through which a member gets its version and its digest. It returns nil
 // unless there is a variable for each.
-func (s *state) variablesOf(m *member, u *flux.Unit) []variable {
+func (s *state) variablesOf(m *member, u *gitops.Unit) []variable {
 	if m.pin.Site() == nil || u.Kustomization == nil {
 		return nil
 	}
@@ -68,7 +68,7 @@ func (s *state) variablesOf(m *member, u *flux.Unit) []variable {
 }
 
 // variableWith returns the variable of a unit that takes the text of a span to a member's fields.
-func (s *state) variableWith(span *pawlv1.Span, m *member, u *flux.Unit) (v variable, exists bool) {
+func (s *state) variableWith(span *pawlv1.Span, m *member, u *gitops.Unit) (v variable, exists bool) {
 	hasSpan := func(site *origin.Site) bool {
 		own, err := site.Span()
 		offset := span.GetOffset() - own.GetOffset()
@@ -80,7 +80,7 @@ func (s *state) variableWith(span *pawlv1.Span, m *member, u *flux.Unit) (v vari
 		for _, reference := range variableReference.FindAllStringSubmatch(site.Value, -1) {
 			name := reference[1]
 			if value := u.Variable(name); value != nil {
-				isUsable := !flux.IsUnknown(value) && slices.ContainsFunc(s.sitesOf(value), hasSpan)
+				isUsable := !gitops.IsUnknown(value) && slices.ContainsFunc(s.sitesOf(value), hasSpan)
 				if isUsable {
 					return variable{name: name, value: value.Value}, true
 				}
@@ -128,7 +128,7 @@ func (s search) variableAttempts() []attempt {
 		attempts = append(attempts, s.definitionAttempts(u, variables, source)...)
 		// A cluster that has no file of its own for the variables patches a shared one.
 		for _, input := range slices.Backward(u.VariableInputs()) {
-			if input.ID.Kind == flux.ConfigMap && source != fromSubstitute {
+			if input.ID.Kind == gitops.ConfigMap && source != fromSubstitute {
 				attempts = append(attempts, s.patchAttempts(input, variableFields(variables, "data"), byVariable)...)
 			}
 		}
@@ -146,7 +146,7 @@ func variableFields(variables []variable, keys ...string) []field {
 
 // definitionAttempts returns the attempts that add variables to a unit's own Flux Kustomization or ConfigMap. source is
 // where the variables are set now, which is where they stay if they can.
-func (s search) definitionAttempts(u *flux.Unit, variables []variable, source variableSource) []attempt {
+func (s search) definitionAttempts(u *gitops.Unit, variables []variable, source variableSource) []attempt {
 	var inline, inConfigMaps []attempt
 	if place, exists := fluxPlace(u); exists {
 		a := attempt{file: place.At.GetFile(), method: byVariable}
@@ -159,7 +159,7 @@ func (s search) definitionAttempts(u *flux.Unit, variables []variable, source va
 		return inline // No ConfigMap overrides such a variable.
 	}
 	for _, input := range slices.Backward(u.VariableInputs()) {
-		if input.ID.Kind == flux.ConfigMap {
+		if input.ID.Kind == gitops.ConfigMap {
 			inConfigMaps = append(inConfigMaps, s.configMapAttempts(input, variables)...)
 		}
 	}
@@ -181,7 +181,7 @@ func setVariables(variables []variable, keys ...string) []*pawlv1.ValueEdit {
 }
 
 // configMapAttempts returns the attempts that add variables to a ConfigMap's manifest, or to its generator.
-func (s search) configMapAttempts(o *flux.Object, variables []variable) []attempt {
+func (s search) configMapAttempts(o *gitops.Object, variables []variable) []attempt {
 	if o.Unit.Built == nil {
 		return nil
 	}

@@ -12,19 +12,19 @@ import (
 	"github.com/pawl-dev/pawl/internal/schedule"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // reader reads the status of one HelmRelease.
 type reader struct {
-	release *flux.Object
+	release *gitops.Object
 	status  *yamltree.Node
 	// history has Helm's revisions of the release, newest first.
 	history []*yamltree.Node
 }
 
 // Read returns a release's health and chart versions. It leaves out the images.
-func Read(release *flux.Object) *pawlv1.ReleaseStatus {
+func Read(release *gitops.Object) *pawlv1.ReleaseStatus {
 	r := reader{release: release, status: release.Get("status")}
 	r.history = slices.SortedFunc(slices.Values(r.status.List("history")), func(a, b *yamltree.Node) int {
 		return cmp.Compare(intAt(b, "version"), intAt(a, "version"))
@@ -50,7 +50,7 @@ func Read(release *flux.Object) *pawlv1.ReleaseStatus {
 }
 
 // LastDeployed returns when Helm last ran for a release, or the zero time.
-func LastDeployed(release *flux.Object) time.Time {
+func LastDeployed(release *gitops.Object) time.Time {
 	var last time.Time
 	for _, revision := range release.List("status", "history") {
 		last = schedule.Later(last, timeAt(revision, "lastDeployed"))
@@ -92,9 +92,9 @@ func (r reader) readHelmController(result *pawlv1.ReleaseStatus) time.Time {
 // weighTests returns the condition that decides the release's health, and the status that counts for it. Ready follows
 // only test.ignoreFailures, whereas Flux's remediation also follows the override of the last action.
 func (r reader) weighTests(ready *yamltree.Node) (condition *yamltree.Node, status string) {
-	action := flux.Upgrade
-	if r.status.Text("lastAttemptedReleaseAction") == string(flux.Install) {
-		action = flux.Install
+	action := gitops.Upgrade
+	if r.status.Text("lastAttemptedReleaseAction") == string(gitops.Install) {
+		action = gitops.Install
 	}
 	isIgnored := r.release.IgnoresTestFailures(action)
 	tests := r.condition("TestSuccess")
@@ -115,7 +115,7 @@ func (r reader) readHelmOperator(result *pawlv1.ReleaseStatus) time.Time {
 		return time.Time{}
 	}
 	result.Reason = r.status.Text("phase")
-	if result.GetReason() == TestFailed && r.release.IgnoresTestFailures(flux.Upgrade) {
+	if result.GetReason() == TestFailed && r.release.IgnoresTestFailures(gitops.Upgrade) {
 		return time.Time{}
 	}
 	switch result.GetReason() {
@@ -223,9 +223,9 @@ func (r reader) ranWell(revision *yamltree.Node) bool {
 		return false
 	}
 	hasFailedTest := revision.Get("testHooks").Any(func(leaf *yamltree.Node) bool { return leaf.Value == "Failed" })
-	action := flux.Upgrade
+	action := gitops.Upgrade
 	if intAt(revision, "version") == 1 {
-		action = flux.Install
+		action = gitops.Install
 	}
 	return !hasFailedTest || r.release.IgnoresTestFailures(action)
 }

@@ -9,7 +9,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/scanner/internal/cluster/fluxstatus"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // statusYAML returns the status of a release whose last attempted version is 2.0.0. Each condition is written as
@@ -175,7 +175,7 @@ func TestRead(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if got := summarize(fluxstatus.Read(&flux.Object{Node: node})); got != c.want {
+			if got := summarize(fluxstatus.Read(&gitops.Object{Node: node})); got != c.want {
 				t.Errorf("got %s, want %s", got, c.want)
 			}
 		})

@@ -9,27 +9,27 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/fluxv1"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 var errUnknownLocation = errors.New("its location comes from a Secret or an unknown variable")
 
 // setChartInSource describes a chart that is a folder of a GitRepository, a Bucket or an ExternalArtifact.
-func (s Resolver) setChartInSource(r *release.Release, id flux.ID, dir string) {
+func (s Resolver) setChartInSource(r *release.Release, id gitops.ID, dir string) {
 	cluster := r.VersionObject.Unit.Cluster
 	artifact := s.Fleet.Artifact(cluster, id, dir)
 	if !artifact.IsSiblingBranch {
 		r.LocalChart = release.Chart{View: artifact.View, Dir: dir}
 	}
-	followsEveryCommit := id.Kind == flux.ExternalArtifact || r.ChartSpec.Text("reconcileStrategy") == "Revision"
+	followsEveryCommit := id.Kind == gitops.ExternalArtifact || r.ChartSpec.Text("reconcileStrategy") == "Revision"
 	r.Git = &release.GitChart{Dir: dir, UpdatesOnlyWithVersion: !followsEveryCommit}
 	repository := cluster.Find(id)
 	if repository != nil {
 		r.Git.RevisionKey = string(repository.Spec("ref").JSON())
 	}
 	switch {
-	case flux.IsUnknown(r.ChartSpec):
+	case gitops.IsUnknown(r.ChartSpec):
 		r.Git.RemoteErr = errUnknownLocation
 	case artifact.Refusal() != "":
 		r.Git.RemoteErr = fmt.Errorf("%s %s", id, artifact.Refusal())
@@ -44,11 +44,11 @@ func (s Resolver) setChartInSource(r *release.Release, id flux.ID, dir string) {
 	}
 }
 
-func isKnownGitRepository(o *flux.Object) bool {
-	if o == nil || o.ID.Kind != flux.GitRepository {
+func isKnownGitRepository(o *gitops.Object) bool {
+	if o == nil || o.ID.Kind != gitops.GitRepository {
 		return false
 	}
-	return !flux.IsUnknown(o.Spec("url")) && !flux.IsUnknown(o.Spec("ref"))
+	return !gitops.IsUnknown(o.Spec("url")) && !gitops.IsUnknown(o.Spec("ref"))
 }
 
 // gitRevision reads a GitRepository's spec.ref in Flux's order of precedence: commit, name, semver, tag, branch.
@@ -71,7 +71,7 @@ func (s Resolver) setFluxV1GitChart(r *release.Release, chart *fluxv1.GitChart) 
 	r.LocalChart = s.findFluxV1Chart(chart)
 	r.Git = &release.GitChart{Dir: chart.Dir(), RevisionKey: chart.Ref}
 	switch {
-	case flux.IsUnknown(r.ChartSpec):
+	case gitops.IsUnknown(r.ChartSpec):
 		r.Git.RemoteErr = errUnknownLocation
 	case chart.URL == "":
 		r.Git.RemoteErr = fmt.Errorf("there is no folder charts/%s", chart.Dir())
@@ -93,7 +93,7 @@ func (s Resolver) findFluxV1Chart(chart *fluxv1.GitChart) release.Chart {
 	}
 	repository := s.Fleet.Repository()
 	isThisBranch := chart.Ref == "" || chart.Ref == repository.Branch
-	namesThisRepository := isThisBranch && flux.SameRepository(chart.URL, repository.URL)
+	namesThisRepository := isThisBranch && gitops.SameRepository(chart.URL, repository.URL)
 	existsHere := view.Entry(path.Join(chart.Dir(), "Chart.yaml")).Path != ""
 	if namesThisRepository || existsHere {
 		return release.Chart{View: view, Dir: chart.Dir()}

@@ -10,13 +10,13 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
 
 // Resolver resolves the HelmReleases of one fleet.
 type Resolver struct {
-	Fleet   *flux.Fleet
+	Fleet   *gitops.Fleet
 	Values  *values.Cache
 	Options values.Options
 	Report  *release.Report
@@ -27,14 +27,14 @@ func (s Resolver) Resolve() []*release.Release {
 	var releases []*release.Release
 	for _, cluster := range s.Fleet.Clusters {
 		for _, o := range cluster.Objects {
-			looksLikeRelease := o.ID.Kind == flux.HelmRelease || o.Text("kind") == "HelmRelease"
+			looksLikeRelease := o.ID.Kind == gitops.HelmRelease || o.Text("kind") == "HelmRelease"
 			if !looksLikeRelease || o.Unit.IsSiblingBranch {
 				continue
 			}
 			if s.Fleet.Repository().Policy.Ignores(s.Fleet.TargetCluster(o)) {
 				continue
 			}
-			if o.ID.Kind != flux.HelmRelease {
+			if o.ID.Kind != gitops.HelmRelease {
 				message := fmt.Sprintf("skipped: %s is not one of Flux's APIs", o.Text("apiVersion"))
 				s.Report.Add(problem.Warning(o.At(), message))
 				continue
@@ -45,14 +45,14 @@ func (s Resolver) Resolve() []*release.Release {
 	return releases
 }
 
-func (s Resolver) resolve(o *flux.Object) *release.Release {
+func (s Resolver) resolve(o *gitops.Object) *release.Release {
 	message := &pawlv1.Release{
 		Cluster:   s.Fleet.TargetCluster(o),
 		Namespace: o.NamespaceOrDefault(),
 		Name:      o.ID.Name,
 		Location:  o.At(),
 	}
-	r := &release.Release{Message: message, Objects: []*flux.Object{o}, VersionObject: o}
+	r := &release.Release{Message: message, Objects: []*gitops.Object{o}, VersionObject: o}
 	switch {
 	case o.IsFluxV1():
 		s.followFluxV1Chart(r)
@@ -76,8 +76,8 @@ func (s Resolver) resolve(o *flux.Object) *release.Release {
 	}
 	message.Overlay = r.VersionObject.Unit.Overlay()
 	message.Suspended = cmp.Or(o.SuspendedAt(), r.VersionObject.SuspendedAt())
-	message.IgnoresUpgradeTests = o.IgnoresTestFailures(flux.Upgrade)
-	message.IgnoresInstallTests = o.IgnoresTestFailures(flux.Install)
+	message.IgnoresUpgradeTests = o.IgnoresTestFailures(gitops.Upgrade)
+	message.IgnoresInstallTests = o.IgnoresTestFailures(gitops.Install)
 	message.Digest = r.Digest.Text()
 	message.HelmName = r.RenderInput.GetName()
 	message.TargetNamespace = r.RenderInput.GetNamespace()

@@ -9,7 +9,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // The made-up parts of a chart's version. The real ones would add nothing to a verdict but noise.
@@ -41,7 +41,7 @@ func addControllerSettings(input *pawlv1.RenderInput, r *release.Release) {
 	input.CommonLabels = textMap(spec.Get("commonMetadata", "labels"))
 	input.CommonAnnotations = textMap(spec.Get("commonMetadata", "annotations"))
 	input.VersionMetadata = versionMetadata(r, gates)
-	if r.VersionObject.ID.Kind == flux.OCIRepository {
+	if r.VersionObject.ID.Kind == gitops.OCIRepository {
 		mediaType := r.VersionObject.Spec().Text("layerSelector", "mediaType")
 		input.OciRepository = &pawlv1.OCIRepository{LayerMediaType: mediaType}
 	}
@@ -61,7 +61,7 @@ func crdPolicy(written string) pawlv1.CRDPolicy {
 
 // serverSideApply says how upgrades are applied. With "auto", which is the default, each upgrade keeps the method of
 // the revision before it, and so in the end the method of the install.
-func serverSideApply(spec *yamltree.Node, gates flux.FeatureGates) pawlv1.ServerSideApply {
+func serverSideApply(spec *yamltree.Node, gates gitops.FeatureGates) pawlv1.ServerSideApply {
 	upgrade := spec.Text("upgrade", "serverSideApply")
 	install := spec.Text("install", "serverSideApply")
 	switch {
@@ -74,7 +74,7 @@ func serverSideApply(spec *yamltree.Node, gates flux.FeatureGates) pawlv1.Server
 	}
 }
 
-func postRenderStrategy(written string, gates flux.FeatureGates) pawlv1.PostRenderStrategy {
+func postRenderStrategy(written string, gates gitops.FeatureGates) pawlv1.PostRenderStrategy {
 	switch {
 	case written == "combined":
 		return pawlv1.PostRenderStrategy_POST_RENDER_STRATEGY_COMBINED
@@ -91,7 +91,7 @@ func postRenderStrategy(written string, gates flux.FeatureGates) pawlv1.PostRend
 func textMap(n *yamltree.Node) map[string]string {
 	entries := map[string]string{}
 	for _, key := range n.Keys() {
-		if value := n.Get(key); !flux.IsUnknown(value) && !strings.Contains(key, flux.UnknownPrefix) {
+		if value := n.Get(key); !gitops.IsUnknown(value) && !strings.Contains(key, gitops.UnknownPrefix) {
 			entries[key] = value.Text()
 		}
 	}
@@ -100,9 +100,9 @@ func textMap(n *yamltree.Node) map[string]string {
 
 // versionMetadata returns a text like the one that Flux puts after a "+" in the chart's version, or "" if Flux leaves
 // the version alone.
-func versionMetadata(r *release.Release, gates flux.FeatureGates) string {
-	kind := flux.Kind(r.Object().Spec().Text("chartRef", "kind"))
-	if kind == flux.OCIRepository || kind == flux.ExternalArtifact {
+func versionMetadata(r *release.Release, gates gitops.FeatureGates) string {
+	kind := gitops.Kind(r.Object().Spec().Text("chartRef", "kind"))
+	if kind == gitops.OCIRepository || kind == gitops.ExternalArtifact {
 		if gates.DisableChartDigestTracking {
 			return ""
 		}

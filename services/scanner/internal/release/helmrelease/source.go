@@ -12,8 +12,8 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/source"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/fluxv1"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // followChartRef follows a HelmRelease's spec.chartRef.
@@ -21,17 +21,17 @@ func (s Resolver) followChartRef(r *release.Release) {
 	o := r.Object()
 	ref := o.Spec("chartRef")
 	setChartSpec(r, ref)
-	kind := flux.Kind(ref.Text("kind"))
+	kind := gitops.Kind(ref.Text("kind"))
 	switch {
 	case o.Spec("chart") != nil:
 		fail(r, o.At(ref), o.ID.String()+" has both chart and chartRef; Flux accepts only one")
 		return
-	case kind == flux.ExternalArtifact:
+	case kind == gitops.ExternalArtifact:
 		r.Message.Chart = ref.Text("name")
 		r.External = "the chart comes from an ExternalArtifact"
 		s.setChartInSource(r, o.ReferencedID(ref), ".")
 		return
-	case kind != flux.HelmChart && kind != flux.OCIRepository:
+	case kind != gitops.HelmChart && kind != gitops.OCIRepository:
 		message := fmt.Sprintf("chartRef.kind is %q; expected OCIRepository, HelmChart or ExternalArtifact", kind)
 		fail(r, o.At(ref), message)
 		return
@@ -41,14 +41,14 @@ func (s Resolver) followChartRef(r *release.Release) {
 		return
 	}
 	r.VersionObject = target
-	if target.ID.Kind == flux.HelmChart {
+	if target.ID.Kind == gitops.HelmChart {
 		s.followChartSpec(r, target.Spec())
 	} else {
 		followOCIRepository(r, target)
 	}
 }
 
-func followOCIRepository(r *release.Release, repository *flux.Object) {
+func followOCIRepository(r *release.Release, repository *gitops.Object) {
 	setChartSpec(r, cmp.Or(repository.Spec("ref"), repository.Spec()))
 	setSource(r, repository, repository.Spec("url"), "")
 	r.Message.Chart = repository.ID.Name
@@ -76,8 +76,8 @@ func (s Resolver) followChartSpec(r *release.Release, spec *yamltree.Node) {
 	chart := spec.Text("chart")
 	r.Message.Chart = chart
 	ref := spec.Get("sourceRef")
-	kind := flux.Kind(ref.Text("kind"))
-	if kind == flux.GitRepository || kind == flux.Bucket {
+	kind := gitops.Kind(ref.Text("kind"))
+	if kind == gitops.GitRepository || kind == gitops.Bucket {
 		r.External = fmt.Sprintf("the chart is taken from %s %s", kind, ref.Text("name"))
 		s.setChartInSource(r, o.ReferencedID(ref), path.Clean(strings.TrimLeft(chart, "/")))
 		return
@@ -88,7 +88,7 @@ func (s Resolver) followChartSpec(r *release.Release, spec *yamltree.Node) {
 	case chart == "" || ref == nil:
 		const reason = " names no chart and source; if it is a patch, no kustomization applies it as one"
 		fail(r, o.At(spec), o.ID.String()+reason)
-	case kind != flux.HelmRepository:
+	case kind != gitops.HelmRepository:
 		fail(r, o.At(ref), fmt.Sprintf("sourceRef.kind is %q; expected HelmRepository, GitRepository or Bucket", kind))
 	case checkKnown(r, o, spec.Get("chart"), "chart"):
 		if repository := followReference(r, o, ref); repository != nil {
@@ -129,7 +129,7 @@ func setChartSpec(r *release.Release, spec *yamltree.Node) {
 }
 
 // setSource sets the release's source from the url field of an object.
-func setSource(r *release.Release, o *flux.Object, url *yamltree.Node, chart string) {
+func setSource(r *release.Release, o *gitops.Object, url *yamltree.Node, chart string) {
 	if !checkKnown(r, o, url, "url") {
 		return
 	}
@@ -137,7 +137,7 @@ func setSource(r *release.Release, o *flux.Object, url *yamltree.Node, chart str
 	switch {
 	case err != nil:
 		fail(r, o.At(url), fmt.Sprintf("the url of %s is invalid: %v", o.ID, err))
-	case o.ID.Kind == flux.OCIRepository && found.GetKind() != pawlv1.SourceKind_SOURCE_KIND_OCI:
+	case o.ID.Kind == gitops.OCIRepository && found.GetKind() != pawlv1.SourceKind_SOURCE_KIND_OCI:
 		fail(r, o.At(url), fmt.Sprintf("the url of %s must start with oci://", o.ID))
 	default:
 		r.Message.Source = found
@@ -146,7 +146,7 @@ func setSource(r *release.Release, o *flux.Object, url *yamltree.Node, chart str
 
 // followReference returns the object that a reference names, and adds it to the release's objects. If there is no
 // such object, it marks the release as unresolved and returns nil.
-func followReference(r *release.Release, from *flux.Object, ref *yamltree.Node) *flux.Object {
+func followReference(r *release.Release, from *gitops.Object, ref *yamltree.Node) *gitops.Object {
 	if !checkKnown(r, from, ref, "source") {
 		return nil
 	}
@@ -166,8 +166,8 @@ func followReference(r *release.Release, from *flux.Object, ref *yamltree.Node) 
 }
 
 // checkKnown reports whether git holds all of an object's field. If not, it marks the release as unresolved.
-func checkKnown(r *release.Release, o *flux.Object, field *yamltree.Node, fieldName string) bool {
-	if !flux.IsUnknown(field) {
+func checkKnown(r *release.Release, o *gitops.Object, field *yamltree.Node, fieldName string) bool {
+	if !gitops.IsUnknown(field) {
 		return true
 	}
 	message := fmt.Sprintf("the %s of %s is unknown: it comes from a Secret, or a variable that git does not set",

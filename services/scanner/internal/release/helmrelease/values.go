@@ -16,8 +16,8 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/observation"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/fluxv1"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
 
@@ -82,7 +82,7 @@ func valuesDigest(r *release.Release, defaults *yamltree.Node) string {
 
 // usesLiveConfigMap reports whether a render may show text that only a ConfigMap in the release's cluster has.
 func (s Resolver) usesLiveConfigMap(r *release.Release) bool {
-	configMaps := observation.Path(r.Object().Unit.Cluster.Name, string(flux.ConfigMap), "", "") + "/"
+	configMaps := observation.Path(r.Object().Unit.Cluster.Name, string(gitops.ConfigMap), "", "") + "/"
 	for _, input := range append(r.Object().PostRenderers(), r.Values.Values) {
 		for _, file := range s.Fleet.Repository().Snapshot.SourceFiles(input) {
 			if strings.HasPrefix(file, configMaps) {
@@ -127,11 +127,11 @@ func isStandIn(leaf *yamltree.Node) bool {
 	if !isStringOrNumber || leaf.Value == "" {
 		return false
 	}
-	return flux.IsUnknown(leaf) || flux.IsEncrypted(leaf.Value)
+	return gitops.IsUnknown(leaf) || gitops.IsEncrypted(leaf.Value)
 }
 
 // helmName returns the name that a release's controller gives it in Helm.
-func helmName(o *flux.Object) string {
+func helmName(o *gitops.Object) string {
 	if o.IsFluxV1() {
 		return fluxv1.HelmName(o.Node, o.NamespaceOrDefault())
 	}

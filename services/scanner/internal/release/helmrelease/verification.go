@@ -11,7 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/secret"
 )
 
@@ -36,7 +36,7 @@ func (s Resolver) readVerification(r *release.Release) {
 	o := r.VersionObject
 	field := o.Spec("verify")
 	namespace := o.ID.Namespace
-	if o.ID.Kind == flux.HelmRelease {
+	if o.ID.Kind == gitops.HelmRelease {
 		field = o.Spec("chart", "spec", "verify")
 		// helm-controller puts the release's HelmChart in the namespace of the HelmRepository.
 		namespace = o.ReferencedID(o.Spec("chart", "spec", "sourceRef")).Namespace
@@ -54,7 +54,7 @@ func (s Resolver) readVerification(r *release.Release) {
 func (v verificationReader) read(field *yamltree.Node) {
 	provider := cmp.Or(field.Text("provider"), cosignProvider)
 	switch {
-	case flux.IsUnknown(field):
+	case gitops.IsUnknown(field):
 		v.addObstacle("a part of verify comes from a Secret, or from a variable that git does not set")
 		return
 	case v.release.Message.GetSource().GetKind() != pawlv1.SourceKind_SOURCE_KIND_OCI:
@@ -71,22 +71,22 @@ func (v verificationReader) read(field *yamltree.Node) {
 	}
 	// A HelmRelease has neither of the fields below, and a HelmChart has only the first.
 	kind := v.release.VersionObject.ID.Kind
-	if kind != flux.HelmRelease {
+	if kind != gitops.HelmRelease {
 		for _, entry := range field.List("matchOIDCIdentity") {
 			pattern := &pawlv1.SignerPattern{Issuer: entry.Text("issuer"), Subject: entry.Text("subject")}
 			v.result.Signers = append(v.result.Signers, pattern)
 		}
 	}
-	if reference := field.Get("trustedRootSecretRef"); kind == flux.OCIRepository && reference.Text("name") != "" {
+	if reference := field.Get("trustedRootSecretRef"); kind == gitops.OCIRepository && reference.Text("name") != "" {
 		v.readTrustedRoot(v.secretID(reference))
 	}
 }
 
-func (v verificationReader) secretID(reference *yamltree.Node) flux.ID {
-	return flux.ID{Kind: flux.Secret, Namespace: v.namespace, Name: reference.Text("name")}
+func (v verificationReader) secretID(reference *yamltree.Node) gitops.ID {
+	return gitops.ID{Kind: gitops.Secret, Namespace: v.namespace, Name: reference.Text("name")}
 }
 
-func (v verificationReader) readKeys(id flux.ID) {
+func (v verificationReader) readKeys(id gitops.ID) {
 	v.result.KeySecret = id.String()
 	v.result.SealedKeys = v.sealEntries(id, func(key string) bool { return strings.HasSuffix(key, publicKeySuffix) })
 	if len(v.result.GetSealedKeys()) == 0 {
@@ -94,7 +94,7 @@ func (v verificationReader) readKeys(id flux.ID) {
 	}
 }
 
-func (v verificationReader) readTrustedRoot(id flux.ID) {
+func (v verificationReader) readTrustedRoot(id gitops.ID) {
 	sealed := v.sealEntries(id, func(key string) bool { return key == trustedRootKey })
 	if len(sealed) == 0 {
 		v.addObstacle(fmt.Sprintf("%s has no key %s", id, trustedRootKey))
@@ -105,7 +105,7 @@ func (v verificationReader) readTrustedRoot(id flux.ID) {
 
 // sealEntries returns the sealed content of a Secret's wanted keys. It adds an obstacle if the cluster's Secret may
 // have other content under such a key.
-func (v verificationReader) sealEntries(id flux.ID, isWanted func(key string) bool) [][]byte {
+func (v verificationReader) sealEntries(id gitops.ID, isWanted func(key string) bool) [][]byte {
 	r := v.release
 	r.VerificationSecretName = id.Name
 	input := r.VersionObject.Unit.Cluster.Input(id, pawlv1.KeyUse_KEY_USE_UNSPECIFIED)
@@ -120,7 +120,7 @@ func (v verificationReader) sealEntries(id flux.ID, isWanted func(key string) bo
 	for _, key := range slices.Sorted(maps.Keys(input.Data)) {
 		switch content := input.Data[key]; {
 		case !isWanted(key):
-		case content == nil || flux.IsUnknown(content):
+		case content == nil || gitops.IsUnknown(content):
 			isIncomplete = true
 		default:
 			sealed = append(sealed, v.masker.Seal(content.Text()))

@@ -5,18 +5,18 @@ import (
 	"strings"
 
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // withoutApplied drops the candidates that are only folders which another cluster's Kustomizations apply.
-func (f *finder) withoutApplied(candidates []candidate, fleet *flux.Fleet) []candidate {
+func (f *finder) withoutApplied(candidates []candidate, fleet *gitops.Fleet) []candidate {
 	// A dropped candidate no longer counts as applying anything, so two folders that apply each other do not both go.
 	isDropped := map[string]bool{}
 	return slices.DeleteFunc(candidates, func(c candidate) bool {
 		if c.isBootstrapped || c.name == defaultCluster {
 			return false
 		}
-		var appliers []*flux.Unit
+		var appliers []*gitops.Unit
 		for _, u := range fleet.Units {
 			root := u.Root().Cluster.Name
 			if root == c.name && u.Parent == nil && u.Kustomization != nil {
@@ -33,12 +33,12 @@ func (f *finder) withoutApplied(candidates []candidate, fleet *flux.Fleet) []can
 
 // appliesFolderOf reports whether a unit is a Kustomization whose path lies in a candidate's folder. A base that an
 // overlay names does not count, because production may be an overlay on staging.
-func appliesFolderOf(u *flux.Unit, c candidate) bool {
+func appliesFolderOf(u *gitops.Unit, c candidate) bool {
 	return u.Parent != nil && u.Built != nil && isWithinAny(u.Overlay().GetFolder(), c.paths)
 }
 
 // isOnlyApplied reports whether a candidate deploys nothing beyond what the appliers already build.
-func (f *finder) isOnlyApplied(c candidate, appliers []*flux.Unit, fleet *flux.Fleet) bool {
+func (f *finder) isOnlyApplied(c candidate, appliers []*gitops.Unit, fleet *gitops.Fleet) bool {
 	isApplied := map[*origin.File]bool{}
 	for _, u := range appliers {
 		for _, file := range u.Built.FilesRead {
@@ -67,10 +67,10 @@ func (f *finder) isOnlyApplied(c candidate, appliers []*flux.Unit, fleet *flux.F
 }
 
 // spokesOfReleases returns the clusters to which a unit's HelmReleases deploy by way of a kubeConfig.
-func spokesOfReleases(u *flux.Unit, fleet *flux.Fleet) []string {
+func spokesOfReleases(u *gitops.Unit, fleet *gitops.Fleet) []string {
 	var spokes []string
 	for _, o := range u.Objects() {
-		if o.ID.Kind == flux.HelmRelease && o.Spec("kubeConfig") != nil {
+		if o.ID.Kind == gitops.HelmRelease && o.Spec("kubeConfig") != nil {
 			spokes = append(spokes, fleet.TargetCluster(o))
 		}
 	}
@@ -79,5 +79,5 @@ func spokesOfReleases(u *flux.Unit, fleet *flux.Fleet) []string {
 
 // hasFluxKustomization also searches the raw text, so that a broken file counts.
 func hasFluxKustomization(file *origin.File) bool {
-	return strings.Contains(string(file.Content), flux.KustomizationAPI+"v1")
+	return strings.Contains(string(file.Content), gitops.KustomizationAPI+"v1")
 }

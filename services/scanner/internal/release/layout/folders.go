@@ -10,7 +10,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // findClusterFolders finds the folders that flux bootstrap has written to, and the folders under "clusters".
@@ -88,7 +88,7 @@ func (f *finder) clustersBelow(top, dir string) []candidate {
 // mayDeploy reports whether a file may hold a release or a workload. It also searches the raw text, so that a cluster
 // whose files are broken is still a cluster.
 func mayDeploy(file *origin.File) bool {
-	isWorkload := func(n *yamltree.Node) bool { return slices.Contains(workloadKinds, flux.KindOf(n)) }
+	isWorkload := func(n *yamltree.Node) bool { return slices.Contains(workloadKinds, gitops.KindOf(n)) }
 	return file.Manifest().Problem != nil ||
 		bytes.Contains(file.Content, []byte("HelmRelease")) ||
 		bytes.Contains(file.Content, []byte("fluxcd.")) ||

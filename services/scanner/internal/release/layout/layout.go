@@ -14,7 +14,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/kustomize"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/operator"
 )
 
@@ -29,8 +29,8 @@ type candidate struct {
 	isBootstrapped bool
 }
 
-func (c candidate) entry() flux.Entry {
-	return flux.Entry{Cluster: c.name, Paths: c.paths, At: problem.At(c.paths[0], 1)}
+func (c candidate) entry() gitops.Entry {
+	return gitops.Entry{Cluster: c.name, Paths: c.paths, At: problem.At(c.paths[0], 1)}
 }
 
 // finder searches one snapshot for clusters.
@@ -47,7 +47,7 @@ type finder struct {
 }
 
 // Build finds a repository's clusters and builds them.
-func Build(ctx context.Context, builds *flux.Cache, repository flux.Repository) (*flux.Fleet, error) {
+func Build(ctx context.Context, builds *gitops.Cache, repository gitops.Repository) (*gitops.Fleet, error) {
 	fleet, _, err := BuildSelected(ctx, builds, repository, Selection{})
 	return fleet, err
 }
@@ -63,25 +63,25 @@ type Selection struct {
 // BuildSelected finds a repository's clusters and builds some of them. It also returns every entry that it has found,
 // including the skipped ones and those that have turned out to be parts of other clusters.
 func BuildSelected(
-	ctx context.Context, builds *flux.Cache, repository flux.Repository, selection Selection,
-) (*flux.Fleet, []flux.Entry, error) {
+	ctx context.Context, builds *gitops.Cache, repository gitops.Repository, selection Selection,
+) (*gitops.Fleet, []gitops.Entry, error) {
 	f := &finder{
 		unchanged: selection.Unchanged,
 		policy:    repository.Policy,
-		view:      flux.SourceView(repository.Snapshot, ".", "").WithoutLog(),
+		view:      gitops.SourceView(repository.Snapshot, ".", "").WithoutLog(),
 		builder:   builds.Builder(),
 	}
 	f.links = sync.OnceValue(f.findLinks)
 	f.syncs = f.findSyncs()
 	repository.Expanders = operator.Expanders(f.builder, repository.Masker)
-	repository.ReadSyncs = func(snapshot *origin.Snapshot, file *origin.File) []*flux.Expansion {
+	repository.ReadSyncs = func(snapshot *origin.Snapshot, file *origin.File) []*gitops.Expansion {
 		return operator.SyncsIn(builds.Builder(), snapshot, file)
 	}
 	declared := f.declaredEntries()
 	candidates := f.findCandidates(declared)
 	found := f.withSyncFiles(append(lists.Map(candidates, candidate.entry), declared...))
 	candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return selection.Skipped[c.name] })
-	declared = slices.DeleteFunc(declared, func(e flux.Entry) bool { return selection.Skipped[e.Cluster] })
+	declared = slices.DeleteFunc(declared, func(e gitops.Entry) bool { return selection.Skipped[e.Cluster] })
 	// Only a build shows that a candidate is a part of other clusters. The fleet is then built again without it.
 	for {
 		entries := f.withSyncFiles(append(lists.Map(candidates, candidate.entry), declared...))
@@ -102,11 +102,11 @@ func BuildSelected(
 }
 
 // declaredEntries returns the entries of the clusters whose paths pawl.yaml gives.
-func (f *finder) declaredEntries() []flux.Entry {
-	var entries []flux.Entry
+func (f *finder) declaredEntries() []gitops.Entry {
+	var entries []gitops.Entry
 	for _, cluster := range f.policy.Clusters {
 		for _, name := range cluster.Paths {
-			entries = append(entries, flux.Entry{
+			entries = append(entries, gitops.Entry{
 				Cluster: string(cluster.Name),
 				Paths:   []string{name},
 				At:      problem.At(policy.FileName, cluster.Line),
@@ -117,13 +117,13 @@ func (f *finder) declaredEntries() []flux.Entry {
 }
 
 // findCandidates returns what looks like a cluster, other than the clusters that pawl.yaml declares.
-func (f *finder) findCandidates(declared []flux.Entry) []candidate {
+func (f *finder) findCandidates(declared []gitops.Entry) []candidate {
 	candidates := f.withSyncedFolders(f.findClusterFolders(), declared)
 	if len(candidates) == 0 && len(f.syncs) == 0 {
 		candidates = f.findRootClusters(declared)
 	}
 	return slices.DeleteFunc(candidates, func(c candidate) bool {
-		return slices.ContainsFunc(declared, func(e flux.Entry) bool { return e.Cluster == c.name })
+		return slices.ContainsFunc(declared, func(e gitops.Entry) bool { return e.Cluster == c.name })
 	})
 }
 
@@ -134,7 +134,7 @@ type reader struct {
 	isHub bool
 }
 
-func readersByFile(fleet *flux.Fleet) map[*origin.File]map[reader]bool {
+func readersByFile(fleet *gitops.Fleet) map[*origin.File]map[reader]bool {
 	readers := map[*origin.File]map[reader]bool{}
 	for _, u := range fleet.Units {
 		if u.Built == nil {
@@ -201,14 +201,14 @@ func (f *finder) hasKustomization(dir string) bool { return len(f.view.Kustomiza
 
 func (f *finder) hasFile(dir, name string) bool { return f.view.Entry(path.Join(dir, name)).Path != "" }
 
-var workloadKinds = []flux.Kind{"Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "CronJob.batch"}
+var workloadKinds = []gitops.Kind{"Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "CronJob.batch"}
 
 // deployedIDs returns the HelmReleases, Flux Kustomizations and workloads in a kustomize build of the paths.
-func (f *finder) deployedIDs(paths ...string) []flux.ID {
-	var ids []flux.ID
+func (f *finder) deployedIDs(paths ...string) []gitops.ID {
+	var ids []gitops.ID
 	for _, o := range f.builder.Build(kustomize.Request{View: f.view, Paths: paths}).Objects {
-		id := flux.IDOf(o.Node)
-		if id.Kind == flux.HelmRelease || id.Kind == flux.Kustomization || slices.Contains(workloadKinds, id.Kind) {
+		id := gitops.IDOf(o.Node)
+		if id.Kind == gitops.HelmRelease || id.Kind == gitops.Kustomization || slices.Contains(workloadKinds, id.Kind) {
 			ids = append(ids, id)
 		}
 	}
@@ -222,7 +222,7 @@ func (f *finder) collisions(sets [][]string) []bool {
 	if len(sets) < 2 {
 		return collides
 	}
-	firstSet := map[flux.ID]int{}
+	firstSet := map[gitops.ID]int{}
 	for i, paths := range sets {
 		for _, id := range f.deployedIDs(paths...) {
 			if other, seen := firstSet[id]; !seen {

@@ -10,7 +10,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // link is a Flux Kustomization, as it is written, that seems to build a folder of this repository.
@@ -28,7 +28,7 @@ func (f *finder) findLinks() []link {
 			continue
 		}
 		file := f.view.File(entry)
-		if !bytes.Contains(file.Content, []byte(flux.KustomizationAPI)) {
+		if !bytes.Contains(file.Content, []byte(gitops.KustomizationAPI)) {
 			continue
 		}
 		for _, document := range file.Manifest().Documents {
@@ -46,10 +46,10 @@ func (f *finder) findLinks() []link {
 // linkedDir reports whether a document of a file is a link, and returns the link's dir.
 func (f *finder) linkedDir(document *yamltree.Node, file string) (dir string, isLink bool) {
 	sourceRef := document.Get("spec", "sourceRef")
-	if flux.KindOf(document) != flux.Kustomization || sourceRef == nil {
+	if gitops.KindOf(document) != gitops.Kustomization || sourceRef == nil {
 		return "", false
 	}
-	dir = flux.KustomizationPath(document)
+	dir = gitops.KustomizationPath(document)
 	// Every repository has a root, so that path says nothing about which repository is meant.
 	mayBeThisRepository := dir != "." || sourceRef.Text("name") == "flux-system"
 	for _, declared := range f.policy.Sources {
@@ -62,10 +62,10 @@ func (f *finder) linkedDir(document *yamltree.Node, file string) (dir string, is
 	if mayBeThisRepository && f.view.IsDir(dir) {
 		return dir, true
 	}
-	if packed := f.packedDir(file, dir); packed != "" && sourceRef.Text("kind") == string(flux.OCIRepository) {
+	if packed := f.packedDir(file, dir); packed != "" && sourceRef.Text("kind") == string(gitops.OCIRepository) {
 		return packed, true
 	}
-	return "", strings.Contains(dir, "${") || sourceRef.Text("kind") == string(flux.ExternalArtifact)
+	return "", strings.Contains(dir, "${") || sourceRef.Text("kind") == string(gitops.ExternalArtifact)
 }
 
 // linksOutOf returns the links that are written inside dir, and that do not build a folder which contains them.

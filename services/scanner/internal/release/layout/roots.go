@@ -10,12 +10,12 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // findRootClusters is for a repository that has no folder for each cluster. The roots, which are the kustomizations
 // and files that nothing else includes, make one cluster, unless they have overlays that cannot be applied together.
-func (f *finder) findRootClusters(declared []flux.Entry) []candidate {
+func (f *finder) findRootClusters(declared []gitops.Entry) []candidate {
 	roots := f.withoutIncluded(f.resources("."))
 	var fluxDirs []string
 	for _, root := range roots {

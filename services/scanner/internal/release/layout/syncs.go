@@ -9,7 +9,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/operator"
 )
 
@@ -46,15 +46,15 @@ func hasOtherBelow(dir string, others []string) bool {
 }
 
 // syncedDir returns the folder of this repository that a sync builds, or "".
-func (f *finder) syncedDir(sync *flux.Expansion, file *origin.File) string {
-	i := slices.IndexFunc(sync.Objects, func(o *yamltree.Node) bool { return flux.KindOf(o) == flux.Kustomization })
+func (f *finder) syncedDir(sync *gitops.Expansion, file *origin.File) string {
+	i := slices.IndexFunc(sync.Objects, func(o *yamltree.Node) bool { return gitops.KindOf(o) == gitops.Kustomization })
 	if i < 0 {
 		return ""
 	}
 	kustomization := sync.Objects[i]
 	dir, _ := f.linkedDir(kustomization, file.Path)
-	specPath := flux.KustomizationPath(kustomization)
-	if flux.Kind(kustomization.Text("spec", "sourceRef", "kind")) == flux.GitRepository {
+	specPath := gitops.KustomizationPath(kustomization)
+	if gitops.Kind(kustomization.Text("spec", "sourceRef", "kind")) == gitops.GitRepository {
 		if dir == "" && specPath == "." {
 			return specPath
 		}
@@ -96,7 +96,7 @@ func (f *finder) packedDir(file, specPath string) string {
 }
 
 // withSyncedFolders returns the cluster folders, corrected and completed by the folders that FluxInstances sync.
-func (f *finder) withSyncedFolders(folders []candidate, declared []flux.Entry) []candidate {
+func (f *finder) withSyncedFolders(folders []candidate, declared []gitops.Entry) []candidate {
 	if len(f.syncs) == 0 {
 		return folders
 	}
@@ -154,7 +154,7 @@ func nameSyncedFolders(dirs []string, known []candidate) []candidate {
 }
 
 // withSyncFiles gives each entry the file of the FluxInstance that syncs its folder, if there is one.
-func (f *finder) withSyncFiles(entries []flux.Entry) []flux.Entry {
+func (f *finder) withSyncFiles(entries []gitops.Entry) []gitops.Entry {
 	for i, entry := range entries {
 		if file := f.syncs[path.Clean(entry.Paths[0])]; file != nil && len(entry.Paths) == 1 {
 			entries[i].SyncFile = file.Path

@@ -8,7 +8,7 @@ import (
 
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 	"github.com/pawl-dev/pawl/services/scanner/internal/secret"
 )
@@ -20,9 +20,9 @@ const instanceKey = "instance"
 // values, so the chart may have any name and come from any mirror.
 type instanceCharts struct{ masker secret.Masker }
 
-func (instanceCharts) Kind() flux.Kind { return flux.HelmRelease }
+func (instanceCharts) Kind() gitops.Kind { return gitops.HelmRelease }
 
-func (instanceCharts) Inputs(release *flux.Object) (inputs []*flux.Object, generates bool) {
+func (instanceCharts) Inputs(release *gitops.Object) (inputs []*gitops.Object, generates bool) {
 	if release.Spec("kubeConfig") != nil {
 		return nil, false
 	}
@@ -33,7 +33,7 @@ func (instanceCharts) Inputs(release *flux.Object) (inputs []*flux.Object, gener
 	}
 	for _, key := range values.InputKeys(release, values.Options{}) {
 		// Looking for the makers of a Secret is slow, and what they make cannot be read.
-		if !generates && key.ID.Kind == flux.Secret && cluster.Find(key.ID) == nil {
+		if !generates && key.ID.Kind == gitops.Secret && cluster.Find(key.ID) == nil {
 			continue
 		}
 		input := cluster.Input(key.ID, key.Use)
@@ -46,21 +46,21 @@ func (instanceCharts) Inputs(release *flux.Object) (inputs []*flux.Object, gener
 	return inputs, generates
 }
 
-func (e instanceCharts) Expand(release *flux.Object, _ []*flux.Object) *flux.Expansion {
+func (e instanceCharts) Expand(release *gitops.Object, _ []*gitops.Object) *gitops.Expansion {
 	noChartFile := func(string) (*yamltree.Node, error) { return nil, fs.ErrNotExist }
 	effective := new(values.Cache).Effective(release, noChartFile, values.Options{Masker: e.masker})
 	spec := effective.Values.Get(instanceKey)
 	if spec.Text("sync", "url") == "" || spec.Text("sync", "path") == "" {
-		return &flux.Expansion{}
+		return &gitops.Expansion{}
 	}
 	namespace := cmp.Or(release.Spec().Text("targetNamespace"), release.ID.Namespace)
-	return &flux.Expansion{Objects: []*yamltree.Node{newInstance(spec, namespace)}}
+	return &gitops.Expansion{Objects: []*yamltree.Node{newInstance(spec, namespace)}}
 }
 
 func newInstance(spec *yamltree.Node, namespace string) *yamltree.Node {
 	return newMap(fields{
 		"apiVersion": yamltree.NewString(apiVersion),
-		"kind":       textAt(string(flux.FluxInstance), spec.Get("sync")),
+		"kind":       textAt(string(gitops.FluxInstance), spec.Get("sync")),
 		"metadata": newMap(fields{
 			"name":      yamltree.NewString("flux"),
 			"namespace": yamltree.NewString(cmp.Or(namespace, defaultNamespace)),
@@ -77,7 +77,7 @@ func mayDefineSync(text []byte) bool {
 	hasKey := func(key string) bool {
 		return bytes.Contains(text, []byte(key+":")) || bytes.Contains(text, []byte(key+`"`))
 	}
-	return hasKey("sync") && (hasKey(instanceKey) || bytes.Contains(text, []byte(flux.FluxInstance)))
+	return hasKey("sync") && (hasKey(instanceKey) || bytes.Contains(text, []byte(gitops.FluxInstance)))
 }
 
 // instancesIn returns the FluxInstances with a sync's path that a file defines, as they are written: as objects, or as
@@ -94,13 +94,13 @@ func instancesIn(file *origin.File) []*yamltree.Node {
 	}
 	for _, document := range file.Manifest().Documents {
 		namespace := document.Text("metadata", "namespace")
-		switch kind := flux.KindOf(document); {
-		case kind == flux.FluxInstance:
+		switch kind := gitops.KindOf(document); {
+		case kind == gitops.FluxInstance:
 			add(document.Get("spec"), namespace)
-		case kind == flux.HelmRelease && document.Get("spec", "kubeConfig") == nil:
+		case kind == gitops.HelmRelease && document.Get("spec", "kubeConfig") == nil:
 			target := cmp.Or(document.Text("spec", "targetNamespace"), namespace)
 			add(document.Get("spec", "values", instanceKey), target)
-		case kind == flux.ConfigMap:
+		case kind == gitops.ConfigMap:
 			for _, key := range document.Get("data").Keys() {
 				add(embeddedValues(document.Get("data", key)).Get(instanceKey), namespace)
 			}

@@ -17,16 +17,16 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // maxPermutations is the number of input sets above which the operator refuses a ResourceSet.
 const maxPermutations = 10_000
 
 // selected returns the providers that an item of inputsFrom selects.
-func selected(reference *yamltree.Node, providers []*flux.Object) ([]*flux.Object, error) {
+func selected(reference *yamltree.Node, providers []*gitops.Object) ([]*gitops.Object, error) {
 	if name := reference.Text("name"); name != "" {
-		return slices.DeleteFunc(slices.Clone(providers), func(o *flux.Object) bool { return o.ID.Name != name }), nil
+		return slices.DeleteFunc(slices.Clone(providers), func(o *gitops.Object) bool { return o.ID.Name != name }), nil
 	}
 	var written *metav1.LabelSelector
 	if err := json.Unmarshal(reference.Get("selector").JSON(), &written); err != nil || written == nil {
@@ -36,7 +36,7 @@ func selected(reference *yamltree.Node, providers []*flux.Object) ([]*flux.Objec
 	if err != nil {
 		return nil, errNoSelector
 	}
-	return slices.DeleteFunc(slices.Clone(providers), func(o *flux.Object) bool {
+	return slices.DeleteFunc(slices.Clone(providers), func(o *gitops.Object) bool {
 		own := labels.Set{}
 		for _, key := range o.Get("metadata", "labels").Keys() {
 			own[key] = o.Text("metadata", "labels", key)
@@ -60,7 +60,7 @@ type inputs struct {
 }
 
 // readInputs combines a ResourceSet's own input sets with those of its providers.
-func readInputs(set *flux.Object, providers []*flux.Object) (inputs, *failure) {
+func readInputs(set *gitops.Object, providers []*gitops.Object) (inputs, *failure) {
 	groups, unknown, failed := readGroups(set, providers)
 	found := inputs{unknown: unknown}
 	if failed != nil {
@@ -89,7 +89,7 @@ func readInputs(set *flux.Object, providers []*flux.Object) (inputs, *failure) {
 
 // readGroups returns the input sets that git has, and a warning for each provider whose input sets it lacks.
 func readGroups(
-	set *flux.Object, providers []*flux.Object,
+	set *gitops.Object, providers []*gitops.Object,
 ) (groups []inputGroup, unknown []*pawlv1.Problem, _ *failure) {
 	if inline := set.Spec().List("inputs"); len(inline) > 0 {
 		if i := slices.IndexFunc(inline, func(n *yamltree.Node) bool { return n.Kind != yamltree.Map }); i >= 0 {
@@ -102,7 +102,7 @@ func readGroups(
 			set.ID, why)
 		unknown = append(unknown, problem.Warning(set.At(reference), message))
 	}
-	isRead := map[*flux.Object]bool{}
+	isRead := map[*gitops.Object]bool{}
 	for _, reference := range set.Spec().List("inputsFrom") {
 		matches, err := selected(reference, providers)
 		if err != nil {
@@ -127,7 +127,7 @@ func readGroups(
 }
 
 // newGroup adds the built-in fields to the input sets of a ResourceSet or a static provider.
-func newGroup(provider *flux.Object, sets []*yamltree.Node) inputGroup {
+func newGroup(provider *gitops.Object, sets []*yamltree.Node) inputGroup {
 	reference := newMap(fields{
 		"apiVersion": yamltree.NewString(apiVersion),
 		"kind":       yamltree.NewString(string(provider.ID.Kind)),
@@ -144,7 +144,7 @@ func newGroup(provider *flux.Object, sets []*yamltree.Node) inputGroup {
 
 // unknownID stands for an id that the operator derives in the cluster. Different parts give different stand-ins.
 func unknownID(parts ...string) *yamltree.Node {
-	id := yamltree.NewString(flux.UnknownPrefix + "id" + text.HashID(parts...)[:6])
+	id := yamltree.NewString(gitops.UnknownPrefix + "id" + text.HashID(parts...)[:6])
 	id.Marked = id.Value + origin.Unknown.Marker()
 	return id
 }

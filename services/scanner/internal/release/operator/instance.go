@@ -12,7 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/kustomize"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 const defaultNamespace = "flux-system"
@@ -20,19 +20,19 @@ const defaultNamespace = "flux-system"
 // instances expands a FluxInstance into the source and the Kustomization of its sync.
 type instances struct{ builder *kustomize.Builder }
 
-func (instances) Kind() flux.Kind { return flux.FluxInstance }
+func (instances) Kind() gitops.Kind { return gitops.FluxInstance }
 
-func (instances) Inputs(instance *flux.Object) (inputs []*flux.Object, generates bool) {
+func (instances) Inputs(instance *gitops.Object) (inputs []*gitops.Object, generates bool) {
 	return nil, instance.Spec("sync") != nil
 }
 
-func (e instances) Expand(instance *flux.Object, _ []*flux.Object) *flux.Expansion {
+func (e instances) Expand(instance *gitops.Object, _ []*gitops.Object) *gitops.Expansion {
 	return syncOf(e.builder, instance.Unit.View.Snapshot, instance.Node)
 }
 
 // SyncsIn returns the syncs of the FluxInstances that a file defines, as they are written.
-func SyncsIn(builder *kustomize.Builder, snapshot *origin.Snapshot, file *origin.File) []*flux.Expansion {
-	var syncs []*flux.Expansion
+func SyncsIn(builder *kustomize.Builder, snapshot *origin.Snapshot, file *origin.File) []*gitops.Expansion {
+	var syncs []*gitops.Expansion
 	for _, instance := range instancesIn(file) {
 		syncs = append(syncs, syncOf(builder, snapshot, instance))
 	}
@@ -40,19 +40,19 @@ func SyncsIn(builder *kustomize.Builder, snapshot *origin.Snapshot, file *origin
 }
 
 // syncOf returns the source and the Kustomization that a FluxInstance makes, after the instance's patches.
-func syncOf(builder *kustomize.Builder, snapshot *origin.Snapshot, instance *yamltree.Node) *flux.Expansion {
+func syncOf(builder *kustomize.Builder, snapshot *origin.Snapshot, instance *yamltree.Node) *gitops.Expansion {
 	sync := instance.Get("spec", "sync")
 	namespace := cmp.Or(instance.Text("metadata", "namespace"), defaultNamespace)
 	name := yamltree.NewString(cmp.Or(sync.Text("name"), namespace))
-	kind := flux.Kind(cmp.Or(sync.Text("kind"), string(flux.GitRepository)))
+	kind := gitops.Kind(cmp.Or(sync.Text("kind"), string(gitops.GitRepository)))
 	at := snapshot.Locate(sync, instance)
 	source := sourceSpec(kind, sync)
 	if source == nil {
 		const message = "the kind of a FluxInstance's sync must be GitRepository, OCIRepository or Bucket"
-		return &flux.Expansion{Problems: []*pawlv1.Problem{problem.ErrorHidingPins(at, message)}}
+		return &gitops.Expansion{Problems: []*pawlv1.Problem{problem.ErrorHidingPins(at, message)}}
 	}
 
-	newObject := func(apiVersion string, kind flux.Kind, spec *yamltree.Node) *yamltree.Node {
+	newObject := func(apiVersion string, kind gitops.Kind, spec *yamltree.Node) *yamltree.Node {
 		return newMap(fields{
 			"apiVersion": yamltree.NewString(apiVersion),
 			"kind":       textAt(string(kind), sync),
@@ -60,9 +60,9 @@ func syncOf(builder *kustomize.Builder, snapshot *origin.Snapshot, instance *yam
 			"spec":       spec,
 		})
 	}
-	expansion := &flux.Expansion{IsSync: true, Objects: []*yamltree.Node{
+	expansion := &gitops.Expansion{IsSync: true, Objects: []*yamltree.Node{
 		newObject("source.toolkit.fluxcd.io/v1", kind, source),
-		newObject("kustomize.toolkit.fluxcd.io/v1", flux.Kustomization, newMap(fields{
+		newObject("kustomize.toolkit.fluxcd.io/v1", gitops.Kustomization, newMap(fields{
 			"interval":  yamltree.NewString("10m0s"),
 			"path":      sync.Get("path"),
 			"prune":     yamltree.Scalar("!!bool", "true"),
@@ -76,7 +76,7 @@ func syncOf(builder *kustomize.Builder, snapshot *origin.Snapshot, instance *yam
 }
 
 // sourceSpec returns the spec of a sync's source, or nil for a kind that a sync cannot have.
-func sourceSpec(kind flux.Kind, sync *yamltree.Node) *yamltree.Node {
+func sourceSpec(kind gitops.Kind, sync *yamltree.Node) *yamltree.Node {
 	spec := fields{
 		"interval": cmp.Or(sync.Get("interval"), yamltree.NewString("1m")),
 		"provider": sync.Get("provider"),
@@ -85,13 +85,13 @@ func sourceSpec(kind flux.Kind, sync *yamltree.Node) *yamltree.Node {
 		spec["secretRef"] = newMap(fields{"name": secretName})
 	}
 	switch kind {
-	case flux.GitRepository:
+	case gitops.GitRepository:
 		spec["url"] = sync.Get("url")
 		spec["ref"] = newMap(fields{"name": cmp.Or(sync.Get("ref"), yamltree.NewString("refs/heads/main"))})
-	case flux.OCIRepository:
+	case gitops.OCIRepository:
 		spec["url"] = sync.Get("url")
 		spec["ref"] = newMap(fields{"tag": cmp.Or(sync.Get("ref"), yamltree.NewString("latest"))})
-	case flux.Bucket:
+	case gitops.Bucket:
 		spec["endpoint"] = sync.Get("url")
 		spec["bucketName"] = sync.Get("ref")
 	default:
@@ -142,7 +142,7 @@ const syncFile = "the FluxInstance's sync.yaml"
 
 // applyPatches replaces the objects of an expansion with their patched copies.
 func applyPatches(
-	builder *kustomize.Builder, snapshot *origin.Snapshot, expansion *flux.Expansion, patches []*yamltree.Node,
+	builder *kustomize.Builder, snapshot *origin.Snapshot, expansion *gitops.Expansion, patches []*yamltree.Node,
 ) {
 	var content []byte
 	for _, object := range expansion.Objects {

@@ -8,7 +8,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/scanner/internal/kustomize"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/secret"
 )
 
@@ -19,8 +19,8 @@ const (
 )
 
 // Expanders returns an expander for each kind of object that leads the operator to make others.
-func Expanders(builder *kustomize.Builder, masker secret.Masker) []flux.Expander {
-	return []flux.Expander{resourceSets{}, instances{builder: builder}, instanceCharts{masker: masker}}
+func Expanders(builder *kustomize.Builder, masker secret.Masker) []gitops.Expander {
+	return []gitops.Expander{resourceSets{}, instances{builder: builder}, instanceCharts{masker: masker}}
 }
 
 func isDisabled(object *yamltree.Node) bool {
@@ -28,7 +28,7 @@ func isDisabled(object *yamltree.Node) bool {
 }
 
 // pausedAt returns where the first of the objects that is paused says so, or nil.
-func pausedAt(objects ...*flux.Object) *pawlv1.Location {
+func pausedAt(objects ...*gitops.Object) *pawlv1.Location {
 	for _, o := range objects {
 		if isDisabled(o.Node) {
 			return o.At()

@@ -12,7 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // renderer expands the templates of one ResourceSet.
@@ -21,11 +21,11 @@ import (
 // template and in the inputs, and only shows where each value came from. A value that the traced run does not explain
 // leads to no pin.
 type renderer struct {
-	set    *flux.Object
+	set    *gitops.Object
 	engine *engine
 }
 
-func newRenderer(set *flux.Object) *renderer { return &renderer{set: set, engine: newEngine()} }
+func newRenderer(set *gitops.Object) *renderer { return &renderer{set: set, engine: newEngine()} }
 
 // renderResource expands an item of resources. The item's YAML is the template.
 func (r *renderer) renderResource(resource *yamltree.Node, sets []*yamltree.Node) ([]*yamltree.Node, *failure) {

@@ -8,7 +8,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 var errNoSelector = errors.New("each item of inputsFrom needs a name or a valid selector")
@@ -22,14 +22,14 @@ type failure struct {
 // resourceSets expands ResourceSets.
 type resourceSets struct{}
 
-func (resourceSets) Kind() flux.Kind { return flux.ResourceSet }
+func (resourceSets) Kind() gitops.Kind { return gitops.ResourceSet }
 
-func (resourceSets) Inputs(set *flux.Object) (inputs []*flux.Object, generates bool) {
+func (resourceSets) Inputs(set *gitops.Object) (inputs []*gitops.Object, generates bool) {
 	references := set.Spec().List("inputsFrom")
 	if len(references) == 0 {
 		return nil, true
 	}
-	providers := set.Unit.Cluster.OfKind(flux.InputProvider, set.ID.Namespace)
+	providers := set.Unit.Cluster.OfKind(gitops.InputProvider, set.ID.Namespace)
 	for _, reference := range references {
 		matches, _ := selected(reference, providers) // Expand reports an invalid reference.
 		inputs = append(inputs, matches...)
@@ -37,7 +37,7 @@ func (resourceSets) Inputs(set *flux.Object) (inputs []*flux.Object, generates b
 	return inputs, true
 }
 
-func (resourceSets) Expand(set *flux.Object, providers []*flux.Object) *flux.Expansion {
+func (resourceSets) Expand(set *gitops.Object, providers []*gitops.Object) *gitops.Expansion {
 	found, failed := readInputs(set, providers)
 	if failed != nil {
 		return failedExpansion(set, providers, failed)
@@ -48,7 +48,7 @@ func (resourceSets) Expand(set *flux.Object, providers []*flux.Object) *flux.Exp
 		return failedExpansion(set, providers, failed)
 	}
 
-	expansion := &flux.Expansion{PausedAt: pausedAt(append([]*flux.Object{set}, providers...)...)}
+	expansion := &gitops.Expansion{PausedAt: pausedAt(append([]*gitops.Object{set}, providers...)...)}
 	for _, object := range objects {
 		expansion.Objects = append(expansion.Objects, withCommonMetadata(object, set.Spec("commonMetadata")))
 	}
@@ -60,19 +60,19 @@ func (resourceSets) Expand(set *flux.Object, providers []*flux.Object) *flux.Exp
 	templates := []*yamltree.Node{set.Spec("resources"), set.Spec("resourcesTemplate"), set.Spec("steps")}
 	for _, unknown := range found.unknown {
 		expansion.Problems = append(expansion.Problems, unknown)
-		expansion.Gaps = append(expansion.Gaps, flux.Gap{Cause: unknown, Sources: templates})
+		expansion.Gaps = append(expansion.Gaps, gitops.Gap{Cause: unknown, Sources: templates})
 	}
 	return expansion
 }
 
 // failedExpansion has no objects, because the operator applies nothing of a ResourceSet that it cannot build.
-func failedExpansion(set *flux.Object, providers []*flux.Object, failed *failure) *flux.Expansion {
+func failedExpansion(set *gitops.Object, providers []*gitops.Object, failed *failure) *gitops.Expansion {
 	cause := problem.ErrorHidingPins(failed.at, fmt.Sprintf("%s cannot be expanded: %s", set.ID, failed.cause))
-	gap := flux.Gap{Cause: cause, Sources: []*yamltree.Node{set.Spec()}}
+	gap := gitops.Gap{Cause: cause, Sources: []*yamltree.Node{set.Spec()}}
 	for _, provider := range providers {
 		gap.Sources = append(gap.Sources, provider.Spec("defaultValues"))
 	}
-	return &flux.Expansion{Problems: []*pawlv1.Problem{cause}, Gaps: []flux.Gap{gap}}
+	return &gitops.Expansion{Problems: []*pawlv1.Problem{cause}, Gaps: []gitops.Gap{gap}}
 }
 
 // renderSteps returns the objects of all the ResourceSet's steps. A ResourceSet without steps is one step.
@@ -94,7 +94,8 @@ func (r *renderer) renderSteps(sets []*yamltree.Node) ([]*yamltree.Node, *failur
 		}
 		for _, object := range objects {
 			if isDefined[keyOf(object)] {
-				return nil, &failure{at: r.set.At(step), cause: flux.IDOf(object).String() + " is defined in two steps"}
+				cause := gitops.IDOf(object).String() + " is defined in two steps"
+				return nil, &failure{at: r.set.At(step), cause: cause}
 			}
 			isDefined[keyOf(object)] = true
 		}
@@ -106,11 +107,11 @@ func (r *renderer) renderSteps(sets []*yamltree.Node) ([]*yamltree.Node, *failur
 // objectKey is what the operator tells objects apart by.
 type objectKey struct {
 	apiVersion string
-	id         flux.ID
+	id         gitops.ID
 }
 
 func keyOf(object *yamltree.Node) objectKey {
-	return objectKey{apiVersion: object.Text("apiVersion"), id: flux.IDOf(object)}
+	return objectKey{apiVersion: object.Text("apiVersion"), id: gitops.IDOf(object)}
 }
 
 // renderStep expands a step's resources, and then its resourcesTemplate, once for each input set. Of several objects

@@ -13,7 +13,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/secretkey"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 const assumeHint = "; supply it with assume in pawl.yaml"
@@ -22,7 +22,7 @@ const assumeHint = "; supply it with assume in pawl.yaml"
 type merger struct {
 	cache     *Cache
 	options   Options
-	release   *flux.Object
+	release   *gitops.Object
 	chartFile ChartFileFunc
 	// knownKeys are restored in a Secret that comes with its keys masked.
 	knownKeys *secretkey.Words
@@ -38,7 +38,7 @@ type merger struct {
 
 // mergeInputs reads a release's inputs, from the weakest to the strongest.
 func (c *Cache) mergeInputs(
-	release *flux.Object, chartFile ChartFileFunc, options Options, knownKeys *secretkey.Words,
+	release *gitops.Object, chartFile ChartFileFunc, options Options, knownKeys *secretkey.Words,
 ) *merger {
 	inline := release.Spec("values")
 	m := &merger{
@@ -89,20 +89,20 @@ func (m *merger) markUnknownInput(ref reference, why string) {
 }
 
 func (m *merger) read(ref reference) {
-	if ref.targetPath != "" && !flux.IsUnknown(ref.node) {
+	if ref.targetPath != "" && !gitops.IsUnknown(ref.node) {
 		if err := checkTargetPath(ref.targetPath); err != nil {
 			message := fmt.Sprintf("targetPath %q is invalid: %v", text.Cut(ref.targetPath, 80), err)
 			m.fail(ref.node.Get("targetPath"), message)
 			return
 		}
 	}
-	hasInputKind := ref.id.Kind == flux.ConfigMap || ref.id.Kind == flux.Secret
+	hasInputKind := ref.id.Kind == gitops.ConfigMap || ref.id.Kind == gitops.Secret
 	isCrossNamespace := cmp.Or(ref.id.Namespace, "default") != m.release.NamespaceOrDefault()
 	switch {
 	case ref.isExternal:
 		m.markUnknownInput(ref,
 			"is never fetched, so its values are unknown; keep them in a ConfigMap and use configMapKeyRef")
-	case flux.IsUnknown(ref.node):
+	case gitops.IsUnknown(ref.node):
 		m.result.HasUnknownValues = true
 		m.warn(ref.node, "the location of these values comes from a Secret or an unknown variable")
 	case ref.chartFile != "":
@@ -154,7 +154,7 @@ func (m *merger) readInput(ref reference) {
 	m.readKey(ref, input)
 }
 
-func (m *merger) readKey(ref reference, input *flux.Input) {
+func (m *merger) readKey(ref reference, input *gitops.Input) {
 	content, exists := input.Lookup(ref.key)
 	if content == nil {
 		if exists || input.MayHaveMoreKeys {
@@ -180,7 +180,7 @@ func (m *merger) readKey(ref reference, input *flux.Input) {
 
 // missingInputHint says what to do about an input that is not in git. It recognises the commonest cause: a kustomize
 // generator has appended a hash to the name.
-func (m *merger) missingInputHint(id flux.ID) string {
+func (m *merger) missingInputHint(id gitops.ID) string {
 	const hashLength = 10
 	for _, o := range m.release.Unit.Cluster.Objects {
 		hash, hasPrefix := strings.CutPrefix(o.ID.Name, id.Name+"-")
@@ -231,9 +231,9 @@ func (m *merger) reportUnknownLeaves() {
 	for at, leaf := range m.result.Values.Leaves() {
 		var why string
 		switch {
-		case flux.IsEncrypted(leaf.Value):
+		case gitops.IsEncrypted(leaf.Value):
 			why = "is encrypted with SOPS"
-		case strings.Contains(leaf.Value, flux.UnknownPrefix) || origin.Unknown.IsSetOn(leaf):
+		case strings.Contains(leaf.Value, gitops.UnknownPrefix) || origin.Unknown.IsSetOn(leaf):
 			if m.release.Unit.FailsOnUnsetVariable() {
 				continue // The build has reported the variable.
 			}

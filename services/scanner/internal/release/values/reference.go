@@ -7,8 +7,8 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/fluxv1"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 const defaultKey = "values.yaml"
@@ -18,7 +18,7 @@ type reference struct {
 	// node is the reference as it is written.
 	node *yamltree.Node
 	// One of id, chartFile and isExternal says where the values are.
-	id         flux.ID
+	id         gitops.ID
 	chartFile  string
 	isExternal bool
 
@@ -49,15 +49,19 @@ func (ref reference) use() pawlv1.KeyUse {
 }
 
 // referencesOf returns the sources of a release's values, from weakest to strongest.
-func referencesOf(release *flux.Object) []reference {
+func referencesOf(release *gitops.Object) []reference {
 	if release.IsFluxV1() {
 		return fluxV1References(release)
 	}
 	var references []reference
 	for _, n := range release.Spec().List("valuesFrom") {
 		references = append(references, reference{
-			node:       n,
-			id:         flux.ID{Kind: flux.Kind(n.Text("kind")), Namespace: release.ID.Namespace, Name: n.Text("name")},
+			node: n,
+			id: gitops.ID{
+				Kind:      gitops.Kind(n.Text("kind")),
+				Namespace: release.ID.Namespace,
+				Name:      n.Text("name"),
+			},
 			key:        cmp.Or(n.Text("valuesKey"), defaultKey),
 			targetPath: n.Text("targetPath"),
 			isOptional: n.IsTrue("optional"),
@@ -67,12 +71,12 @@ func referencesOf(release *flux.Object) []reference {
 	return references
 }
 
-func fluxV1References(release *flux.Object) []reference {
+func fluxV1References(release *gitops.Object) []reference {
 	return lists.Map(fluxv1.ValuesSources(release.Node), func(from fluxv1.ValuesSource) reference {
 		namespace := cmp.Or(from.Namespace, release.ID.Namespace)
 		return reference{
 			node:             from.Node,
-			id:               flux.ID{Kind: flux.Kind(from.Kind), Namespace: namespace, Name: from.Name},
+			id:               gitops.ID{Kind: gitops.Kind(from.Kind), Namespace: namespace, Name: from.Name},
 			chartFile:        from.ChartFile,
 			isExternal:       from.IsExternal,
 			key:              cmp.Or(from.Key, defaultKey),
@@ -84,13 +88,13 @@ func fluxV1References(release *flux.Object) []reference {
 
 // InputKey is one key of a ConfigMap or a Secret that a release reads, and how the release uses it.
 type InputKey struct {
-	ID  flux.ID
+	ID  gitops.ID
 	Key string
 	Use pawlv1.KeyUse
 }
 
 // InputKeys returns the keys of ConfigMaps and Secrets that a release reads, from weakest to strongest.
-func InputKeys(release *flux.Object, options Options) []InputKey {
+func InputKeys(release *gitops.Object, options Options) []InputKey {
 	var keys []InputKey
 	for _, ref := range referencesOf(release) {
 		mayRead := ref.id.Namespace == release.ID.Namespace || options.AllowCrossNamespace

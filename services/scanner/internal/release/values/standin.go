@@ -6,7 +6,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/secret"
 )
 
@@ -22,7 +22,7 @@ func StandIn(content string, use pawlv1.KeyUse, masker secret.Masker) string {
 		}
 		return string(masker.MaskWhole(layer).JSON())
 	case pawlv1.KeyUse_KEY_USE_VARIABLE:
-		return flux.MaskVariable(content, masker)
+		return gitops.MaskVariable(content, masker)
 	case pawlv1.KeyUse_KEY_USE_TARGET:
 		return targetPathStandIn(content, opaque, masker)
 	default:

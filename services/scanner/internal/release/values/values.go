@@ -7,7 +7,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/secretkey"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/secret"
 )
 
@@ -35,7 +35,7 @@ type Effective struct {
 	// Errors has the problems on which Flux's controller would give up.
 	Errors []*pawlv1.Problem
 	// Inputs are the ConfigMaps and Secrets that were read.
-	Inputs []*flux.Object
+	Inputs []*gitops.Object
 	// InputNames are the names of the inputs that were looked for, whether or not they exist.
 	InputNames []string
 	// AreLive is true if any input was read from the cluster.
@@ -43,7 +43,7 @@ type Effective struct {
 }
 
 // Effective merges the values of a HelmRelease. The keys that only a Secret has are masked.
-func (c *Cache) Effective(release *flux.Object, chartFile ChartFileFunc, options Options) Effective {
+func (c *Cache) Effective(release *gitops.Object, chartFile ChartFileFunc, options Options) Effective {
 	m := c.mergeInputs(release, chartFile, options, &secretkey.Words{})
 	// A Secret from a cluster comes with all its keys masked. Those that another layer has too must be restored for
 	// the two layers to merge, and they are known only after a first pass.

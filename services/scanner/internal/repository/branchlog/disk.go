@@ -14,7 +14,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/cache"
 	"github.com/pawl-dev/pawl/services/internal/config"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/flux"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // Save writes to disk what this process has seen and pushed, for the next command. It does nothing without KeepsOnDisk.
@@ -82,7 +82,7 @@ func (k *Keeper) files() cache.Dir { return cache.Dir(filepath.Join(k.Dir, "bran
 func (k *Keeper) fileName(target config.Target, checkedOut string) string {
 	address := strings.TrimPrefix(target.Repository.GetUrl(), "file://")
 	if !filepath.IsAbs(address) {
-		address = flux.RepositoryAddress(address)
+		address = gitops.RepositoryAddress(address)
 	} else if resolved, err := filepath.EvalSymlinks(address); err == nil {
 		address = resolved
 	}
