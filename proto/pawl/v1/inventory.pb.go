@@ -2261,8 +2261,10 @@ type Pin struct {
 	// The pin's tag is at the end of a whole image reference, so a digest can be appended.
 	TakesDigest bool `protobuf:"varint,18,opt,name=takes_digest,json=takesDigest,proto3" json:"takes_digest,omitempty"`
 	// Set if the pin's bytes are not in git, but in the manifest of this object in a cluster.
-	Live          *LiveObject `protobuf:"bytes,19,opt,name=live,proto3" json:"live,omitempty"`
-	LiveCluster   string      `protobuf:"bytes,20,opt,name=live_cluster,json=liveCluster,proto3" json:"live_cluster,omitempty"`
+	Live        *LiveObject `protobuf:"bytes,19,opt,name=live,proto3" json:"live,omitempty"`
+	LiveCluster string      `protobuf:"bytes,20,opt,name=live_cluster,json=liveCluster,proto3" json:"live_cluster,omitempty"`
+	// How a person gives some clusters a pin of their own. It is set only if pawl split can never do that.
+	SplitByHand   string `protobuf:"bytes,21,opt,name=split_by_hand,json=splitByHand,proto3" json:"split_by_hand,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2433,6 +2435,13 @@ func (x *Pin) GetLive() *LiveObject {
 func (x *Pin) GetLiveCluster() string {
 	if x != nil {
 		return x.LiveCluster
+	}
+	return ""
+}
+
+func (x *Pin) GetSplitByHand() string {
+	if x != nil {
+		return x.SplitByHand
 	}
 	return ""
 }
@@ -3118,7 +3127,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x04kind\x18\x02 \x01(\x0e2\x13.pawl.v1.SourceKindR\x04kind\x12\x10\n" +
 	"\x03url\x18\x03 \x01(\tR\x03url\x12\x18\n" +
 	"\aaddress\x18\x04 \x01(\tR\aaddress\x12\x14\n" +
-	"\x05query\x18\x05 \x01(\tR\x05query\"\xbf\x05\n" +
+	"\x05query\x18\x05 \x01(\tR\x05query\"\xe3\x05\n" +
 	"\x03Pin\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12$\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x10.pawl.v1.PinKindR\x04kind\x12'\n" +
@@ -3143,7 +3152,8 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\fdigest_token\x18\x11 \x01(\tR\vdigestToken\x12!\n" +
 	"\ftakes_digest\x18\x12 \x01(\bR\vtakesDigest\x12'\n" +
 	"\x04live\x18\x13 \x01(\v2\x13.pawl.v1.LiveObjectR\x04live\x12!\n" +
-	"\flive_cluster\x18\x14 \x01(\tR\vliveCluster\"\x8a\x01\n" +
+	"\flive_cluster\x18\x14 \x01(\tR\vliveCluster\x12\"\n" +
+	"\rsplit_by_hand\x18\x15 \x01(\tR\vsplitByHand\"\x8a\x01\n" +
 	"\bAdoption\x12\x14\n" +
 	"\x05range\x18\x01 \x01(\tR\x05range\x12\x1a\n" +
 	"\bobstacle\x18\x02 \x01(\tR\bobstacle\x12#\n" +

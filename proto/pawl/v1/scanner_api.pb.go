@@ -257,8 +257,10 @@ type SharedPin struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Location *Location              `protobuf:"bytes,1,opt,name=location,proto3" json:"location,omitempty"`
 	// Each is NAMESPACE/NAME.
-	Releases      []string `protobuf:"bytes,2,rep,name=releases,proto3" json:"releases,omitempty"`
-	Waves         []string `protobuf:"bytes,3,rep,name=waves,proto3" json:"waves,omitempty"`
+	Releases []string `protobuf:"bytes,2,rep,name=releases,proto3" json:"releases,omitempty"`
+	Waves    []string `protobuf:"bytes,3,rep,name=waves,proto3" json:"waves,omitempty"`
+	// As in Pin.
+	SplitByHand   string `protobuf:"bytes,4,opt,name=split_by_hand,json=splitByHand,proto3" json:"split_by_hand,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -312,6 +314,13 @@ func (x *SharedPin) GetWaves() []string {
 		return x.Waves
 	}
 	return nil
+}
+
+func (x *SharedPin) GetSplitByHand() string {
+	if x != nil {
+		return x.SplitByHand
+	}
+	return ""
 }
 
 type ScanRequest struct {
@@ -1528,11 +1537,12 @@ const file_pawl_v1_scanner_api_proto_rawDesc = "" +
 	" \x01(\tR\tdirectory\";\n" +
 	"\tDraftWave\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
-	"\bclusters\x18\x02 \x03(\tR\bclusters\"l\n" +
+	"\bclusters\x18\x02 \x03(\tR\bclusters\"\x90\x01\n" +
 	"\tSharedPin\x12-\n" +
 	"\blocation\x18\x01 \x01(\v2\x11.pawl.v1.LocationR\blocation\x12\x1a\n" +
 	"\breleases\x18\x02 \x03(\tR\breleases\x12\x14\n" +
-	"\x05waves\x18\x03 \x03(\tR\x05waves\"n\n" +
+	"\x05waves\x18\x03 \x03(\tR\x05waves\x12\"\n" +
+	"\rsplit_by_hand\x18\x04 \x01(\tR\vsplitByHand\"n\n" +
 	"\vScanRequest\x12\x1e\n" +
 	"\n" +
 	"repository\x18\x01 \x01(\tR\n" +

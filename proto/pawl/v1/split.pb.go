@@ -32,6 +32,8 @@ const (
 	SplitMethod_SPLIT_METHOD_PATCH    SplitMethod = 3
 	// An entry of a kustomization's images.
 	SplitMethod_SPLIT_METHOD_IMAGES SplitMethod = 4
+	// A parameter of a template, set in an input of the template's generator.
+	SplitMethod_SPLIT_METHOD_PARAMETER SplitMethod = 5
 )
 
 // Enum value maps for SplitMethod.
@@ -42,6 +44,7 @@ var (
 		2: "SPLIT_METHOD_VARIABLE",
 		3: "SPLIT_METHOD_PATCH",
 		4: "SPLIT_METHOD_IMAGES",
+		5: "SPLIT_METHOD_PARAMETER",
 	}
 	SplitMethod_value = map[string]int32{
 		"SPLIT_METHOD_UNSPECIFIED": 0,
@@ -49,6 +52,7 @@ var (
 		"SPLIT_METHOD_VARIABLE":    2,
 		"SPLIT_METHOD_PATCH":       3,
 		"SPLIT_METHOD_IMAGES":      4,
+		"SPLIT_METHOD_PARAMETER":   5,
 	}
 )
 
@@ -398,13 +402,14 @@ const file_pawl_v1_split_proto_rawDesc = "" +
 	"\x04wave\x18\x01 \x01(\tR\x04wave\x12\x1a\n" +
 	"\bclusters\x18\x02 \x03(\tR\bclusters\x12-\n" +
 	"\blocation\x18\x03 \x01(\v2\x11.pawl.v1.LocationR\blocation\x12,\n" +
-	"\x06method\x18\x04 \x01(\x0e2\x14.pawl.v1.SplitMethodR\x06method*\x8e\x01\n" +
+	"\x06method\x18\x04 \x01(\x0e2\x14.pawl.v1.SplitMethodR\x06method*\xaa\x01\n" +
 	"\vSplitMethod\x12\x1c\n" +
 	"\x18SPLIT_METHOD_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11SPLIT_METHOD_KEPT\x10\x01\x12\x19\n" +
 	"\x15SPLIT_METHOD_VARIABLE\x10\x02\x12\x16\n" +
 	"\x12SPLIT_METHOD_PATCH\x10\x03\x12\x17\n" +
-	"\x13SPLIT_METHOD_IMAGES\x10\x04B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\x13SPLIT_METHOD_IMAGES\x10\x04\x12\x1a\n" +
+	"\x16SPLIT_METHOD_PARAMETER\x10\x05B/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_split_proto_rawDescOnce sync.Once
