@@ -408,8 +408,14 @@ type RenderInput struct {
 	// For a release that is new, these take the place of crd_policy and disable_hooks.
 	InstallCrdPolicy     CRDPolicy `protobuf:"varint,25,opt,name=install_crd_policy,json=installCrdPolicy,proto3,enum=pawl.v1.CRDPolicy" json:"install_crd_policy,omitempty"`
 	InstallDisablesHooks bool      `protobuf:"varint,26,opt,name=install_disables_hooks,json=installDisablesHooks,proto3" json:"install_disables_hooks,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	// Set if Argo CD deploys the release. The fields about Flux's upgrades are then unused.
+	ArgoCd *ArgoCDSync `protobuf:"bytes,40,opt,name=argo_cd,json=argoCd,proto3" json:"argo_cd,omitempty"`
+	// Files in the packaged chart that are layered among the release's own values, lowest first.
+	ChartValuesFiles []*ChartValuesFile `protobuf:"bytes,41,rep,name=chart_values_files,json=chartValuesFiles,proto3" json:"chart_values_files,omitempty"`
+	// Where each of post_renderers is written, for messages. It is empty for the postRenderers of a HelmRelease.
+	PostRendererFiles []string `protobuf:"bytes,42,rep,name=post_renderer_files,json=postRendererFiles,proto3" json:"post_renderer_files,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *RenderInput) Reset() {
@@ -624,6 +630,325 @@ func (x *RenderInput) GetInstallDisablesHooks() bool {
 	return false
 }
 
+func (x *RenderInput) GetArgoCd() *ArgoCDSync {
+	if x != nil {
+		return x.ArgoCd
+	}
+	return nil
+}
+
+func (x *RenderInput) GetChartValuesFiles() []*ChartValuesFile {
+	if x != nil {
+		return x.ChartValuesFiles
+	}
+	return nil
+}
+
+func (x *RenderInput) GetPostRendererFiles() []string {
+	if x != nil {
+		return x.PostRendererFiles
+	}
+	return nil
+}
+
+// ChartValuesFile is a values file inside a packaged chart, which the scanner cannot read with the repository. It
+// overrides the release's values, except for the keys that later_values has.
+type ChartValuesFile struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The path below the chart's folder. It may be a glob pattern.
+	Path          string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	IgnoreMissing bool   `protobuf:"varint,2,opt,name=ignore_missing,json=ignoreMissing,proto3" json:"ignore_missing,omitempty"`
+	// A JSON object with the merge of the layers in git that follow this file. Only its keys are used.
+	LaterValues   []byte `protobuf:"bytes,3,opt,name=later_values,json=laterValues,proto3" json:"later_values,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChartValuesFile) Reset() {
+	*x = ChartValuesFile{}
+	mi := &file_pawl_v1_preflight_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChartValuesFile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChartValuesFile) ProtoMessage() {}
+
+func (x *ChartValuesFile) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_preflight_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChartValuesFile.ProtoReflect.Descriptor instead.
+func (*ChartValuesFile) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ChartValuesFile) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *ChartValuesFile) GetIgnoreMissing() bool {
+	if x != nil {
+		return x.IgnoreMissing
+	}
+	return false
+}
+
+func (x *ChartValuesFile) GetLaterValues() []byte {
+	if x != nil {
+		return x.LaterValues
+	}
+	return nil
+}
+
+// ArgoCDSync is how Argo CD renders a chart and applies its objects.
+type ArgoCDSync struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The minor version of Argo CD, as "3.2". Empty if it is not known.
+	Version string `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
+	// syncPolicy.automated is on.
+	Automated bool `protobuf:"varint,2,opt,name=automated,proto3" json:"automated,omitempty"`
+	// syncPolicy.automated.prune.
+	Prune bool `protobuf:"varint,3,opt,name=prune,proto3" json:"prune,omitempty"`
+	// syncPolicy.syncOptions, as they are written.
+	SyncOptions       []string             `protobuf:"bytes,4,rep,name=sync_options,json=syncOptions,proto3" json:"sync_options,omitempty"`
+	IgnoreDifferences []*IgnoredDifference `protobuf:"bytes,5,rep,name=ignore_differences,json=ignoreDifferences,proto3" json:"ignore_differences,omitempty"`
+	SkipCrds          bool                 `protobuf:"varint,6,opt,name=skip_crds,json=skipCrds,proto3" json:"skip_crds,omitempty"`
+	SkipTests         bool                 `protobuf:"varint,7,opt,name=skip_tests,json=skipTests,proto3" json:"skip_tests,omitempty"`
+	// If these are set, templates see them in place of the cluster's version and APIs.
+	KubeVersion string   `protobuf:"bytes,8,opt,name=kube_version,json=kubeVersion,proto3" json:"kube_version,omitempty"`
+	ApiVersions []string `protobuf:"bytes,9,rep,name=api_versions,json=apiVersions,proto3" json:"api_versions,omitempty"`
+	// .Release.Namespace, if it is not the namespace that the objects are applied to.
+	TemplateNamespace string `protobuf:"bytes,10,opt,name=template_namespace,json=templateNamespace,proto3" json:"template_namespace,omitempty"`
+	// The chart is an entry of kustomize's helmCharts, so its output passes through kustomize.
+	ThroughKustomize bool `protobuf:"varint,11,opt,name=through_kustomize,json=throughKustomize,proto3" json:"through_kustomize,omitempty"`
+	// The entry's skipHooks.
+	SkipHooks     bool `protobuf:"varint,12,opt,name=skip_hooks,json=skipHooks,proto3" json:"skip_hooks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ArgoCDSync) Reset() {
+	*x = ArgoCDSync{}
+	mi := &file_pawl_v1_preflight_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ArgoCDSync) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ArgoCDSync) ProtoMessage() {}
+
+func (x *ArgoCDSync) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_preflight_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ArgoCDSync.ProtoReflect.Descriptor instead.
+func (*ArgoCDSync) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ArgoCDSync) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *ArgoCDSync) GetAutomated() bool {
+	if x != nil {
+		return x.Automated
+	}
+	return false
+}
+
+func (x *ArgoCDSync) GetPrune() bool {
+	if x != nil {
+		return x.Prune
+	}
+	return false
+}
+
+func (x *ArgoCDSync) GetSyncOptions() []string {
+	if x != nil {
+		return x.SyncOptions
+	}
+	return nil
+}
+
+func (x *ArgoCDSync) GetIgnoreDifferences() []*IgnoredDifference {
+	if x != nil {
+		return x.IgnoreDifferences
+	}
+	return nil
+}
+
+func (x *ArgoCDSync) GetSkipCrds() bool {
+	if x != nil {
+		return x.SkipCrds
+	}
+	return false
+}
+
+func (x *ArgoCDSync) GetSkipTests() bool {
+	if x != nil {
+		return x.SkipTests
+	}
+	return false
+}
+
+func (x *ArgoCDSync) GetKubeVersion() string {
+	if x != nil {
+		return x.KubeVersion
+	}
+	return ""
+}
+
+func (x *ArgoCDSync) GetApiVersions() []string {
+	if x != nil {
+		return x.ApiVersions
+	}
+	return nil
+}
+
+func (x *ArgoCDSync) GetTemplateNamespace() string {
+	if x != nil {
+		return x.TemplateNamespace
+	}
+	return ""
+}
+
+func (x *ArgoCDSync) GetThroughKustomize() bool {
+	if x != nil {
+		return x.ThroughKustomize
+	}
+	return false
+}
+
+func (x *ArgoCDSync) GetSkipHooks() bool {
+	if x != nil {
+		return x.SkipHooks
+	}
+	return false
+}
+
+// IgnoredDifference is an entry of an Application's ignoreDifferences.
+type IgnoredDifference struct {
+	state                 protoimpl.MessageState `protogen:"open.v1"`
+	Group                 string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	Kind                  string                 `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	Name                  string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	Namespace             string                 `protobuf:"bytes,4,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	JsonPointers          []string               `protobuf:"bytes,5,rep,name=json_pointers,json=jsonPointers,proto3" json:"json_pointers,omitempty"`
+	JqPathExpressions     []string               `protobuf:"bytes,6,rep,name=jq_path_expressions,json=jqPathExpressions,proto3" json:"jq_path_expressions,omitempty"`
+	ManagedFieldsManagers []string               `protobuf:"bytes,7,rep,name=managed_fields_managers,json=managedFieldsManagers,proto3" json:"managed_fields_managers,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
+}
+
+func (x *IgnoredDifference) Reset() {
+	*x = IgnoredDifference{}
+	mi := &file_pawl_v1_preflight_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IgnoredDifference) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IgnoredDifference) ProtoMessage() {}
+
+func (x *IgnoredDifference) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_preflight_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IgnoredDifference.ProtoReflect.Descriptor instead.
+func (*IgnoredDifference) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *IgnoredDifference) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *IgnoredDifference) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *IgnoredDifference) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *IgnoredDifference) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *IgnoredDifference) GetJsonPointers() []string {
+	if x != nil {
+		return x.JsonPointers
+	}
+	return nil
+}
+
+func (x *IgnoredDifference) GetJqPathExpressions() []string {
+	if x != nil {
+		return x.JqPathExpressions
+	}
+	return nil
+}
+
+func (x *IgnoredDifference) GetManagedFieldsManagers() []string {
+	if x != nil {
+		return x.ManagedFieldsManagers
+	}
+	return nil
+}
+
 // OCIRepository is the settings of an OCIRepository that decide what Flux takes from an artifact.
 type OCIRepository struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -635,7 +960,7 @@ type OCIRepository struct {
 
 func (x *OCIRepository) Reset() {
 	*x = OCIRepository{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[1]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -647,7 +972,7 @@ func (x *OCIRepository) String() string {
 func (*OCIRepository) ProtoMessage() {}
 
 func (x *OCIRepository) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[1]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -660,7 +985,7 @@ func (x *OCIRepository) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OCIRepository.ProtoReflect.Descriptor instead.
 func (*OCIRepository) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{1}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *OCIRepository) GetLayerMediaType() string {
@@ -685,7 +1010,7 @@ type OCIArtifact struct {
 
 func (x *OCIArtifact) Reset() {
 	*x = OCIArtifact{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[2]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -697,7 +1022,7 @@ func (x *OCIArtifact) String() string {
 func (*OCIArtifact) ProtoMessage() {}
 
 func (x *OCIArtifact) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[2]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -710,7 +1035,7 @@ func (x *OCIArtifact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OCIArtifact.ProtoReflect.Descriptor instead.
 func (*OCIArtifact) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{2}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *OCIArtifact) GetTag() string {
@@ -748,7 +1073,7 @@ type ReleaseDetail struct {
 
 func (x *ReleaseDetail) Reset() {
 	*x = ReleaseDetail{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[3]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -760,7 +1085,7 @@ func (x *ReleaseDetail) String() string {
 func (*ReleaseDetail) ProtoMessage() {}
 
 func (x *ReleaseDetail) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[3]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -773,7 +1098,7 @@ func (x *ReleaseDetail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseDetail.ProtoReflect.Descriptor instead.
 func (*ReleaseDetail) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ReleaseDetail) GetRenderInput() *RenderInput {
@@ -818,7 +1143,7 @@ type MovingValue struct {
 
 func (x *MovingValue) Reset() {
 	*x = MovingValue{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[4]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -830,7 +1155,7 @@ func (x *MovingValue) String() string {
 func (*MovingValue) ProtoMessage() {}
 
 func (x *MovingValue) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[4]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -843,7 +1168,7 @@ func (x *MovingValue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MovingValue.ProtoReflect.Descriptor instead.
 func (*MovingValue) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *MovingValue) GetKeys() []string {
@@ -880,7 +1205,7 @@ type IntendedImage struct {
 
 func (x *IntendedImage) Reset() {
 	*x = IntendedImage{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[5]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -892,7 +1217,7 @@ func (x *IntendedImage) String() string {
 func (*IntendedImage) ProtoMessage() {}
 
 func (x *IntendedImage) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[5]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -905,7 +1230,7 @@ func (x *IntendedImage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IntendedImage.ProtoReflect.Descriptor instead.
 func (*IntendedImage) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *IntendedImage) GetPinId() string {
@@ -966,7 +1291,7 @@ type ArchiveRequest struct {
 
 func (x *ArchiveRequest) Reset() {
 	*x = ArchiveRequest{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[6]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -978,7 +1303,7 @@ func (x *ArchiveRequest) String() string {
 func (*ArchiveRequest) ProtoMessage() {}
 
 func (x *ArchiveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[6]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -991,7 +1316,7 @@ func (x *ArchiveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArchiveRequest.ProtoReflect.Descriptor instead.
 func (*ArchiveRequest) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ArchiveRequest) GetId() string {
@@ -1102,7 +1427,7 @@ type PinnedArchives struct {
 
 func (x *PinnedArchives) Reset() {
 	*x = PinnedArchives{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[7]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1114,7 +1439,7 @@ func (x *PinnedArchives) String() string {
 func (*PinnedArchives) ProtoMessage() {}
 
 func (x *PinnedArchives) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[7]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1127,7 +1452,7 @@ func (x *PinnedArchives) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinnedArchives.ProtoReflect.Descriptor instead.
 func (*PinnedArchives) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PinnedArchives) GetArchives() []*ArchiveRequest {
@@ -1152,7 +1477,7 @@ type CachedArchive struct {
 
 func (x *CachedArchive) Reset() {
 	*x = CachedArchive{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[8]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1164,7 +1489,7 @@ func (x *CachedArchive) String() string {
 func (*CachedArchive) ProtoMessage() {}
 
 func (x *CachedArchive) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[8]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1177,7 +1502,7 @@ func (x *CachedArchive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CachedArchive.ProtoReflect.Descriptor instead.
 func (*CachedArchive) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{8}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CachedArchive) GetContent() []byte {
@@ -1236,7 +1561,7 @@ type ArchiveHead struct {
 
 func (x *ArchiveHead) Reset() {
 	*x = ArchiveHead{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[9]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1248,7 +1573,7 @@ func (x *ArchiveHead) String() string {
 func (*ArchiveHead) ProtoMessage() {}
 
 func (x *ArchiveHead) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[9]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1261,7 +1586,7 @@ func (x *ArchiveHead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArchiveHead.ProtoReflect.Descriptor instead.
 func (*ArchiveHead) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ArchiveHead) GetSweep() uint64 {
@@ -1358,7 +1683,7 @@ type Archive struct {
 
 func (x *Archive) Reset() {
 	*x = Archive{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1370,7 +1695,7 @@ func (x *Archive) String() string {
 func (*Archive) ProtoMessage() {}
 
 func (x *Archive) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[10]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1383,7 +1708,7 @@ func (x *Archive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Archive.ProtoReflect.Descriptor instead.
 func (*Archive) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Archive) GetContent() []byte {
@@ -1409,7 +1734,7 @@ type PreflightJob struct {
 
 func (x *PreflightJob) Reset() {
 	*x = PreflightJob{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[11]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1421,7 +1746,7 @@ func (x *PreflightJob) String() string {
 func (*PreflightJob) ProtoMessage() {}
 
 func (x *PreflightJob) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[11]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1434,7 +1759,7 @@ func (x *PreflightJob) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreflightJob.ProtoReflect.Descriptor instead.
 func (*PreflightJob) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PreflightJob) GetCurrentBlob() string {
@@ -1496,7 +1821,7 @@ type PreflightCase struct {
 
 func (x *PreflightCase) Reset() {
 	*x = PreflightCase{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[12]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1508,7 +1833,7 @@ func (x *PreflightCase) String() string {
 func (*PreflightCase) ProtoMessage() {}
 
 func (x *PreflightCase) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[12]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1521,7 +1846,7 @@ func (x *PreflightCase) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreflightCase.ProtoReflect.Descriptor instead.
 func (*PreflightCase) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PreflightCase) GetKey() string {
@@ -1652,7 +1977,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[13]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1664,7 +1989,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[13]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1677,7 +2002,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{13}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Verdict) GetFindings() []*Finding {
@@ -1801,7 +2126,7 @@ type AssumedImage struct {
 
 func (x *AssumedImage) Reset() {
 	*x = AssumedImage{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[14]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1813,7 +2138,7 @@ func (x *AssumedImage) String() string {
 func (*AssumedImage) ProtoMessage() {}
 
 func (x *AssumedImage) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[14]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1826,7 +2151,7 @@ func (x *AssumedImage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AssumedImage.ProtoReflect.Descriptor instead.
 func (*AssumedImage) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{14}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AssumedImage) GetRepository() string {
@@ -1868,7 +2193,7 @@ type Verdicts struct {
 
 func (x *Verdicts) Reset() {
 	*x = Verdicts{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[15]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1880,7 +2205,7 @@ func (x *Verdicts) String() string {
 func (*Verdicts) ProtoMessage() {}
 
 func (x *Verdicts) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[15]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1893,7 +2218,7 @@ func (x *Verdicts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdicts.ProtoReflect.Descriptor instead.
 func (*Verdicts) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{15}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Verdicts) GetByKey() map[string]*Verdict {
@@ -1919,7 +2244,7 @@ type ReleaseNotes struct {
 
 func (x *ReleaseNotes) Reset() {
 	*x = ReleaseNotes{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[16]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1931,7 +2256,7 @@ func (x *ReleaseNotes) String() string {
 func (*ReleaseNotes) ProtoMessage() {}
 
 func (x *ReleaseNotes) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[16]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1944,7 +2269,7 @@ func (x *ReleaseNotes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseNotes.ProtoReflect.Descriptor instead.
 func (*ReleaseNotes) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{16}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ReleaseNotes) GetName() string {
@@ -1998,7 +2323,7 @@ type ResourceDiff struct {
 
 func (x *ResourceDiff) Reset() {
 	*x = ResourceDiff{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[17]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2010,7 +2335,7 @@ func (x *ResourceDiff) String() string {
 func (*ResourceDiff) ProtoMessage() {}
 
 func (x *ResourceDiff) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[17]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2023,7 +2348,7 @@ func (x *ResourceDiff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceDiff.ProtoReflect.Descriptor instead.
 func (*ResourceDiff) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{17}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ResourceDiff) GetKind() string {
@@ -2087,7 +2412,7 @@ type Comparison struct {
 
 func (x *Comparison) Reset() {
 	*x = Comparison{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[18]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2099,7 +2424,7 @@ func (x *Comparison) String() string {
 func (*Comparison) ProtoMessage() {}
 
 func (x *Comparison) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[18]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2112,7 +2437,7 @@ func (x *Comparison) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Comparison.ProtoReflect.Descriptor instead.
 func (*Comparison) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{18}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Comparison) GetRelease() *ReleaseRef {
@@ -2211,7 +2536,7 @@ type AnnouncedUpdates struct {
 
 func (x *AnnouncedUpdates) Reset() {
 	*x = AnnouncedUpdates{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[19]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2223,7 +2548,7 @@ func (x *AnnouncedUpdates) String() string {
 func (*AnnouncedUpdates) ProtoMessage() {}
 
 func (x *AnnouncedUpdates) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[19]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2236,7 +2561,7 @@ func (x *AnnouncedUpdates) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnnouncedUpdates.ProtoReflect.Descriptor instead.
 func (*AnnouncedUpdates) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{19}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *AnnouncedUpdates) GetBlocked() map[string]string {
@@ -2257,8 +2582,7 @@ var File_pawl_v1_preflight_proto protoreflect.FileDescriptor
 
 const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\n" +
-	"\x17pawl/v1/preflight.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/custom.proto\x1a\x16pawl/v1/decision.proto\x1a\x11pawl/v1/fix.proto\x1a\x17pawl/v1/inventory.proto\x1a\x13pawl/v1/notes.proto\x1a\x18pawl/v1/value_edit.proto\x1a\x14pawl/v1/values.proto\"\xb7\n" +
-	"\n" +
+	"\x17pawl/v1/preflight.proto\x12\apawl.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14pawl/v1/custom.proto\x1a\x16pawl/v1/decision.proto\x1a\x11pawl/v1/fix.proto\x1a\x17pawl/v1/inventory.proto\x1a\x13pawl/v1/notes.proto\x1a\x18pawl/v1/value_edit.proto\x1a\x14pawl/v1/values.proto\"\xdd\v\n" +
 	"\vRenderInput\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x16\n" +
@@ -2288,13 +2612,45 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\x0eoci_repository\x18\x17 \x01(\v2\x16.pawl.v1.OCIRepositoryR\rociRepository\x123\n" +
 	"\x16has_default_crd_policy\x18\x18 \x01(\bR\x13hasDefaultCrdPolicy\x12@\n" +
 	"\x12install_crd_policy\x18\x19 \x01(\x0e2\x12.pawl.v1.CRDPolicyR\x10installCrdPolicy\x124\n" +
-	"\x16install_disables_hooks\x18\x1a \x01(\bR\x14installDisablesHooks\x1a?\n" +
+	"\x16install_disables_hooks\x18\x1a \x01(\bR\x14installDisablesHooks\x12,\n" +
+	"\aargo_cd\x18( \x01(\v2\x13.pawl.v1.ArgoCDSyncR\x06argoCd\x12F\n" +
+	"\x12chart_values_files\x18) \x03(\v2\x18.pawl.v1.ChartValuesFileR\x10chartValuesFiles\x12.\n" +
+	"\x13post_renderer_files\x18* \x03(\tR\x11postRendererFiles\x1a?\n" +
 	"\x11CommonLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aD\n" +
 	"\x16CommonAnnotationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"9\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"o\n" +
+	"\x0fChartValuesFile\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12%\n" +
+	"\x0eignore_missing\x18\x02 \x01(\bR\rignoreMissing\x12!\n" +
+	"\flater_values\x18\x03 \x01(\fR\vlaterValues\"\xc5\x03\n" +
+	"\n" +
+	"ArgoCDSync\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\tR\aversion\x12\x1c\n" +
+	"\tautomated\x18\x02 \x01(\bR\tautomated\x12\x14\n" +
+	"\x05prune\x18\x03 \x01(\bR\x05prune\x12!\n" +
+	"\fsync_options\x18\x04 \x03(\tR\vsyncOptions\x12I\n" +
+	"\x12ignore_differences\x18\x05 \x03(\v2\x1a.pawl.v1.IgnoredDifferenceR\x11ignoreDifferences\x12\x1b\n" +
+	"\tskip_crds\x18\x06 \x01(\bR\bskipCrds\x12\x1d\n" +
+	"\n" +
+	"skip_tests\x18\a \x01(\bR\tskipTests\x12!\n" +
+	"\fkube_version\x18\b \x01(\tR\vkubeVersion\x12!\n" +
+	"\fapi_versions\x18\t \x03(\tR\vapiVersions\x12-\n" +
+	"\x12template_namespace\x18\n" +
+	" \x01(\tR\x11templateNamespace\x12+\n" +
+	"\x11through_kustomize\x18\v \x01(\bR\x10throughKustomize\x12\x1d\n" +
+	"\n" +
+	"skip_hooks\x18\f \x01(\bR\tskipHooks\"\xfc\x01\n" +
+	"\x11IgnoredDifference\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12\x1c\n" +
+	"\tnamespace\x18\x04 \x01(\tR\tnamespace\x12#\n" +
+	"\rjson_pointers\x18\x05 \x03(\tR\fjsonPointers\x12.\n" +
+	"\x13jq_path_expressions\x18\x06 \x03(\tR\x11jqPathExpressions\x126\n" +
+	"\x17managed_fields_managers\x18\a \x03(\tR\x15managedFieldsManagers\"9\n" +
 	"\rOCIRepository\x12(\n" +
 	"\x10layer_media_type\x18\x01 \x01(\tR\x0elayerMediaType\"l\n" +
 	"\vOCIArtifact\x12\x10\n" +
@@ -2502,7 +2858,7 @@ func file_pawl_v1_preflight_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_preflight_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_pawl_v1_preflight_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_pawl_v1_preflight_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_pawl_v1_preflight_proto_goTypes = []any{
 	(CRDPolicy)(0),                // 0: pawl.v1.CRDPolicy
 	(ServerSideApply)(0),          // 1: pawl.v1.ServerSideApply
@@ -2511,113 +2867,119 @@ var file_pawl_v1_preflight_proto_goTypes = []any{
 	(FixWork)(0),                  // 4: pawl.v1.FixWork
 	(ResourceChange)(0),           // 5: pawl.v1.ResourceChange
 	(*RenderInput)(nil),           // 6: pawl.v1.RenderInput
-	(*OCIRepository)(nil),         // 7: pawl.v1.OCIRepository
-	(*OCIArtifact)(nil),           // 8: pawl.v1.OCIArtifact
-	(*ReleaseDetail)(nil),         // 9: pawl.v1.ReleaseDetail
-	(*MovingValue)(nil),           // 10: pawl.v1.MovingValue
-	(*IntendedImage)(nil),         // 11: pawl.v1.IntendedImage
-	(*ArchiveRequest)(nil),        // 12: pawl.v1.ArchiveRequest
-	(*PinnedArchives)(nil),        // 13: pawl.v1.PinnedArchives
-	(*CachedArchive)(nil),         // 14: pawl.v1.CachedArchive
-	(*ArchiveHead)(nil),           // 15: pawl.v1.ArchiveHead
-	(*Archive)(nil),               // 16: pawl.v1.Archive
-	(*PreflightJob)(nil),          // 17: pawl.v1.PreflightJob
-	(*PreflightCase)(nil),         // 18: pawl.v1.PreflightCase
-	(*Verdict)(nil),               // 19: pawl.v1.Verdict
-	(*AssumedImage)(nil),          // 20: pawl.v1.AssumedImage
-	(*Verdicts)(nil),              // 21: pawl.v1.Verdicts
-	(*ReleaseNotes)(nil),          // 22: pawl.v1.ReleaseNotes
-	(*ResourceDiff)(nil),          // 23: pawl.v1.ResourceDiff
-	(*Comparison)(nil),            // 24: pawl.v1.Comparison
-	(*AnnouncedUpdates)(nil),      // 25: pawl.v1.AnnouncedUpdates
-	nil,                           // 26: pawl.v1.RenderInput.CommonLabelsEntry
-	nil,                           // 27: pawl.v1.RenderInput.CommonAnnotationsEntry
-	nil,                           // 28: pawl.v1.ReleaseDetail.TokensEntry
-	nil,                           // 29: pawl.v1.Verdicts.ByKeyEntry
-	nil,                           // 30: pawl.v1.AnnouncedUpdates.BlockedEntry
-	nil,                           // 31: pawl.v1.AnnouncedUpdates.FailedEntry
-	(*ValueOrigin)(nil),           // 32: pawl.v1.ValueOrigin
-	(*Source)(nil),                // 33: pawl.v1.Source
-	(PinField)(0),                 // 34: pawl.v1.PinField
-	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
-	(*Verification)(nil),          // 36: pawl.v1.Verification
-	(*Cluster)(nil),               // 37: pawl.v1.Cluster
-	(*Reference)(nil),             // 38: pawl.v1.Reference
-	(*KindsAnswer)(nil),           // 39: pawl.v1.KindsAnswer
-	(*KindsQuery)(nil),            // 40: pawl.v1.KindsQuery
-	(*Finding)(nil),               // 41: pawl.v1.Finding
-	(*Survey)(nil),                // 42: pawl.v1.Survey
-	(*FixSearch)(nil),             // 43: pawl.v1.FixSearch
-	(*FixProof)(nil),              // 44: pawl.v1.FixProof
-	(*ValuePath)(nil),             // 45: pawl.v1.ValuePath
-	(*NotesRequest)(nil),          // 46: pawl.v1.NotesRequest
-	(*ReleaseRef)(nil),            // 47: pawl.v1.ReleaseRef
-	(*Location)(nil),              // 48: pawl.v1.Location
-	(Preflight)(0),                // 49: pawl.v1.Preflight
-	(*Fix)(nil),                   // 50: pawl.v1.Fix
+	(*ChartValuesFile)(nil),       // 7: pawl.v1.ChartValuesFile
+	(*ArgoCDSync)(nil),            // 8: pawl.v1.ArgoCDSync
+	(*IgnoredDifference)(nil),     // 9: pawl.v1.IgnoredDifference
+	(*OCIRepository)(nil),         // 10: pawl.v1.OCIRepository
+	(*OCIArtifact)(nil),           // 11: pawl.v1.OCIArtifact
+	(*ReleaseDetail)(nil),         // 12: pawl.v1.ReleaseDetail
+	(*MovingValue)(nil),           // 13: pawl.v1.MovingValue
+	(*IntendedImage)(nil),         // 14: pawl.v1.IntendedImage
+	(*ArchiveRequest)(nil),        // 15: pawl.v1.ArchiveRequest
+	(*PinnedArchives)(nil),        // 16: pawl.v1.PinnedArchives
+	(*CachedArchive)(nil),         // 17: pawl.v1.CachedArchive
+	(*ArchiveHead)(nil),           // 18: pawl.v1.ArchiveHead
+	(*Archive)(nil),               // 19: pawl.v1.Archive
+	(*PreflightJob)(nil),          // 20: pawl.v1.PreflightJob
+	(*PreflightCase)(nil),         // 21: pawl.v1.PreflightCase
+	(*Verdict)(nil),               // 22: pawl.v1.Verdict
+	(*AssumedImage)(nil),          // 23: pawl.v1.AssumedImage
+	(*Verdicts)(nil),              // 24: pawl.v1.Verdicts
+	(*ReleaseNotes)(nil),          // 25: pawl.v1.ReleaseNotes
+	(*ResourceDiff)(nil),          // 26: pawl.v1.ResourceDiff
+	(*Comparison)(nil),            // 27: pawl.v1.Comparison
+	(*AnnouncedUpdates)(nil),      // 28: pawl.v1.AnnouncedUpdates
+	nil,                           // 29: pawl.v1.RenderInput.CommonLabelsEntry
+	nil,                           // 30: pawl.v1.RenderInput.CommonAnnotationsEntry
+	nil,                           // 31: pawl.v1.ReleaseDetail.TokensEntry
+	nil,                           // 32: pawl.v1.Verdicts.ByKeyEntry
+	nil,                           // 33: pawl.v1.AnnouncedUpdates.BlockedEntry
+	nil,                           // 34: pawl.v1.AnnouncedUpdates.FailedEntry
+	(*ValueOrigin)(nil),           // 35: pawl.v1.ValueOrigin
+	(*Source)(nil),                // 36: pawl.v1.Source
+	(PinField)(0),                 // 37: pawl.v1.PinField
+	(*timestamppb.Timestamp)(nil), // 38: google.protobuf.Timestamp
+	(*Verification)(nil),          // 39: pawl.v1.Verification
+	(*Cluster)(nil),               // 40: pawl.v1.Cluster
+	(*Reference)(nil),             // 41: pawl.v1.Reference
+	(*KindsAnswer)(nil),           // 42: pawl.v1.KindsAnswer
+	(*KindsQuery)(nil),            // 43: pawl.v1.KindsQuery
+	(*Finding)(nil),               // 44: pawl.v1.Finding
+	(*Survey)(nil),                // 45: pawl.v1.Survey
+	(*FixSearch)(nil),             // 46: pawl.v1.FixSearch
+	(*FixProof)(nil),              // 47: pawl.v1.FixProof
+	(*ValuePath)(nil),             // 48: pawl.v1.ValuePath
+	(*NotesRequest)(nil),          // 49: pawl.v1.NotesRequest
+	(*ReleaseRef)(nil),            // 50: pawl.v1.ReleaseRef
+	(*Location)(nil),              // 51: pawl.v1.Location
+	(Preflight)(0),                // 52: pawl.v1.Preflight
+	(*Fix)(nil),                   // 53: pawl.v1.Fix
 }
 var file_pawl_v1_preflight_proto_depIdxs = []int32{
 	0,  // 0: pawl.v1.RenderInput.crd_policy:type_name -> pawl.v1.CRDPolicy
 	1,  // 1: pawl.v1.RenderInput.server_side_apply:type_name -> pawl.v1.ServerSideApply
 	2,  // 2: pawl.v1.RenderInput.post_render_strategy:type_name -> pawl.v1.PostRenderStrategy
-	26, // 3: pawl.v1.RenderInput.common_labels:type_name -> pawl.v1.RenderInput.CommonLabelsEntry
-	27, // 4: pawl.v1.RenderInput.common_annotations:type_name -> pawl.v1.RenderInput.CommonAnnotationsEntry
-	7,  // 5: pawl.v1.RenderInput.oci_repository:type_name -> pawl.v1.OCIRepository
+	29, // 3: pawl.v1.RenderInput.common_labels:type_name -> pawl.v1.RenderInput.CommonLabelsEntry
+	30, // 4: pawl.v1.RenderInput.common_annotations:type_name -> pawl.v1.RenderInput.CommonAnnotationsEntry
+	10, // 5: pawl.v1.RenderInput.oci_repository:type_name -> pawl.v1.OCIRepository
 	0,  // 6: pawl.v1.RenderInput.install_crd_policy:type_name -> pawl.v1.CRDPolicy
-	6,  // 7: pawl.v1.ReleaseDetail.render_input:type_name -> pawl.v1.RenderInput
-	32, // 8: pawl.v1.ReleaseDetail.origins:type_name -> pawl.v1.ValueOrigin
-	10, // 9: pawl.v1.ReleaseDetail.moving:type_name -> pawl.v1.MovingValue
-	28, // 10: pawl.v1.ReleaseDetail.tokens:type_name -> pawl.v1.ReleaseDetail.TokensEntry
-	33, // 11: pawl.v1.ArchiveRequest.source:type_name -> pawl.v1.Source
-	34, // 12: pawl.v1.ArchiveRequest.field:type_name -> pawl.v1.PinField
-	35, // 13: pawl.v1.ArchiveRequest.served_after:type_name -> google.protobuf.Timestamp
-	36, // 14: pawl.v1.ArchiveRequest.verification:type_name -> pawl.v1.Verification
-	12, // 15: pawl.v1.PinnedArchives.archives:type_name -> pawl.v1.ArchiveRequest
-	8,  // 16: pawl.v1.CachedArchive.artifact:type_name -> pawl.v1.OCIArtifact
-	3,  // 17: pawl.v1.ArchiveHead.error_kind:type_name -> pawl.v1.ArchiveError
-	35, // 18: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
-	35, // 19: pawl.v1.ArchiveHead.served_after:type_name -> google.protobuf.Timestamp
-	35, // 20: pawl.v1.ArchiveHead.unpinned_at:type_name -> google.protobuf.Timestamp
-	8,  // 21: pawl.v1.ArchiveHead.artifact:type_name -> pawl.v1.OCIArtifact
-	35, // 22: pawl.v1.ArchiveHead.unsigned_since:type_name -> google.protobuf.Timestamp
-	18, // 23: pawl.v1.PreflightJob.cases:type_name -> pawl.v1.PreflightCase
-	6,  // 24: pawl.v1.PreflightCase.current:type_name -> pawl.v1.RenderInput
-	6,  // 25: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.RenderInput
-	37, // 26: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
-	11, // 27: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
-	38, // 28: pawl.v1.PreflightCase.references:type_name -> pawl.v1.Reference
-	39, // 29: pawl.v1.PreflightCase.kinds_answer:type_name -> pawl.v1.KindsAnswer
-	40, // 30: pawl.v1.PreflightCase.survey:type_name -> pawl.v1.KindsQuery
-	8,  // 31: pawl.v1.PreflightCase.current_artifact:type_name -> pawl.v1.OCIArtifact
-	8,  // 32: pawl.v1.PreflightCase.candidate_artifact:type_name -> pawl.v1.OCIArtifact
-	4,  // 33: pawl.v1.PreflightCase.fix_work:type_name -> pawl.v1.FixWork
-	41, // 34: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
-	23, // 35: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
-	22, // 36: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
-	20, // 37: pawl.v1.Verdict.assumed_images:type_name -> pawl.v1.AssumedImage
-	40, // 38: pawl.v1.Verdict.kinds_query:type_name -> pawl.v1.KindsQuery
-	42, // 39: pawl.v1.Verdict.survey:type_name -> pawl.v1.Survey
-	43, // 40: pawl.v1.Verdict.fix_search:type_name -> pawl.v1.FixSearch
-	44, // 41: pawl.v1.Verdict.fix_proof:type_name -> pawl.v1.FixProof
-	45, // 42: pawl.v1.Verdict.superseded_values:type_name -> pawl.v1.ValuePath
-	41, // 43: pawl.v1.AssumedImage.finding:type_name -> pawl.v1.Finding
-	29, // 44: pawl.v1.Verdicts.by_key:type_name -> pawl.v1.Verdicts.ByKeyEntry
-	46, // 45: pawl.v1.ReleaseNotes.request:type_name -> pawl.v1.NotesRequest
-	5,  // 46: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
-	47, // 47: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
-	48, // 48: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
-	49, // 49: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
-	41, // 50: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
-	23, // 51: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
-	50, // 52: pawl.v1.Comparison.fix:type_name -> pawl.v1.Fix
-	30, // 53: pawl.v1.AnnouncedUpdates.blocked:type_name -> pawl.v1.AnnouncedUpdates.BlockedEntry
-	31, // 54: pawl.v1.AnnouncedUpdates.failed:type_name -> pawl.v1.AnnouncedUpdates.FailedEntry
-	19, // 55: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
-	56, // [56:56] is the sub-list for method output_type
-	56, // [56:56] is the sub-list for method input_type
-	56, // [56:56] is the sub-list for extension type_name
-	56, // [56:56] is the sub-list for extension extendee
-	0,  // [0:56] is the sub-list for field type_name
+	8,  // 7: pawl.v1.RenderInput.argo_cd:type_name -> pawl.v1.ArgoCDSync
+	7,  // 8: pawl.v1.RenderInput.chart_values_files:type_name -> pawl.v1.ChartValuesFile
+	9,  // 9: pawl.v1.ArgoCDSync.ignore_differences:type_name -> pawl.v1.IgnoredDifference
+	6,  // 10: pawl.v1.ReleaseDetail.render_input:type_name -> pawl.v1.RenderInput
+	35, // 11: pawl.v1.ReleaseDetail.origins:type_name -> pawl.v1.ValueOrigin
+	13, // 12: pawl.v1.ReleaseDetail.moving:type_name -> pawl.v1.MovingValue
+	31, // 13: pawl.v1.ReleaseDetail.tokens:type_name -> pawl.v1.ReleaseDetail.TokensEntry
+	36, // 14: pawl.v1.ArchiveRequest.source:type_name -> pawl.v1.Source
+	37, // 15: pawl.v1.ArchiveRequest.field:type_name -> pawl.v1.PinField
+	38, // 16: pawl.v1.ArchiveRequest.served_after:type_name -> google.protobuf.Timestamp
+	39, // 17: pawl.v1.ArchiveRequest.verification:type_name -> pawl.v1.Verification
+	15, // 18: pawl.v1.PinnedArchives.archives:type_name -> pawl.v1.ArchiveRequest
+	11, // 19: pawl.v1.CachedArchive.artifact:type_name -> pawl.v1.OCIArtifact
+	3,  // 20: pawl.v1.ArchiveHead.error_kind:type_name -> pawl.v1.ArchiveError
+	38, // 21: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
+	38, // 22: pawl.v1.ArchiveHead.served_after:type_name -> google.protobuf.Timestamp
+	38, // 23: pawl.v1.ArchiveHead.unpinned_at:type_name -> google.protobuf.Timestamp
+	11, // 24: pawl.v1.ArchiveHead.artifact:type_name -> pawl.v1.OCIArtifact
+	38, // 25: pawl.v1.ArchiveHead.unsigned_since:type_name -> google.protobuf.Timestamp
+	21, // 26: pawl.v1.PreflightJob.cases:type_name -> pawl.v1.PreflightCase
+	6,  // 27: pawl.v1.PreflightCase.current:type_name -> pawl.v1.RenderInput
+	6,  // 28: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.RenderInput
+	40, // 29: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
+	14, // 30: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
+	41, // 31: pawl.v1.PreflightCase.references:type_name -> pawl.v1.Reference
+	42, // 32: pawl.v1.PreflightCase.kinds_answer:type_name -> pawl.v1.KindsAnswer
+	43, // 33: pawl.v1.PreflightCase.survey:type_name -> pawl.v1.KindsQuery
+	11, // 34: pawl.v1.PreflightCase.current_artifact:type_name -> pawl.v1.OCIArtifact
+	11, // 35: pawl.v1.PreflightCase.candidate_artifact:type_name -> pawl.v1.OCIArtifact
+	4,  // 36: pawl.v1.PreflightCase.fix_work:type_name -> pawl.v1.FixWork
+	44, // 37: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
+	26, // 38: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
+	25, // 39: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
+	23, // 40: pawl.v1.Verdict.assumed_images:type_name -> pawl.v1.AssumedImage
+	43, // 41: pawl.v1.Verdict.kinds_query:type_name -> pawl.v1.KindsQuery
+	45, // 42: pawl.v1.Verdict.survey:type_name -> pawl.v1.Survey
+	46, // 43: pawl.v1.Verdict.fix_search:type_name -> pawl.v1.FixSearch
+	47, // 44: pawl.v1.Verdict.fix_proof:type_name -> pawl.v1.FixProof
+	48, // 45: pawl.v1.Verdict.superseded_values:type_name -> pawl.v1.ValuePath
+	44, // 46: pawl.v1.AssumedImage.finding:type_name -> pawl.v1.Finding
+	32, // 47: pawl.v1.Verdicts.by_key:type_name -> pawl.v1.Verdicts.ByKeyEntry
+	49, // 48: pawl.v1.ReleaseNotes.request:type_name -> pawl.v1.NotesRequest
+	5,  // 49: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
+	50, // 50: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
+	51, // 51: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
+	52, // 52: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
+	44, // 53: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
+	26, // 54: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
+	53, // 55: pawl.v1.Comparison.fix:type_name -> pawl.v1.Fix
+	33, // 56: pawl.v1.AnnouncedUpdates.blocked:type_name -> pawl.v1.AnnouncedUpdates.BlockedEntry
+	34, // 57: pawl.v1.AnnouncedUpdates.failed:type_name -> pawl.v1.AnnouncedUpdates.FailedEntry
+	22, // 58: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
+	59, // [59:59] is the sub-list for method output_type
+	59, // [59:59] is the sub-list for method input_type
+	59, // [59:59] is the sub-list for extension type_name
+	59, // [59:59] is the sub-list for extension extendee
+	0,  // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_preflight_proto_init() }
@@ -2638,7 +3000,7 @@ func file_pawl_v1_preflight_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_preflight_proto_rawDesc), len(file_pawl_v1_preflight_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   26,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
