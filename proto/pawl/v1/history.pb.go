@@ -613,6 +613,8 @@ type Deployment struct {
 	// The files in which a single scalar holds the version and the digest. Each is empty if no single scalar does.
 	VersionFile string `protobuf:"bytes,9,opt,name=version_file,json=versionFile,proto3" json:"version_file,omitempty"`
 	DigestFile  string `protobuf:"bytes,10,opt,name=digest_file,json=digestFile,proto3" json:"digest_file,omitempty"`
+	// The line of that scalar in version_file. Set only in the build of an old commit.
+	VersionLine int32 `protobuf:"varint,14,opt,name=version_line,json=versionLine,proto3" json:"version_line,omitempty"`
 	// The pin of the deployment. Set only for the tip.
 	PinId string `protobuf:"bytes,11,opt,name=pin_id,json=pinId,proto3" json:"pin_id,omitempty"`
 	// In a BranchLog, the commit at which this version was first seen.
@@ -721,6 +723,13 @@ func (x *Deployment) GetDigestFile() string {
 		return x.DigestFile
 	}
 	return ""
+}
+
+func (x *Deployment) GetVersionLine() int32 {
+	if x != nil {
+		return x.VersionLine
+	}
+	return 0
 }
 
 func (x *Deployment) GetPinId() string {
@@ -1164,7 +1173,7 @@ const file_pawl_v1_history_proto_rawDesc = "" +
 	"\x0fbranch_log_blob\x18\a \x01(\tR\rbranchLogBlob\"`\n" +
 	"\vDeployments\x125\n" +
 	"\vdeployments\x18\x01 \x03(\v2\x13.pawl.v1.DeploymentR\vdeployments\x12\x1a\n" +
-	"\bclusters\x18\x02 \x03(\tR\bclusters\"\xe9\x02\n" +
+	"\bclusters\x18\x02 \x03(\tR\bclusters\"\x8c\x03\n" +
 	"\n" +
 	"Deployment\x12\x1f\n" +
 	"\vrelease_key\x18\x01 \x01(\tR\n" +
@@ -1179,7 +1188,8 @@ const file_pawl_v1_history_proto_rawDesc = "" +
 	"\fversion_file\x18\t \x01(\tR\vversionFile\x12\x1f\n" +
 	"\vdigest_file\x18\n" +
 	" \x01(\tR\n" +
-	"digestFile\x12\x15\n" +
+	"digestFile\x12!\n" +
+	"\fversion_line\x18\x0e \x01(\x05R\vversionLine\x12\x15\n" +
 	"\x06pin_id\x18\v \x01(\tR\x05pinId\x12\x16\n" +
 	"\x06commit\x18\f \x01(\tR\x06commit\x12\x12\n" +
 	"\x04gone\x18\r \x01(\bR\x04gone\"\xf1\x02\n" +

@@ -422,9 +422,11 @@ type Inventory struct {
 	// Every file that the scanner read or looked for, sorted by path.
 	Files []*FileState `protobuf:"bytes,6,rep,name=files,proto3" json:"files,omitempty"`
 	// The files that determine the structure of a build, such as kustomizations and patches. A change to one of them
-	// may make any pin feed another release.
+	// may make any pin feed another release. FOLDER/** stands for the list of the files below a folder.
 	Structure []string `protobuf:"bytes,7,rep,name=structure,proto3" json:"structure,omitempty"`
-	Images    []*Image `protobuf:"bytes,8,rep,name=images,proto3" json:"images,omitempty"`
+	// The state of each FOLDER/** in structure. Its blob is a hash of the files' paths.
+	Folders []*FileState `protobuf:"bytes,50,rep,name=folders,proto3" json:"folders,omitempty"`
+	Images  []*Image     `protobuf:"bytes,8,rep,name=images,proto3" json:"images,omitempty"`
 	// Annotations that cannot be obeyed, or that have no effect.
 	AnnotationProblems []*Problem `protobuf:"bytes,9,rep,name=annotation_problems,json=annotationProblems,proto3" json:"annotation_problems,omitempty"`
 	// The problems that only pawl lint reports.
@@ -518,6 +520,13 @@ func (x *Inventory) GetFiles() []*FileState {
 func (x *Inventory) GetStructure() []string {
 	if x != nil {
 		return x.Structure
+	}
+	return nil
+}
+
+func (x *Inventory) GetFolders() []*FileState {
+	if x != nil {
+		return x.Folders
 	}
 	return nil
 }
@@ -2934,7 +2943,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
 	"\x03url\x18\x03 \x01(\tR\x03url\x12\x16\n" +
-	"\x06branch\x18\x04 \x01(\tR\x06branch\"\xc6\x05\n" +
+	"\x06branch\x18\x04 \x01(\tR\x06branch\"\xf4\x05\n" +
 	"\tInventory\x12,\n" +
 	"\bclusters\x18\x01 \x03(\v2\x10.pawl.v1.ClusterR\bclusters\x12,\n" +
 	"\breleases\x18\x02 \x03(\v2\x10.pawl.v1.ReleaseR\breleases\x12 \n" +
@@ -2943,7 +2952,8 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\vpolicy_file\x18\x05 \x01(\fH\x00R\n" +
 	"policyFile\x88\x01\x01\x12(\n" +
 	"\x05files\x18\x06 \x03(\v2\x12.pawl.v1.FileStateR\x05files\x12\x1c\n" +
-	"\tstructure\x18\a \x03(\tR\tstructure\x12&\n" +
+	"\tstructure\x18\a \x03(\tR\tstructure\x12,\n" +
+	"\afolders\x182 \x03(\v2\x12.pawl.v1.FileStateR\afolders\x12&\n" +
 	"\x06images\x18\b \x03(\v2\x0e.pawl.v1.ImageR\x06images\x12A\n" +
 	"\x13annotation_problems\x18\t \x03(\v2\x10.pawl.v1.ProblemR\x12annotationProblems\x12(\n" +
 	"\x06advice\x18\n" +
@@ -3270,67 +3280,68 @@ var file_pawl_v1_inventory_proto_depIdxs = []int32{
 	23, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
 	29, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
 	28, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
-	19, // 5: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
-	29, // 6: pawl.v1.Inventory.annotation_problems:type_name -> pawl.v1.Problem
-	29, // 7: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
-	9,  // 8: pawl.v1.Inventory.uncommitted:type_name -> pawl.v1.UncommittedFile
-	10, // 9: pawl.v1.Inventory.omitted:type_name -> pawl.v1.Omitted
-	30, // 10: pawl.v1.Inventory.nothing_found:type_name -> pawl.v1.NothingFound
-	8,  // 11: pawl.v1.Inventory.members:type_name -> pawl.v1.MountedRepository
-	11, // 12: pawl.v1.Omitted.clusters:type_name -> pawl.v1.Cluster
-	31, // 13: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
-	29, // 14: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
-	0,  // 15: pawl.v1.Cluster.watch:type_name -> pawl.v1.Watch
-	32, // 16: pawl.v1.Cluster.references:type_name -> pawl.v1.Cluster.ReferencesEntry
-	13, // 17: pawl.v1.References.references:type_name -> pawl.v1.Reference
-	27, // 18: pawl.v1.Reference.location:type_name -> pawl.v1.Location
-	22, // 19: pawl.v1.Release.source:type_name -> pawl.v1.Source
-	27, // 20: pawl.v1.Release.pin:type_name -> pawl.v1.Location
-	27, // 21: pawl.v1.Release.location:type_name -> pawl.v1.Location
-	21, // 22: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
-	27, // 23: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
-	29, // 24: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
-	4,  // 25: pawl.v1.Release.field:type_name -> pawl.v1.PinField
-	29, // 26: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
-	18, // 27: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
-	16, // 28: pawl.v1.Release.verification:type_name -> pawl.v1.Verification
-	20, // 29: pawl.v1.Release.marked_policy:type_name -> pawl.v1.MarkedPolicy
-	1,  // 30: pawl.v1.Release.tool:type_name -> pawl.v1.Tool
-	27, // 31: pawl.v1.Verification.location:type_name -> pawl.v1.Location
-	17, // 32: pawl.v1.Verification.signers:type_name -> pawl.v1.SignerPattern
-	27, // 33: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
-	27, // 34: pawl.v1.Image.location:type_name -> pawl.v1.Location
-	22, // 35: pawl.v1.Image.source:type_name -> pawl.v1.Source
-	27, // 36: pawl.v1.Image.pin:type_name -> pawl.v1.Location
-	21, // 37: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
-	27, // 38: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
-	29, // 39: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
-	18, // 40: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
-	20, // 41: pawl.v1.Image.marked_policy:type_name -> pawl.v1.MarkedPolicy
-	27, // 42: pawl.v1.MarkedPolicy.location:type_name -> pawl.v1.Location
-	27, // 43: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
-	2,  // 44: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
-	3,  // 45: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
-	4,  // 46: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
-	27, // 47: pawl.v1.Pin.location:type_name -> pawl.v1.Location
-	26, // 48: pawl.v1.Pin.version:type_name -> pawl.v1.Span
-	26, // 49: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
-	26, // 50: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
-	24, // 51: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
-	14, // 52: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
-	25, // 53: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
-	25, // 54: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
-	26, // 55: pawl.v1.Edit.span:type_name -> pawl.v1.Span
-	27, // 56: pawl.v1.Span.location:type_name -> pawl.v1.Location
-	27, // 57: pawl.v1.Problem.location:type_name -> pawl.v1.Location
-	5,  // 58: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
-	29, // 59: pawl.v1.NothingFound.problem:type_name -> pawl.v1.Problem
-	12, // 60: pawl.v1.Cluster.ReferencesEntry.value:type_name -> pawl.v1.References
-	61, // [61:61] is the sub-list for method output_type
-	61, // [61:61] is the sub-list for method input_type
-	61, // [61:61] is the sub-list for extension type_name
-	61, // [61:61] is the sub-list for extension extendee
-	0,  // [0:61] is the sub-list for field type_name
+	28, // 5: pawl.v1.Inventory.folders:type_name -> pawl.v1.FileState
+	19, // 6: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
+	29, // 7: pawl.v1.Inventory.annotation_problems:type_name -> pawl.v1.Problem
+	29, // 8: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
+	9,  // 9: pawl.v1.Inventory.uncommitted:type_name -> pawl.v1.UncommittedFile
+	10, // 10: pawl.v1.Inventory.omitted:type_name -> pawl.v1.Omitted
+	30, // 11: pawl.v1.Inventory.nothing_found:type_name -> pawl.v1.NothingFound
+	8,  // 12: pawl.v1.Inventory.members:type_name -> pawl.v1.MountedRepository
+	11, // 13: pawl.v1.Omitted.clusters:type_name -> pawl.v1.Cluster
+	31, // 14: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
+	29, // 15: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
+	0,  // 16: pawl.v1.Cluster.watch:type_name -> pawl.v1.Watch
+	32, // 17: pawl.v1.Cluster.references:type_name -> pawl.v1.Cluster.ReferencesEntry
+	13, // 18: pawl.v1.References.references:type_name -> pawl.v1.Reference
+	27, // 19: pawl.v1.Reference.location:type_name -> pawl.v1.Location
+	22, // 20: pawl.v1.Release.source:type_name -> pawl.v1.Source
+	27, // 21: pawl.v1.Release.pin:type_name -> pawl.v1.Location
+	27, // 22: pawl.v1.Release.location:type_name -> pawl.v1.Location
+	21, // 23: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
+	27, // 24: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
+	29, // 25: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
+	4,  // 26: pawl.v1.Release.field:type_name -> pawl.v1.PinField
+	29, // 27: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
+	18, // 28: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
+	16, // 29: pawl.v1.Release.verification:type_name -> pawl.v1.Verification
+	20, // 30: pawl.v1.Release.marked_policy:type_name -> pawl.v1.MarkedPolicy
+	1,  // 31: pawl.v1.Release.tool:type_name -> pawl.v1.Tool
+	27, // 32: pawl.v1.Verification.location:type_name -> pawl.v1.Location
+	17, // 33: pawl.v1.Verification.signers:type_name -> pawl.v1.SignerPattern
+	27, // 34: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
+	27, // 35: pawl.v1.Image.location:type_name -> pawl.v1.Location
+	22, // 36: pawl.v1.Image.source:type_name -> pawl.v1.Source
+	27, // 37: pawl.v1.Image.pin:type_name -> pawl.v1.Location
+	21, // 38: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
+	27, // 39: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
+	29, // 40: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
+	18, // 41: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
+	20, // 42: pawl.v1.Image.marked_policy:type_name -> pawl.v1.MarkedPolicy
+	27, // 43: pawl.v1.MarkedPolicy.location:type_name -> pawl.v1.Location
+	27, // 44: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
+	2,  // 45: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
+	3,  // 46: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
+	4,  // 47: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
+	27, // 48: pawl.v1.Pin.location:type_name -> pawl.v1.Location
+	26, // 49: pawl.v1.Pin.version:type_name -> pawl.v1.Span
+	26, // 50: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
+	26, // 51: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
+	24, // 52: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
+	14, // 53: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
+	25, // 54: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
+	25, // 55: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
+	26, // 56: pawl.v1.Edit.span:type_name -> pawl.v1.Span
+	27, // 57: pawl.v1.Span.location:type_name -> pawl.v1.Location
+	27, // 58: pawl.v1.Problem.location:type_name -> pawl.v1.Location
+	5,  // 59: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
+	29, // 60: pawl.v1.NothingFound.problem:type_name -> pawl.v1.Problem
+	12, // 61: pawl.v1.Cluster.ReferencesEntry.value:type_name -> pawl.v1.References
+	62, // [62:62] is the sub-list for method output_type
+	62, // [62:62] is the sub-list for method input_type
+	62, // [62:62] is the sub-list for extension type_name
+	62, // [62:62] is the sub-list for extension extendee
+	0,  // [0:62] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_inventory_proto_init() }
