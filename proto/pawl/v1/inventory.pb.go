@@ -1246,7 +1246,9 @@ type Release struct {
 	// Set if the line of the version has a $imagepolicy marker.
 	MarkedPolicy *MarkedPolicy `protobuf:"bytes,31,opt,name=marked_policy,json=markedPolicy,proto3" json:"marked_policy,omitempty"`
 	// The program that deploys the release. Outside the scanner it is only shown.
-	Tool          Tool `protobuf:"varint,32,opt,name=tool,proto3,enum=pawl.v1.Tool" json:"tool,omitempty"`
+	Tool Tool `protobuf:"varint,32,opt,name=tool,proto3,enum=pawl.v1.Tool" json:"tool,omitempty"`
+	// Set for the release of a chart in git that has dependencies to download, and for the release of each of those.
+	Umbrella      *Umbrella `protobuf:"bytes,50,opt,name=umbrella,proto3" json:"umbrella,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1505,6 +1507,210 @@ func (x *Release) GetTool() Tool {
 	return Tool_TOOL_UNSPECIFIED
 }
 
+func (x *Release) GetUmbrella() *Umbrella {
+	if x != nil {
+		return x.Umbrella
+	}
+	return nil
+}
+
+// Umbrella is a chart in git with dependencies from chart repositories. Its release is the parent. Each dependency is
+// listed as one more release, named PARENT:KEY, which has its own pin and renders the whole parent.
+type Umbrella struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The parent's name, which is that of the object in the cluster, and its chart.
+	Parent      string `protobuf:"bytes,1,opt,name=parent,proto3" json:"parent,omitempty"`
+	ParentChart string `protobuf:"bytes,2,opt,name=parent_chart,json=parentChart,proto3" json:"parent_chart,omitempty"`
+	// The key of the dependency that this release stands for. Empty for the parent.
+	Key string `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	// The name and the version in the parent's Chart.yaml.
+	ChartName    string `protobuf:"bytes,4,opt,name=chart_name,json=chartName,proto3" json:"chart_name,omitempty"`
+	ChartVersion string `protobuf:"bytes,5,opt,name=chart_version,json=chartVersion,proto3" json:"chart_version,omitempty"`
+	// A change to the parent's files is deployed only once chart_version changes, so each commit raises it.
+	RaisesVersion bool `protobuf:"varint,6,opt,name=raises_version,json=raisesVersion,proto3" json:"raises_version,omitempty"`
+	// An Archive of the parent, without the dependencies below. Its values.yaml lacks what counts as the user's values.
+	ChartBlob string `protobuf:"bytes,7,opt,name=chart_blob,json=chartBlob,proto3" json:"chart_blob,omitempty"`
+	// The dependencies that must be downloaded for a render.
+	Dependencies []*Dependency `protobuf:"bytes,8,rep,name=dependencies,proto3" json:"dependencies,omitempty"`
+	// The parent's folder in the fleet.
+	Folder        string `protobuf:"bytes,9,opt,name=folder,proto3" json:"folder,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Umbrella) Reset() {
+	*x = Umbrella{}
+	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Umbrella) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Umbrella) ProtoMessage() {}
+
+func (x *Umbrella) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Umbrella.ProtoReflect.Descriptor instead.
+func (*Umbrella) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Umbrella) GetParent() string {
+	if x != nil {
+		return x.Parent
+	}
+	return ""
+}
+
+func (x *Umbrella) GetParentChart() string {
+	if x != nil {
+		return x.ParentChart
+	}
+	return ""
+}
+
+func (x *Umbrella) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Umbrella) GetChartName() string {
+	if x != nil {
+		return x.ChartName
+	}
+	return ""
+}
+
+func (x *Umbrella) GetChartVersion() string {
+	if x != nil {
+		return x.ChartVersion
+	}
+	return ""
+}
+
+func (x *Umbrella) GetRaisesVersion() bool {
+	if x != nil {
+		return x.RaisesVersion
+	}
+	return false
+}
+
+func (x *Umbrella) GetChartBlob() string {
+	if x != nil {
+		return x.ChartBlob
+	}
+	return ""
+}
+
+func (x *Umbrella) GetDependencies() []*Dependency {
+	if x != nil {
+		return x.Dependencies
+	}
+	return nil
+}
+
+func (x *Umbrella) GetFolder() string {
+	if x != nil {
+		return x.Folder
+	}
+	return ""
+}
+
+// Dependency is a chart that an umbrella chart takes from a chart repository.
+type Dependency struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The alias, or else the chart's name. The dependency's values are below this key.
+	Key   string `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Chart string `protobuf:"bytes,2,opt,name=chart,proto3" json:"chart,omitempty"`
+	// Unset if the repository is not known, or must not be contacted. The obstacle then says why.
+	Source *Source `protobuf:"bytes,3,opt,name=source,proto3" json:"source,omitempty"`
+	// The version that is deployed: that of the lock file, or else that of Chart.yaml, which may be a range.
+	Version       string `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
+	Obstacle      string `protobuf:"bytes,5,opt,name=obstacle,proto3" json:"obstacle,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Dependency) Reset() {
+	*x = Dependency{}
+	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Dependency) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Dependency) ProtoMessage() {}
+
+func (x *Dependency) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Dependency.ProtoReflect.Descriptor instead.
+func (*Dependency) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Dependency) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Dependency) GetChart() string {
+	if x != nil {
+		return x.Chart
+	}
+	return ""
+}
+
+func (x *Dependency) GetSource() *Source {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *Dependency) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *Dependency) GetObstacle() string {
+	if x != nil {
+		return x.Obstacle
+	}
+	return ""
+}
+
 // Verification is a source's spec.verify: the signature that Flux demands of a chart.
 type Verification struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1531,7 +1737,7 @@ type Verification struct {
 
 func (x *Verification) Reset() {
 	*x = Verification{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1543,7 +1749,7 @@ func (x *Verification) String() string {
 func (*Verification) ProtoMessage() {}
 
 func (x *Verification) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[10]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1556,7 +1762,7 @@ func (x *Verification) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verification.ProtoReflect.Descriptor instead.
 func (*Verification) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Verification) GetObject() string {
@@ -1633,7 +1839,7 @@ type SignerPattern struct {
 
 func (x *SignerPattern) Reset() {
 	*x = SignerPattern{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1645,7 +1851,7 @@ func (x *SignerPattern) String() string {
 func (*SignerPattern) ProtoMessage() {}
 
 func (x *SignerPattern) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[11]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1658,7 +1864,7 @@ func (x *SignerPattern) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignerPattern.ProtoReflect.Descriptor instead.
 func (*SignerPattern) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SignerPattern) GetIssuer() string {
@@ -1688,7 +1894,7 @@ type Overlay struct {
 
 func (x *Overlay) Reset() {
 	*x = Overlay{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1700,7 +1906,7 @@ func (x *Overlay) String() string {
 func (*Overlay) ProtoMessage() {}
 
 func (x *Overlay) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1713,7 +1919,7 @@ func (x *Overlay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Overlay.ProtoReflect.Descriptor instead.
 func (*Overlay) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Overlay) GetFolder() string {
@@ -1782,7 +1988,7 @@ type Image struct {
 
 func (x *Image) Reset() {
 	*x = Image{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1794,7 +2000,7 @@ func (x *Image) String() string {
 func (*Image) ProtoMessage() {}
 
 func (x *Image) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1807,7 +2013,7 @@ func (x *Image) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Image.ProtoReflect.Descriptor instead.
 func (*Image) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{13}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Image) GetCluster() string {
@@ -2010,7 +2216,7 @@ type MarkedPolicy struct {
 
 func (x *MarkedPolicy) Reset() {
 	*x = MarkedPolicy{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2022,7 +2228,7 @@ func (x *MarkedPolicy) String() string {
 func (*MarkedPolicy) ProtoMessage() {}
 
 func (x *MarkedPolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2035,7 +2241,7 @@ func (x *MarkedPolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkedPolicy.ProtoReflect.Descriptor instead.
 func (*MarkedPolicy) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{14}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *MarkedPolicy) GetName() string {
@@ -2089,7 +2295,7 @@ type Annotation struct {
 
 func (x *Annotation) Reset() {
 	*x = Annotation{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2101,7 +2307,7 @@ func (x *Annotation) String() string {
 func (*Annotation) ProtoMessage() {}
 
 func (x *Annotation) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2114,7 +2320,7 @@ func (x *Annotation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Annotation.ProtoReflect.Descriptor instead.
 func (*Annotation) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{15}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Annotation) GetKey() string {
@@ -2170,7 +2376,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2182,7 +2388,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2195,7 +2401,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{16}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Source) GetId() string {
@@ -2280,7 +2486,7 @@ type Pin struct {
 
 func (x *Pin) Reset() {
 	*x = Pin{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2292,7 +2498,7 @@ func (x *Pin) String() string {
 func (*Pin) ProtoMessage() {}
 
 func (x *Pin) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2305,7 +2511,7 @@ func (x *Pin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pin.ProtoReflect.Descriptor instead.
 func (*Pin) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{17}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Pin) GetId() string {
@@ -2471,7 +2677,7 @@ type Adoption struct {
 
 func (x *Adoption) Reset() {
 	*x = Adoption{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[18]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2483,7 +2689,7 @@ func (x *Adoption) String() string {
 func (*Adoption) ProtoMessage() {}
 
 func (x *Adoption) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[18]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2496,7 +2702,7 @@ func (x *Adoption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoption.ProtoReflect.Descriptor instead.
 func (*Adoption) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{18}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Adoption) GetRange() string {
@@ -2542,7 +2748,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[19]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2554,7 +2760,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[19]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2567,7 +2773,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{19}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Edit) GetSpan() *Span {
@@ -2612,14 +2818,16 @@ type Span struct {
 	Location *Location `protobuf:"bytes,5,opt,name=location,proto3" json:"location,omitempty"`
 	// The span is only a part of a longer text: an inline patch, a variable's default, a URL, or a file that is not
 	// YAML.
-	Embedded      bool `protobuf:"varint,6,opt,name=embedded,proto3" json:"embedded,omitempty"`
+	Embedded bool `protobuf:"varint,6,opt,name=embedded,proto3" json:"embedded,omitempty"`
+	// Set if the span is the version of a dependency, in Chart.yaml or requirements.yaml.
+	Dependency    *DependencyEdit `protobuf:"bytes,7,opt,name=dependency,proto3" json:"dependency,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[20]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2631,7 +2839,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[20]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2644,7 +2852,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{20}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Span) GetOffset() int64 {
@@ -2689,6 +2897,69 @@ func (x *Span) GetEmbedded() bool {
 	return false
 }
 
+func (x *Span) GetDependency() *DependencyEdit {
+	if x != nil {
+		return x.Dependency
+	}
+	return nil
+}
+
+// DependencyEdit is what must change along with the version of a dependency. git-committer works out the bytes for each
+// commit, because they depend on all of the commit's edits. The files are in the folder of the version's file.
+type DependencyEdit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Chart.lock or requirements.lock. Empty if the chart has no lock file.
+	LockFile string `protobuf:"bytes,1,opt,name=lock_file,json=lockFile,proto3" json:"lock_file,omitempty"`
+	// The chart's own version in Chart.yaml is raised.
+	RaisesVersion bool `protobuf:"varint,2,opt,name=raises_version,json=raisesVersion,proto3" json:"raises_version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DependencyEdit) Reset() {
+	*x = DependencyEdit{}
+	mi := &file_pawl_v1_inventory_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DependencyEdit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DependencyEdit) ProtoMessage() {}
+
+func (x *DependencyEdit) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_inventory_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DependencyEdit.ProtoReflect.Descriptor instead.
+func (*DependencyEdit) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *DependencyEdit) GetLockFile() string {
+	if x != nil {
+		return x.LockFile
+	}
+	return ""
+}
+
+func (x *DependencyEdit) GetRaisesVersion() bool {
+	if x != nil {
+		return x.RaisesVersion
+	}
+	return false
+}
+
 // Location is a line of a file.
 type Location struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2703,7 +2974,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[21]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2715,7 +2986,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[21]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2728,7 +2999,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{21}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Location) GetFile() string {
@@ -2757,7 +3028,7 @@ type FileState struct {
 
 func (x *FileState) Reset() {
 	*x = FileState{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[22]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2769,7 +3040,7 @@ func (x *FileState) String() string {
 func (*FileState) ProtoMessage() {}
 
 func (x *FileState) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[22]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2782,7 +3053,7 @@ func (x *FileState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileState.ProtoReflect.Descriptor instead.
 func (*FileState) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{22}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *FileState) GetPath() string {
@@ -2815,7 +3086,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[23]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2827,7 +3098,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[23]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2840,7 +3111,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{23}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Problem) GetLocation() *Location {
@@ -2891,7 +3162,7 @@ type NothingFound struct {
 
 func (x *NothingFound) Reset() {
 	*x = NothingFound{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[24]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2903,7 +3174,7 @@ func (x *NothingFound) String() string {
 func (*NothingFound) ProtoMessage() {}
 
 func (x *NothingFound) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[24]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2916,7 +3187,7 @@ func (x *NothingFound) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NothingFound.ProtoReflect.Descriptor instead.
 func (*NothingFound) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{24}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *NothingFound) GetProblem() *Problem {
@@ -3029,7 +3300,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"generation\x12\x14\n" +
 	"\x05owner\x18\a \x01(\tR\x05owner\x12\x1a\n" +
 	"\bmanifest\x18\b \x01(\fR\bmanifest\x12\x12\n" +
-	"\x04asks\x18\t \x01(\bR\x04asks\"\xb1\t\n" +
+	"\x04asks\x18\t \x01(\bR\x04asks\"\xe0\t\n" +
 	"\aRelease\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -3066,7 +3337,27 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x15ignores_upgrade_tests\x18\x1d \x01(\bR\x13ignoresUpgradeTests\x122\n" +
 	"\x15ignores_install_tests\x18\x1e \x01(\bR\x13ignoresInstallTests\x12:\n" +
 	"\rmarked_policy\x18\x1f \x01(\v2\x15.pawl.v1.MarkedPolicyR\fmarkedPolicy\x12!\n" +
-	"\x04tool\x18  \x01(\x0e2\r.pawl.v1.ToolR\x04tool\"\xdf\x02\n" +
+	"\x04tool\x18  \x01(\x0e2\r.pawl.v1.ToolR\x04tool\x12-\n" +
+	"\bumbrella\x182 \x01(\v2\x11.pawl.v1.UmbrellaR\bumbrella\"\xb2\x02\n" +
+	"\bUmbrella\x12\x16\n" +
+	"\x06parent\x18\x01 \x01(\tR\x06parent\x12!\n" +
+	"\fparent_chart\x18\x02 \x01(\tR\vparentChart\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\x12\x1d\n" +
+	"\n" +
+	"chart_name\x18\x04 \x01(\tR\tchartName\x12#\n" +
+	"\rchart_version\x18\x05 \x01(\tR\fchartVersion\x12%\n" +
+	"\x0eraises_version\x18\x06 \x01(\bR\rraisesVersion\x12\x1d\n" +
+	"\n" +
+	"chart_blob\x18\a \x01(\tR\tchartBlob\x127\n" +
+	"\fdependencies\x18\b \x03(\v2\x13.pawl.v1.DependencyR\fdependencies\x12\x16\n" +
+	"\x06folder\x18\t \x01(\tR\x06folder\"\x93\x01\n" +
+	"\n" +
+	"Dependency\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05chart\x18\x02 \x01(\tR\x05chart\x12'\n" +
+	"\x06source\x18\x03 \x01(\v2\x0f.pawl.v1.SourceR\x06source\x12\x18\n" +
+	"\aversion\x18\x04 \x01(\tR\aversion\x12\x1a\n" +
+	"\bobstacle\x18\x05 \x01(\tR\bobstacle\"\xdf\x02\n" +
 	"\fVerification\x12\x16\n" +
 	"\x06object\x18\x01 \x01(\tR\x06object\x12-\n" +
 	"\blocation\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\blocation\x12\x1a\n" +
@@ -3173,14 +3464,20 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x04span\x18\x01 \x01(\v2\r.pawl.v1.SpanR\x04span\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x12\x1a\n" +
 	"\bverbatim\x18\x03 \x01(\bR\bverbatim\x12!\n" +
-	"\fcreates_file\x18\x04 \x01(\bR\vcreatesFile\"\xa7\x01\n" +
+	"\fcreates_file\x18\x04 \x01(\bR\vcreatesFile\"\xe0\x01\n" +
 	"\x04Span\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x14\n" +
 	"\x05value\x18\x03 \x01(\tR\x05value\x12\x12\n" +
 	"\x04bare\x18\x04 \x01(\bR\x04bare\x12-\n" +
 	"\blocation\x18\x05 \x01(\v2\x11.pawl.v1.LocationR\blocation\x12\x1a\n" +
-	"\bembedded\x18\x06 \x01(\bR\bembedded\"2\n" +
+	"\bembedded\x18\x06 \x01(\bR\bembedded\x127\n" +
+	"\n" +
+	"dependency\x18\a \x01(\v2\x17.pawl.v1.DependencyEditR\n" +
+	"dependency\"T\n" +
+	"\x0eDependencyEdit\x12\x1b\n" +
+	"\tlock_file\x18\x01 \x01(\tR\blockFile\x12%\n" +
+	"\x0eraises_version\x18\x02 \x01(\bR\rraisesVersion\"2\n" +
 	"\bLocation\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\"3\n" +
@@ -3238,7 +3535,7 @@ func file_pawl_v1_inventory_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_inventory_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_pawl_v1_inventory_proto_goTypes = []any{
 	(Watch)(0),                // 0: pawl.v1.Watch
 	(Tool)(0),                 // 1: pawl.v1.Tool
@@ -3256,92 +3553,99 @@ var file_pawl_v1_inventory_proto_goTypes = []any{
 	(*Reference)(nil),         // 13: pawl.v1.Reference
 	(*LiveObject)(nil),        // 14: pawl.v1.LiveObject
 	(*Release)(nil),           // 15: pawl.v1.Release
-	(*Verification)(nil),      // 16: pawl.v1.Verification
-	(*SignerPattern)(nil),     // 17: pawl.v1.SignerPattern
-	(*Overlay)(nil),           // 18: pawl.v1.Overlay
-	(*Image)(nil),             // 19: pawl.v1.Image
-	(*MarkedPolicy)(nil),      // 20: pawl.v1.MarkedPolicy
-	(*Annotation)(nil),        // 21: pawl.v1.Annotation
-	(*Source)(nil),            // 22: pawl.v1.Source
-	(*Pin)(nil),               // 23: pawl.v1.Pin
-	(*Adoption)(nil),          // 24: pawl.v1.Adoption
-	(*Edit)(nil),              // 25: pawl.v1.Edit
-	(*Span)(nil),              // 26: pawl.v1.Span
-	(*Location)(nil),          // 27: pawl.v1.Location
-	(*FileState)(nil),         // 28: pawl.v1.FileState
-	(*Problem)(nil),           // 29: pawl.v1.Problem
-	(*NothingFound)(nil),      // 30: pawl.v1.NothingFound
-	nil,                       // 31: pawl.v1.Cluster.LabelsEntry
-	nil,                       // 32: pawl.v1.Cluster.ReferencesEntry
+	(*Umbrella)(nil),          // 16: pawl.v1.Umbrella
+	(*Dependency)(nil),        // 17: pawl.v1.Dependency
+	(*Verification)(nil),      // 18: pawl.v1.Verification
+	(*SignerPattern)(nil),     // 19: pawl.v1.SignerPattern
+	(*Overlay)(nil),           // 20: pawl.v1.Overlay
+	(*Image)(nil),             // 21: pawl.v1.Image
+	(*MarkedPolicy)(nil),      // 22: pawl.v1.MarkedPolicy
+	(*Annotation)(nil),        // 23: pawl.v1.Annotation
+	(*Source)(nil),            // 24: pawl.v1.Source
+	(*Pin)(nil),               // 25: pawl.v1.Pin
+	(*Adoption)(nil),          // 26: pawl.v1.Adoption
+	(*Edit)(nil),              // 27: pawl.v1.Edit
+	(*Span)(nil),              // 28: pawl.v1.Span
+	(*DependencyEdit)(nil),    // 29: pawl.v1.DependencyEdit
+	(*Location)(nil),          // 30: pawl.v1.Location
+	(*FileState)(nil),         // 31: pawl.v1.FileState
+	(*Problem)(nil),           // 32: pawl.v1.Problem
+	(*NothingFound)(nil),      // 33: pawl.v1.NothingFound
+	nil,                       // 34: pawl.v1.Cluster.LabelsEntry
+	nil,                       // 35: pawl.v1.Cluster.ReferencesEntry
 }
 var file_pawl_v1_inventory_proto_depIdxs = []int32{
 	11, // 0: pawl.v1.Inventory.clusters:type_name -> pawl.v1.Cluster
 	15, // 1: pawl.v1.Inventory.releases:type_name -> pawl.v1.Release
-	23, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
-	29, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
-	28, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
-	28, // 5: pawl.v1.Inventory.folders:type_name -> pawl.v1.FileState
-	19, // 6: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
-	29, // 7: pawl.v1.Inventory.annotation_problems:type_name -> pawl.v1.Problem
-	29, // 8: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
+	25, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
+	32, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
+	31, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
+	31, // 5: pawl.v1.Inventory.folders:type_name -> pawl.v1.FileState
+	21, // 6: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
+	32, // 7: pawl.v1.Inventory.annotation_problems:type_name -> pawl.v1.Problem
+	32, // 8: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
 	9,  // 9: pawl.v1.Inventory.uncommitted:type_name -> pawl.v1.UncommittedFile
 	10, // 10: pawl.v1.Inventory.omitted:type_name -> pawl.v1.Omitted
-	30, // 11: pawl.v1.Inventory.nothing_found:type_name -> pawl.v1.NothingFound
+	33, // 11: pawl.v1.Inventory.nothing_found:type_name -> pawl.v1.NothingFound
 	8,  // 12: pawl.v1.Inventory.members:type_name -> pawl.v1.MountedRepository
 	11, // 13: pawl.v1.Omitted.clusters:type_name -> pawl.v1.Cluster
-	31, // 14: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
-	29, // 15: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
+	34, // 14: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
+	32, // 15: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
 	0,  // 16: pawl.v1.Cluster.watch:type_name -> pawl.v1.Watch
-	32, // 17: pawl.v1.Cluster.references:type_name -> pawl.v1.Cluster.ReferencesEntry
+	35, // 17: pawl.v1.Cluster.references:type_name -> pawl.v1.Cluster.ReferencesEntry
 	13, // 18: pawl.v1.References.references:type_name -> pawl.v1.Reference
-	27, // 19: pawl.v1.Reference.location:type_name -> pawl.v1.Location
-	22, // 20: pawl.v1.Release.source:type_name -> pawl.v1.Source
-	27, // 21: pawl.v1.Release.pin:type_name -> pawl.v1.Location
-	27, // 22: pawl.v1.Release.location:type_name -> pawl.v1.Location
-	21, // 23: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
-	27, // 24: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
-	29, // 25: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
+	30, // 19: pawl.v1.Reference.location:type_name -> pawl.v1.Location
+	24, // 20: pawl.v1.Release.source:type_name -> pawl.v1.Source
+	30, // 21: pawl.v1.Release.pin:type_name -> pawl.v1.Location
+	30, // 22: pawl.v1.Release.location:type_name -> pawl.v1.Location
+	23, // 23: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
+	30, // 24: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
+	32, // 25: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
 	4,  // 26: pawl.v1.Release.field:type_name -> pawl.v1.PinField
-	29, // 27: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
-	18, // 28: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
-	16, // 29: pawl.v1.Release.verification:type_name -> pawl.v1.Verification
-	20, // 30: pawl.v1.Release.marked_policy:type_name -> pawl.v1.MarkedPolicy
+	32, // 27: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
+	20, // 28: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
+	18, // 29: pawl.v1.Release.verification:type_name -> pawl.v1.Verification
+	22, // 30: pawl.v1.Release.marked_policy:type_name -> pawl.v1.MarkedPolicy
 	1,  // 31: pawl.v1.Release.tool:type_name -> pawl.v1.Tool
-	27, // 32: pawl.v1.Verification.location:type_name -> pawl.v1.Location
-	17, // 33: pawl.v1.Verification.signers:type_name -> pawl.v1.SignerPattern
-	27, // 34: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
-	27, // 35: pawl.v1.Image.location:type_name -> pawl.v1.Location
-	22, // 36: pawl.v1.Image.source:type_name -> pawl.v1.Source
-	27, // 37: pawl.v1.Image.pin:type_name -> pawl.v1.Location
-	21, // 38: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
-	27, // 39: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
-	29, // 40: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
-	18, // 41: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
-	20, // 42: pawl.v1.Image.marked_policy:type_name -> pawl.v1.MarkedPolicy
-	27, // 43: pawl.v1.MarkedPolicy.location:type_name -> pawl.v1.Location
-	27, // 44: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
-	2,  // 45: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
-	3,  // 46: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
-	4,  // 47: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
-	27, // 48: pawl.v1.Pin.location:type_name -> pawl.v1.Location
-	26, // 49: pawl.v1.Pin.version:type_name -> pawl.v1.Span
-	26, // 50: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
-	26, // 51: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
-	24, // 52: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
-	14, // 53: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
-	25, // 54: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
-	25, // 55: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
-	26, // 56: pawl.v1.Edit.span:type_name -> pawl.v1.Span
-	27, // 57: pawl.v1.Span.location:type_name -> pawl.v1.Location
-	27, // 58: pawl.v1.Problem.location:type_name -> pawl.v1.Location
-	5,  // 59: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
-	29, // 60: pawl.v1.NothingFound.problem:type_name -> pawl.v1.Problem
-	12, // 61: pawl.v1.Cluster.ReferencesEntry.value:type_name -> pawl.v1.References
-	62, // [62:62] is the sub-list for method output_type
-	62, // [62:62] is the sub-list for method input_type
-	62, // [62:62] is the sub-list for extension type_name
-	62, // [62:62] is the sub-list for extension extendee
-	0,  // [0:62] is the sub-list for field type_name
+	16, // 32: pawl.v1.Release.umbrella:type_name -> pawl.v1.Umbrella
+	17, // 33: pawl.v1.Umbrella.dependencies:type_name -> pawl.v1.Dependency
+	24, // 34: pawl.v1.Dependency.source:type_name -> pawl.v1.Source
+	30, // 35: pawl.v1.Verification.location:type_name -> pawl.v1.Location
+	19, // 36: pawl.v1.Verification.signers:type_name -> pawl.v1.SignerPattern
+	30, // 37: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
+	30, // 38: pawl.v1.Image.location:type_name -> pawl.v1.Location
+	24, // 39: pawl.v1.Image.source:type_name -> pawl.v1.Source
+	30, // 40: pawl.v1.Image.pin:type_name -> pawl.v1.Location
+	23, // 41: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
+	30, // 42: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
+	32, // 43: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
+	20, // 44: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
+	22, // 45: pawl.v1.Image.marked_policy:type_name -> pawl.v1.MarkedPolicy
+	30, // 46: pawl.v1.MarkedPolicy.location:type_name -> pawl.v1.Location
+	30, // 47: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
+	2,  // 48: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
+	3,  // 49: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
+	4,  // 50: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
+	30, // 51: pawl.v1.Pin.location:type_name -> pawl.v1.Location
+	28, // 52: pawl.v1.Pin.version:type_name -> pawl.v1.Span
+	28, // 53: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
+	28, // 54: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
+	26, // 55: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
+	14, // 56: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
+	27, // 57: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
+	27, // 58: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
+	28, // 59: pawl.v1.Edit.span:type_name -> pawl.v1.Span
+	30, // 60: pawl.v1.Span.location:type_name -> pawl.v1.Location
+	29, // 61: pawl.v1.Span.dependency:type_name -> pawl.v1.DependencyEdit
+	30, // 62: pawl.v1.Problem.location:type_name -> pawl.v1.Location
+	5,  // 63: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
+	32, // 64: pawl.v1.NothingFound.problem:type_name -> pawl.v1.Problem
+	12, // 65: pawl.v1.Cluster.ReferencesEntry.value:type_name -> pawl.v1.References
+	66, // [66:66] is the sub-list for method output_type
+	66, // [66:66] is the sub-list for method input_type
+	66, // [66:66] is the sub-list for extension type_name
+	66, // [66:66] is the sub-list for extension extendee
+	0,  // [0:66] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_inventory_proto_init() }
@@ -3351,14 +3655,14 @@ func file_pawl_v1_inventory_proto_init() {
 	}
 	file_pawl_v1_inventory_proto_msgTypes[1].OneofWrappers = []any{}
 	file_pawl_v1_inventory_proto_msgTypes[2].OneofWrappers = []any{}
-	file_pawl_v1_inventory_proto_msgTypes[13].OneofWrappers = []any{}
+	file_pawl_v1_inventory_proto_msgTypes[15].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_inventory_proto_rawDesc), len(file_pawl_v1_inventory_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   27,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

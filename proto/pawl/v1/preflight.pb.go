@@ -1727,9 +1727,12 @@ type PreflightJob struct {
 	Cases         []*PreflightCase `protobuf:"bytes,3,rep,name=cases,proto3" json:"cases,omitempty"`
 	// Identifies the program and the limits that the cases' keys were computed for. A replica with another id leaves
 	// the job to others.
-	RendererId    string `protobuf:"bytes,4,opt,name=renderer_id,json=rendererId,proto3" json:"renderer_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	RendererId string `protobuf:"bytes,4,opt,name=renderer_id,json=rendererId,proto3" json:"renderer_id,omitempty"`
+	// Set for an umbrella chart. Each takes the place of the blob of its side.
+	CurrentAssembly   *ChartAssembly `protobuf:"bytes,5,opt,name=current_assembly,json=currentAssembly,proto3" json:"current_assembly,omitempty"`
+	CandidateAssembly *ChartAssembly `protobuf:"bytes,6,opt,name=candidate_assembly,json=candidateAssembly,proto3" json:"candidate_assembly,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *PreflightJob) Reset() {
@@ -1790,6 +1793,92 @@ func (x *PreflightJob) GetRendererId() string {
 	return ""
 }
 
+func (x *PreflightJob) GetCurrentAssembly() *ChartAssembly {
+	if x != nil {
+		return x.CurrentAssembly
+	}
+	return nil
+}
+
+func (x *PreflightJob) GetCandidateAssembly() *ChartAssembly {
+	if x != nil {
+		return x.CandidateAssembly
+	}
+	return nil
+}
+
+// ChartAssembly is the archives from which a worker puts an umbrella chart together.
+type ChartAssembly struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	ParentBlob string                 `protobuf:"bytes,1,opt,name=parent_blob,json=parentBlob,proto3" json:"parent_blob,omitempty"`
+	// The Archive of each dependency, by its key.
+	DependencyBlobs map[string]string `protobuf:"bytes,2,rep,name=dependency_blobs,json=dependencyBlobs,proto3" json:"dependency_blobs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The key of the dependency whose pin is checked, if any.
+	Subject string `protobuf:"bytes,3,opt,name=subject,proto3" json:"subject,omitempty"`
+	// The parent is rendered with the version that the commit will give it.
+	RaisesVersion bool `protobuf:"varint,4,opt,name=raises_version,json=raisesVersion,proto3" json:"raises_version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChartAssembly) Reset() {
+	*x = ChartAssembly{}
+	mi := &file_pawl_v1_preflight_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChartAssembly) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChartAssembly) ProtoMessage() {}
+
+func (x *ChartAssembly) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_preflight_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChartAssembly.ProtoReflect.Descriptor instead.
+func (*ChartAssembly) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ChartAssembly) GetParentBlob() string {
+	if x != nil {
+		return x.ParentBlob
+	}
+	return ""
+}
+
+func (x *ChartAssembly) GetDependencyBlobs() map[string]string {
+	if x != nil {
+		return x.DependencyBlobs
+	}
+	return nil
+}
+
+func (x *ChartAssembly) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *ChartAssembly) GetRaisesVersion() bool {
+	if x != nil {
+		return x.RaisesVersion
+	}
+	return false
+}
+
 // PreflightCase is one release, before and after an update.
 type PreflightCase struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1821,7 +1910,7 @@ type PreflightCase struct {
 
 func (x *PreflightCase) Reset() {
 	*x = PreflightCase{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[15]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1833,7 +1922,7 @@ func (x *PreflightCase) String() string {
 func (*PreflightCase) ProtoMessage() {}
 
 func (x *PreflightCase) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[15]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1846,7 +1935,7 @@ func (x *PreflightCase) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreflightCase.ProtoReflect.Descriptor instead.
 func (*PreflightCase) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{15}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PreflightCase) GetKey() string {
@@ -1977,7 +2066,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[16]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1989,7 +2078,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[16]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2002,7 +2091,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{16}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Verdict) GetFindings() []*Finding {
@@ -2126,7 +2215,7 @@ type AssumedImage struct {
 
 func (x *AssumedImage) Reset() {
 	*x = AssumedImage{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[17]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2138,7 +2227,7 @@ func (x *AssumedImage) String() string {
 func (*AssumedImage) ProtoMessage() {}
 
 func (x *AssumedImage) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[17]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2151,7 +2240,7 @@ func (x *AssumedImage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AssumedImage.ProtoReflect.Descriptor instead.
 func (*AssumedImage) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{17}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AssumedImage) GetRepository() string {
@@ -2193,7 +2282,7 @@ type Verdicts struct {
 
 func (x *Verdicts) Reset() {
 	*x = Verdicts{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[18]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2205,7 +2294,7 @@ func (x *Verdicts) String() string {
 func (*Verdicts) ProtoMessage() {}
 
 func (x *Verdicts) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[18]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2218,7 +2307,7 @@ func (x *Verdicts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdicts.ProtoReflect.Descriptor instead.
 func (*Verdicts) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{18}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Verdicts) GetByKey() map[string]*Verdict {
@@ -2244,7 +2333,7 @@ type ReleaseNotes struct {
 
 func (x *ReleaseNotes) Reset() {
 	*x = ReleaseNotes{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[19]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2256,7 +2345,7 @@ func (x *ReleaseNotes) String() string {
 func (*ReleaseNotes) ProtoMessage() {}
 
 func (x *ReleaseNotes) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[19]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2269,7 +2358,7 @@ func (x *ReleaseNotes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseNotes.ProtoReflect.Descriptor instead.
 func (*ReleaseNotes) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{19}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ReleaseNotes) GetName() string {
@@ -2323,7 +2412,7 @@ type ResourceDiff struct {
 
 func (x *ResourceDiff) Reset() {
 	*x = ResourceDiff{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[20]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2335,7 +2424,7 @@ func (x *ResourceDiff) String() string {
 func (*ResourceDiff) ProtoMessage() {}
 
 func (x *ResourceDiff) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[20]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2348,7 +2437,7 @@ func (x *ResourceDiff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceDiff.ProtoReflect.Descriptor instead.
 func (*ResourceDiff) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{20}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ResourceDiff) GetKind() string {
@@ -2412,7 +2501,7 @@ type Comparison struct {
 
 func (x *Comparison) Reset() {
 	*x = Comparison{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[21]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2424,7 +2513,7 @@ func (x *Comparison) String() string {
 func (*Comparison) ProtoMessage() {}
 
 func (x *Comparison) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[21]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2437,7 +2526,7 @@ func (x *Comparison) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Comparison.ProtoReflect.Descriptor instead.
 func (*Comparison) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{21}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Comparison) GetRelease() *ReleaseRef {
@@ -2536,7 +2625,7 @@ type AnnouncedUpdates struct {
 
 func (x *AnnouncedUpdates) Reset() {
 	*x = AnnouncedUpdates{}
-	mi := &file_pawl_v1_preflight_proto_msgTypes[22]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2548,7 +2637,7 @@ func (x *AnnouncedUpdates) String() string {
 func (*AnnouncedUpdates) ProtoMessage() {}
 
 func (x *AnnouncedUpdates) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_preflight_proto_msgTypes[22]
+	mi := &file_pawl_v1_preflight_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2561,7 +2650,7 @@ func (x *AnnouncedUpdates) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnnouncedUpdates.ProtoReflect.Descriptor instead.
 func (*AnnouncedUpdates) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{22}
+	return file_pawl_v1_preflight_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *AnnouncedUpdates) GetBlocked() map[string]string {
@@ -2716,13 +2805,24 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	"\bartifact\x18\v \x01(\v2\x14.pawl.v1.OCIArtifactR\bartifact\x12A\n" +
 	"\x0eunsigned_since\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\runsignedSince\"#\n" +
 	"\aArchive\x12\x18\n" +
-	"\acontent\x18\x01 \x01(\fR\acontent\"\xa7\x01\n" +
+	"\acontent\x18\x01 \x01(\fR\acontent\"\xb1\x02\n" +
 	"\fPreflightJob\x12!\n" +
 	"\fcurrent_blob\x18\x01 \x01(\tR\vcurrentBlob\x12%\n" +
 	"\x0ecandidate_blob\x18\x02 \x01(\tR\rcandidateBlob\x12,\n" +
 	"\x05cases\x18\x03 \x03(\v2\x16.pawl.v1.PreflightCaseR\x05cases\x12\x1f\n" +
 	"\vrenderer_id\x18\x04 \x01(\tR\n" +
-	"rendererId\"\xe5\x04\n" +
+	"rendererId\x12A\n" +
+	"\x10current_assembly\x18\x05 \x01(\v2\x16.pawl.v1.ChartAssemblyR\x0fcurrentAssembly\x12E\n" +
+	"\x12candidate_assembly\x18\x06 \x01(\v2\x16.pawl.v1.ChartAssemblyR\x11candidateAssembly\"\x8d\x02\n" +
+	"\rChartAssembly\x12\x1f\n" +
+	"\vparent_blob\x18\x01 \x01(\tR\n" +
+	"parentBlob\x12V\n" +
+	"\x10dependency_blobs\x18\x02 \x03(\v2+.pawl.v1.ChartAssembly.DependencyBlobsEntryR\x0fdependencyBlobs\x12\x18\n" +
+	"\asubject\x18\x03 \x01(\tR\asubject\x12%\n" +
+	"\x0eraises_version\x18\x04 \x01(\bR\rraisesVersion\x1aB\n" +
+	"\x14DependencyBlobsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe5\x04\n" +
 	"\rPreflightCase\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
 	"\acurrent\x18\x02 \x01(\v2\x14.pawl.v1.RenderInputR\acurrent\x122\n" +
@@ -2858,7 +2958,7 @@ func file_pawl_v1_preflight_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_preflight_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_pawl_v1_preflight_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_pawl_v1_preflight_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_pawl_v1_preflight_proto_goTypes = []any{
 	(CRDPolicy)(0),                // 0: pawl.v1.CRDPolicy
 	(ServerSideApply)(0),          // 1: pawl.v1.ServerSideApply
@@ -2881,105 +2981,110 @@ var file_pawl_v1_preflight_proto_goTypes = []any{
 	(*ArchiveHead)(nil),           // 18: pawl.v1.ArchiveHead
 	(*Archive)(nil),               // 19: pawl.v1.Archive
 	(*PreflightJob)(nil),          // 20: pawl.v1.PreflightJob
-	(*PreflightCase)(nil),         // 21: pawl.v1.PreflightCase
-	(*Verdict)(nil),               // 22: pawl.v1.Verdict
-	(*AssumedImage)(nil),          // 23: pawl.v1.AssumedImage
-	(*Verdicts)(nil),              // 24: pawl.v1.Verdicts
-	(*ReleaseNotes)(nil),          // 25: pawl.v1.ReleaseNotes
-	(*ResourceDiff)(nil),          // 26: pawl.v1.ResourceDiff
-	(*Comparison)(nil),            // 27: pawl.v1.Comparison
-	(*AnnouncedUpdates)(nil),      // 28: pawl.v1.AnnouncedUpdates
-	nil,                           // 29: pawl.v1.RenderInput.CommonLabelsEntry
-	nil,                           // 30: pawl.v1.RenderInput.CommonAnnotationsEntry
-	nil,                           // 31: pawl.v1.ReleaseDetail.TokensEntry
-	nil,                           // 32: pawl.v1.Verdicts.ByKeyEntry
-	nil,                           // 33: pawl.v1.AnnouncedUpdates.BlockedEntry
-	nil,                           // 34: pawl.v1.AnnouncedUpdates.FailedEntry
-	(*ValueOrigin)(nil),           // 35: pawl.v1.ValueOrigin
-	(*Source)(nil),                // 36: pawl.v1.Source
-	(PinField)(0),                 // 37: pawl.v1.PinField
-	(*timestamppb.Timestamp)(nil), // 38: google.protobuf.Timestamp
-	(*Verification)(nil),          // 39: pawl.v1.Verification
-	(*Cluster)(nil),               // 40: pawl.v1.Cluster
-	(*Reference)(nil),             // 41: pawl.v1.Reference
-	(*KindsAnswer)(nil),           // 42: pawl.v1.KindsAnswer
-	(*KindsQuery)(nil),            // 43: pawl.v1.KindsQuery
-	(*Finding)(nil),               // 44: pawl.v1.Finding
-	(*Survey)(nil),                // 45: pawl.v1.Survey
-	(*FixSearch)(nil),             // 46: pawl.v1.FixSearch
-	(*FixProof)(nil),              // 47: pawl.v1.FixProof
-	(*ValuePath)(nil),             // 48: pawl.v1.ValuePath
-	(*NotesRequest)(nil),          // 49: pawl.v1.NotesRequest
-	(*ReleaseRef)(nil),            // 50: pawl.v1.ReleaseRef
-	(*Location)(nil),              // 51: pawl.v1.Location
-	(Preflight)(0),                // 52: pawl.v1.Preflight
-	(*Fix)(nil),                   // 53: pawl.v1.Fix
+	(*ChartAssembly)(nil),         // 21: pawl.v1.ChartAssembly
+	(*PreflightCase)(nil),         // 22: pawl.v1.PreflightCase
+	(*Verdict)(nil),               // 23: pawl.v1.Verdict
+	(*AssumedImage)(nil),          // 24: pawl.v1.AssumedImage
+	(*Verdicts)(nil),              // 25: pawl.v1.Verdicts
+	(*ReleaseNotes)(nil),          // 26: pawl.v1.ReleaseNotes
+	(*ResourceDiff)(nil),          // 27: pawl.v1.ResourceDiff
+	(*Comparison)(nil),            // 28: pawl.v1.Comparison
+	(*AnnouncedUpdates)(nil),      // 29: pawl.v1.AnnouncedUpdates
+	nil,                           // 30: pawl.v1.RenderInput.CommonLabelsEntry
+	nil,                           // 31: pawl.v1.RenderInput.CommonAnnotationsEntry
+	nil,                           // 32: pawl.v1.ReleaseDetail.TokensEntry
+	nil,                           // 33: pawl.v1.ChartAssembly.DependencyBlobsEntry
+	nil,                           // 34: pawl.v1.Verdicts.ByKeyEntry
+	nil,                           // 35: pawl.v1.AnnouncedUpdates.BlockedEntry
+	nil,                           // 36: pawl.v1.AnnouncedUpdates.FailedEntry
+	(*ValueOrigin)(nil),           // 37: pawl.v1.ValueOrigin
+	(*Source)(nil),                // 38: pawl.v1.Source
+	(PinField)(0),                 // 39: pawl.v1.PinField
+	(*timestamppb.Timestamp)(nil), // 40: google.protobuf.Timestamp
+	(*Verification)(nil),          // 41: pawl.v1.Verification
+	(*Cluster)(nil),               // 42: pawl.v1.Cluster
+	(*Reference)(nil),             // 43: pawl.v1.Reference
+	(*KindsAnswer)(nil),           // 44: pawl.v1.KindsAnswer
+	(*KindsQuery)(nil),            // 45: pawl.v1.KindsQuery
+	(*Finding)(nil),               // 46: pawl.v1.Finding
+	(*Survey)(nil),                // 47: pawl.v1.Survey
+	(*FixSearch)(nil),             // 48: pawl.v1.FixSearch
+	(*FixProof)(nil),              // 49: pawl.v1.FixProof
+	(*ValuePath)(nil),             // 50: pawl.v1.ValuePath
+	(*NotesRequest)(nil),          // 51: pawl.v1.NotesRequest
+	(*ReleaseRef)(nil),            // 52: pawl.v1.ReleaseRef
+	(*Location)(nil),              // 53: pawl.v1.Location
+	(Preflight)(0),                // 54: pawl.v1.Preflight
+	(*Fix)(nil),                   // 55: pawl.v1.Fix
 }
 var file_pawl_v1_preflight_proto_depIdxs = []int32{
 	0,  // 0: pawl.v1.RenderInput.crd_policy:type_name -> pawl.v1.CRDPolicy
 	1,  // 1: pawl.v1.RenderInput.server_side_apply:type_name -> pawl.v1.ServerSideApply
 	2,  // 2: pawl.v1.RenderInput.post_render_strategy:type_name -> pawl.v1.PostRenderStrategy
-	29, // 3: pawl.v1.RenderInput.common_labels:type_name -> pawl.v1.RenderInput.CommonLabelsEntry
-	30, // 4: pawl.v1.RenderInput.common_annotations:type_name -> pawl.v1.RenderInput.CommonAnnotationsEntry
+	30, // 3: pawl.v1.RenderInput.common_labels:type_name -> pawl.v1.RenderInput.CommonLabelsEntry
+	31, // 4: pawl.v1.RenderInput.common_annotations:type_name -> pawl.v1.RenderInput.CommonAnnotationsEntry
 	10, // 5: pawl.v1.RenderInput.oci_repository:type_name -> pawl.v1.OCIRepository
 	0,  // 6: pawl.v1.RenderInput.install_crd_policy:type_name -> pawl.v1.CRDPolicy
 	8,  // 7: pawl.v1.RenderInput.argo_cd:type_name -> pawl.v1.ArgoCDSync
 	7,  // 8: pawl.v1.RenderInput.chart_values_files:type_name -> pawl.v1.ChartValuesFile
 	9,  // 9: pawl.v1.ArgoCDSync.ignore_differences:type_name -> pawl.v1.IgnoredDifference
 	6,  // 10: pawl.v1.ReleaseDetail.render_input:type_name -> pawl.v1.RenderInput
-	35, // 11: pawl.v1.ReleaseDetail.origins:type_name -> pawl.v1.ValueOrigin
+	37, // 11: pawl.v1.ReleaseDetail.origins:type_name -> pawl.v1.ValueOrigin
 	13, // 12: pawl.v1.ReleaseDetail.moving:type_name -> pawl.v1.MovingValue
-	31, // 13: pawl.v1.ReleaseDetail.tokens:type_name -> pawl.v1.ReleaseDetail.TokensEntry
-	36, // 14: pawl.v1.ArchiveRequest.source:type_name -> pawl.v1.Source
-	37, // 15: pawl.v1.ArchiveRequest.field:type_name -> pawl.v1.PinField
-	38, // 16: pawl.v1.ArchiveRequest.served_after:type_name -> google.protobuf.Timestamp
-	39, // 17: pawl.v1.ArchiveRequest.verification:type_name -> pawl.v1.Verification
+	32, // 13: pawl.v1.ReleaseDetail.tokens:type_name -> pawl.v1.ReleaseDetail.TokensEntry
+	38, // 14: pawl.v1.ArchiveRequest.source:type_name -> pawl.v1.Source
+	39, // 15: pawl.v1.ArchiveRequest.field:type_name -> pawl.v1.PinField
+	40, // 16: pawl.v1.ArchiveRequest.served_after:type_name -> google.protobuf.Timestamp
+	41, // 17: pawl.v1.ArchiveRequest.verification:type_name -> pawl.v1.Verification
 	15, // 18: pawl.v1.PinnedArchives.archives:type_name -> pawl.v1.ArchiveRequest
 	11, // 19: pawl.v1.CachedArchive.artifact:type_name -> pawl.v1.OCIArtifact
 	3,  // 20: pawl.v1.ArchiveHead.error_kind:type_name -> pawl.v1.ArchiveError
-	38, // 21: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
-	38, // 22: pawl.v1.ArchiveHead.served_after:type_name -> google.protobuf.Timestamp
-	38, // 23: pawl.v1.ArchiveHead.unpinned_at:type_name -> google.protobuf.Timestamp
+	40, // 21: pawl.v1.ArchiveHead.expires:type_name -> google.protobuf.Timestamp
+	40, // 22: pawl.v1.ArchiveHead.served_after:type_name -> google.protobuf.Timestamp
+	40, // 23: pawl.v1.ArchiveHead.unpinned_at:type_name -> google.protobuf.Timestamp
 	11, // 24: pawl.v1.ArchiveHead.artifact:type_name -> pawl.v1.OCIArtifact
-	38, // 25: pawl.v1.ArchiveHead.unsigned_since:type_name -> google.protobuf.Timestamp
-	21, // 26: pawl.v1.PreflightJob.cases:type_name -> pawl.v1.PreflightCase
-	6,  // 27: pawl.v1.PreflightCase.current:type_name -> pawl.v1.RenderInput
-	6,  // 28: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.RenderInput
-	40, // 29: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
-	14, // 30: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
-	41, // 31: pawl.v1.PreflightCase.references:type_name -> pawl.v1.Reference
-	42, // 32: pawl.v1.PreflightCase.kinds_answer:type_name -> pawl.v1.KindsAnswer
-	43, // 33: pawl.v1.PreflightCase.survey:type_name -> pawl.v1.KindsQuery
-	11, // 34: pawl.v1.PreflightCase.current_artifact:type_name -> pawl.v1.OCIArtifact
-	11, // 35: pawl.v1.PreflightCase.candidate_artifact:type_name -> pawl.v1.OCIArtifact
-	4,  // 36: pawl.v1.PreflightCase.fix_work:type_name -> pawl.v1.FixWork
-	44, // 37: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
-	26, // 38: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
-	25, // 39: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
-	23, // 40: pawl.v1.Verdict.assumed_images:type_name -> pawl.v1.AssumedImage
-	43, // 41: pawl.v1.Verdict.kinds_query:type_name -> pawl.v1.KindsQuery
-	45, // 42: pawl.v1.Verdict.survey:type_name -> pawl.v1.Survey
-	46, // 43: pawl.v1.Verdict.fix_search:type_name -> pawl.v1.FixSearch
-	47, // 44: pawl.v1.Verdict.fix_proof:type_name -> pawl.v1.FixProof
-	48, // 45: pawl.v1.Verdict.superseded_values:type_name -> pawl.v1.ValuePath
-	44, // 46: pawl.v1.AssumedImage.finding:type_name -> pawl.v1.Finding
-	32, // 47: pawl.v1.Verdicts.by_key:type_name -> pawl.v1.Verdicts.ByKeyEntry
-	49, // 48: pawl.v1.ReleaseNotes.request:type_name -> pawl.v1.NotesRequest
-	5,  // 49: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
-	50, // 50: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
-	51, // 51: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
-	52, // 52: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
-	44, // 53: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
-	26, // 54: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
-	53, // 55: pawl.v1.Comparison.fix:type_name -> pawl.v1.Fix
-	33, // 56: pawl.v1.AnnouncedUpdates.blocked:type_name -> pawl.v1.AnnouncedUpdates.BlockedEntry
-	34, // 57: pawl.v1.AnnouncedUpdates.failed:type_name -> pawl.v1.AnnouncedUpdates.FailedEntry
-	22, // 58: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
-	59, // [59:59] is the sub-list for method output_type
-	59, // [59:59] is the sub-list for method input_type
-	59, // [59:59] is the sub-list for extension type_name
-	59, // [59:59] is the sub-list for extension extendee
-	0,  // [0:59] is the sub-list for field type_name
+	40, // 25: pawl.v1.ArchiveHead.unsigned_since:type_name -> google.protobuf.Timestamp
+	22, // 26: pawl.v1.PreflightJob.cases:type_name -> pawl.v1.PreflightCase
+	21, // 27: pawl.v1.PreflightJob.current_assembly:type_name -> pawl.v1.ChartAssembly
+	21, // 28: pawl.v1.PreflightJob.candidate_assembly:type_name -> pawl.v1.ChartAssembly
+	33, // 29: pawl.v1.ChartAssembly.dependency_blobs:type_name -> pawl.v1.ChartAssembly.DependencyBlobsEntry
+	6,  // 30: pawl.v1.PreflightCase.current:type_name -> pawl.v1.RenderInput
+	6,  // 31: pawl.v1.PreflightCase.candidate:type_name -> pawl.v1.RenderInput
+	42, // 32: pawl.v1.PreflightCase.cluster:type_name -> pawl.v1.Cluster
+	14, // 33: pawl.v1.PreflightCase.images:type_name -> pawl.v1.IntendedImage
+	43, // 34: pawl.v1.PreflightCase.references:type_name -> pawl.v1.Reference
+	44, // 35: pawl.v1.PreflightCase.kinds_answer:type_name -> pawl.v1.KindsAnswer
+	45, // 36: pawl.v1.PreflightCase.survey:type_name -> pawl.v1.KindsQuery
+	11, // 37: pawl.v1.PreflightCase.current_artifact:type_name -> pawl.v1.OCIArtifact
+	11, // 38: pawl.v1.PreflightCase.candidate_artifact:type_name -> pawl.v1.OCIArtifact
+	4,  // 39: pawl.v1.PreflightCase.fix_work:type_name -> pawl.v1.FixWork
+	46, // 40: pawl.v1.Verdict.findings:type_name -> pawl.v1.Finding
+	27, // 41: pawl.v1.Verdict.diffs:type_name -> pawl.v1.ResourceDiff
+	26, // 42: pawl.v1.Verdict.notes:type_name -> pawl.v1.ReleaseNotes
+	24, // 43: pawl.v1.Verdict.assumed_images:type_name -> pawl.v1.AssumedImage
+	45, // 44: pawl.v1.Verdict.kinds_query:type_name -> pawl.v1.KindsQuery
+	47, // 45: pawl.v1.Verdict.survey:type_name -> pawl.v1.Survey
+	48, // 46: pawl.v1.Verdict.fix_search:type_name -> pawl.v1.FixSearch
+	49, // 47: pawl.v1.Verdict.fix_proof:type_name -> pawl.v1.FixProof
+	50, // 48: pawl.v1.Verdict.superseded_values:type_name -> pawl.v1.ValuePath
+	46, // 49: pawl.v1.AssumedImage.finding:type_name -> pawl.v1.Finding
+	34, // 50: pawl.v1.Verdicts.by_key:type_name -> pawl.v1.Verdicts.ByKeyEntry
+	51, // 51: pawl.v1.ReleaseNotes.request:type_name -> pawl.v1.NotesRequest
+	5,  // 52: pawl.v1.ResourceDiff.change:type_name -> pawl.v1.ResourceChange
+	52, // 53: pawl.v1.Comparison.release:type_name -> pawl.v1.ReleaseRef
+	53, // 54: pawl.v1.Comparison.location:type_name -> pawl.v1.Location
+	54, // 55: pawl.v1.Comparison.preflight:type_name -> pawl.v1.Preflight
+	46, // 56: pawl.v1.Comparison.findings:type_name -> pawl.v1.Finding
+	27, // 57: pawl.v1.Comparison.diffs:type_name -> pawl.v1.ResourceDiff
+	55, // 58: pawl.v1.Comparison.fix:type_name -> pawl.v1.Fix
+	35, // 59: pawl.v1.AnnouncedUpdates.blocked:type_name -> pawl.v1.AnnouncedUpdates.BlockedEntry
+	36, // 60: pawl.v1.AnnouncedUpdates.failed:type_name -> pawl.v1.AnnouncedUpdates.FailedEntry
+	23, // 61: pawl.v1.Verdicts.ByKeyEntry.value:type_name -> pawl.v1.Verdict
+	62, // [62:62] is the sub-list for method output_type
+	62, // [62:62] is the sub-list for method input_type
+	62, // [62:62] is the sub-list for extension type_name
+	62, // [62:62] is the sub-list for extension extendee
+	0,  // [0:62] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_preflight_proto_init() }
@@ -3000,7 +3105,7 @@ func file_pawl_v1_preflight_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_preflight_proto_rawDesc), len(file_pawl_v1_preflight_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   29,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -62,6 +62,8 @@ type Release struct {
 	LocalChart Chart
 	// LocalChartFiles are the repository's files in the archive that was stored of LocalChart, if any.
 	LocalChartFiles []string
+	// Umbrella is set if LocalChart has dependencies to download, and for the release of each of those dependencies.
+	Umbrella *Umbrella
 	// ValuesFiles name the files that replace the chart's values.yaml.
 	ValuesFiles []*yamltree.Node
 	// IgnoresMissingValuesFiles is true if ValuesFiles need not exist.
