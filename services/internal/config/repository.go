@@ -22,6 +22,8 @@ type Repository struct {
 	URL    string `yaml:"url"`
 	Branch string `yaml:"branch"`
 	Name   string `yaml:"name"`
+	// IsRoot is true for a repository that is a fleet of its own, even if another fleet names it.
+	IsRoot bool `yaml:"root"`
 	// IsGiven is true for a repository that --with has added to the fleet of the others.
 	IsGiven bool
 }
@@ -47,8 +49,8 @@ type Target struct {
 	Directory string
 	// Login is the user name and password that were in an HTTP URL, if any.
 	Login *url.Userinfo
-	// IsGiven is copied from the Repository.
-	IsGiven bool
+	// IsRoot and IsGiven are copied from the Repository.
+	IsRoot, IsGiven bool
 }
 
 // IsSelectedBy reports whether selector is the repository's id, name or URL. An empty selector selects every
@@ -72,6 +74,7 @@ func (c *Config) Targets() ([]Target, error) {
 		if err != nil {
 			return nil, err
 		}
+		target.IsRoot = entry.Value.IsRoot
 		target.IsGiven = entry.Value.IsGiven
 		repository := target.Repository
 		if ids[repository.GetId()] {

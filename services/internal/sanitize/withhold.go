@@ -7,7 +7,7 @@ import (
 )
 
 // WithheldMessage takes the place of a chart's message that may quote a value from a cluster.
-const WithheldMessage = "the chart's message is not shown, as it may have text from the cluster"
+const WithheldMessage = "the chart's message is not shown, as it may have text from outside this repository"
 
 // Withhold returns a function that replaces each of some charts' messages, wherever a text quotes it.
 func Withhold(messages []string) func(string) string {

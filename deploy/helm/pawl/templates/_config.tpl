@@ -114,7 +114,7 @@ shared token would let each of them pose as the notifier.
 {{- /* The scanner uses a forge's token only to fetch a repository that has no login of its own. */ -}}
 {{- $needsForges := ne $component "scanner" -}}
 {{- range $values.repositories -}}
-  {{- $repositories = append $repositories (pick . "url" "branch" "name") -}}
+  {{- $repositories = append $repositories (pick . "url" "branch" "name" "root") -}}
   {{- $written = append $written .url -}}
   {{- $secret := eq $component "scanner" | ternary .readSecret "" | default .secret -}}
   {{- $folder := printf "/secrets/%s/" (toString $secret) -}}

@@ -131,7 +131,7 @@ func peersOf(gates *gate.Evaluator, pin *fleet.Pin) []*fleet.Pin {
 func withoutDiffTexts(verdict *pawlv1.Verdict) *pawlv1.Verdict {
 	verdict = proto.CloneOf(verdict)
 	for _, diff := range verdict.GetDiffs() {
-		diff.Text = "# Not shown, because the values come partly from the cluster. See pawl diff.\n"
+		diff.Text = "# Not shown, because the values come partly from outside this repository. See pawl diff.\n"
 	}
 	return verdict
 }

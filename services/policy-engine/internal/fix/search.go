@@ -87,7 +87,7 @@ func summarize(outcomes []Outcome, searches []*pawlv1.FixSearch) Result {
 	})
 	if unproved < 0 && hasEdits {
 		if release, isPrivate := setsPrivateValue(outcomes); isPrivate {
-			return suggest(outcomes, nil, fmt.Sprintf("the values of %s come partly from the cluster, "+
+			return suggest(outcomes, nil, fmt.Sprintf("the values of %s come partly from elsewhere, "+
 				"so Pawl copies nothing from its render into git", release))
 		}
 		return Result{Fix: &pawlv1.Fix{Status: pawlv1.FixStatus_FIX_STATUS_PROVED}, Releases: outcomes}

@@ -22,18 +22,20 @@ type repositories struct {
 	byName map[string]*fixture
 }
 
-// newRepositories lists empty repositories in the given order. A name that starts with "+" is given by --with.
+// newRepositories lists empty repositories in the given order. A name that starts with "+" is given by --with, and one
+// that ends with "!" has root: true.
 func newRepositories(t *testing.T, names ...string) repositories {
 	t.Helper()
 	all := repositories{fixture: newFixture(t), byName: map[string]*fixture{}}
 	all.config.Repositories = nil
 	for _, written := range names {
 		name, isGiven := strings.CutPrefix(written, "+")
+		name, isRoot := strings.CutSuffix(name, "!")
 		own := *all.fixture
 		own.gitDir = filepath.Join(t.TempDir(), name)
 		must(t, os.Mkdir(own.gitDir, 0o700))
 		own.git("init", "--initial-branch=main")
-		listed := config.Repository{URL: "file://" + own.gitDir, IsGiven: isGiven}
+		listed := config.Repository{URL: "file://" + own.gitDir, IsGiven: isGiven, IsRoot: isRoot}
 		target, err := listed.Locate()
 		must(t, err)
 		own.id = target.Repository.GetId()
@@ -250,9 +252,42 @@ func TestAMemberCannotDrawInAnotherFleet(t *testing.T) {
 	}
 }
 
-func TestABootstrappedRepositoryKeepsItsOwnFleet(t *testing.T) {
+func TestAMemberCannotMakeItselfARoot(t *testing.T) {
 	t.Parallel()
-	all, fleet, team := newPlatform(t, "fleet", "team")
+	all, fleet, team := newPlatform(t, "fleet", "team", "other")
+	other := all.byName["other"]
+	other.commitVersion("1.0.0")
+	team.commitFile("clusters/own/flux-system/gotk-sync.yaml", "")
+	team.commitFile("clusters/own/sources.yaml", follow("other")+"---\n"+follow("fleet"))
+	all.start(installation)
+	for range 2 {
+		all.expectRoots("fleet", "team:fleet", "other")
+		if why := fleet.inventory().GetPins()[0].GetUnsafe(); !strings.Contains(why, "give it root: true") {
+			t.Errorf("the member's pin is unsafe because %q", why)
+		}
+		if why := other.inventory().GetPins()[0].GetUnsafe(); why != "" {
+			t.Errorf("the unrelated pin is unsafe because %q", why)
+		}
+		all.scanAll()
+	}
+}
+
+func TestNoRepositoryNamesAnotherWhileItsPossibleRootHasNeverBeenRead(t *testing.T) {
+	t.Parallel()
+	all, fleet, team := newPlatform(t, "other", "fleet", "team")
+	all.byName["other"].commitVersion("1.0.0")
+	team.commitFile("clusters/own/flux-system/gotk-sync.yaml", "")
+	team.commitFile("clusters/own/sources.yaml", follow("other"))
+	fleet.hide()
+	all.start(singleCommand)
+	if why := team.inventoryHead().GetError(); !strings.Contains(why, "may be a part of fleet") {
+		t.Errorf("got the error %q", why)
+	}
+}
+
+func TestADeclaredRootKeepsItsOwnFleet(t *testing.T) {
+	t.Parallel()
+	all, fleet, team := newPlatform(t, "fleet", "team!")
 	team.commitFile("clusters/own/flux-system/gotk-sync.yaml", "")
 	all.start(singleCommand)
 	all.expectRoots("fleet", "team")

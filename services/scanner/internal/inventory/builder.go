@@ -144,6 +144,9 @@ func (b *builder) assemble(pins []*pin.Pin, found images.SearchResult) *pawlv1.I
 	}
 	for _, r := range b.releases {
 		r.EncodeDetail(&b.reader.files)
+		if len(inventory.GetMembers()) > 0 && takesForeignText(r, &b.reader.files) {
+			r.Message.HasClusterText = true
+		}
 		inventory.Releases = append(inventory.Releases, r.Message)
 	}
 	for _, u := range found.Uses {

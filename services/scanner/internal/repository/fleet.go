@@ -114,10 +114,7 @@ func (s *Set) candidates(ctx context.Context, fleet Fleet) []gitops.Member {
 		}
 		member := findMember(fleet.Members, candidate.ID)
 		candidate.Error = member.GetError()
-		if others := member.GetSharedWith(); len(others) > 0 {
-			candidate.WhyUnwritable = fmt.Sprintf("the repository %s also feeds the clusters of %s, "+
-				"which this fleet's policy does not cover", candidate.Name, text.List(others, 3))
-		}
+		candidate.WhyUnwritable = whyUnwritable(target, member.GetSharedWith())
 		if member != nil && target.Directory != "" {
 			// This fails outside git, where there is no branch.
 			candidate.CheckedOut, _ = gitcmd.Git{Dir: target.Directory}.Run(ctx, "branch", "--show-current")
@@ -125,6 +122,20 @@ func (s *Set) candidates(ctx context.Context, fleet Fleet) []gitops.Member {
 		candidates = append(candidates, candidate)
 	}
 	return candidates
+}
+
+// whyUnwritable says why a member that also feeds the clusters of some other roots is not updated, or returns "".
+func whyUnwritable(member config.Target, otherRoots []string) string {
+	name := member.Repository.GetName()
+	switch {
+	case len(otherRoots) == 0:
+		return ""
+	case !member.IsRoot && slices.Contains(otherRoots, name):
+		return fmt.Sprintf("Flux is also bootstrapped from the repository %s, into clusters that this fleet's "+
+			"policy does not cover; if it is a fleet of its own, give it root: true in the configuration", name)
+	}
+	return fmt.Sprintf("the repository %s also feeds the clusters of %s, which this fleet's policy does not cover",
+		name, text.List(otherRoots, 3))
 }
 
 // identity returns what sources are compared with, to tell whether they name a target.

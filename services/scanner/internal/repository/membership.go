@@ -13,6 +13,8 @@ type standing struct {
 	names []string
 	// isBootstrapped is true if Flux is bootstrapped from the repository.
 	isBootstrapped bool
+	// hasClusterFolders is true if the repository has a folder named clusters.
+	hasClusterFolders bool
 	// isUnknown is true if the repository has never been read.
 	isUnknown bool
 }
@@ -36,19 +38,26 @@ func (m membership) mayBeRoot(s standing) bool {
 	})
 }
 
-// absorbs reports whether b is to be read only as a part of a's fleet. Of two repositories that name each other, the
-// bootstrapped one is the root, or else the one that is listed first.
+// absorbs reports whether b is to be read only as a part of a's fleet. Other people may own b, so nothing in its files
+// takes it out of a fleet that is listed before it. Only the configuration does.
 func (m membership) absorbs(a, b standing) bool {
 	switch {
-	case !a.namesOther(b) || !m.mayBeRoot(a):
+	case !a.namesOther(b) || !m.mayBeRoot(a) || b.target.IsRoot:
 		return false
-	case !m.mayBeRoot(b):
+	case !m.mayBeRoot(b) || a.target.IsRoot:
 		return true
-	case b.isBootstrapped:
-		return false
+	case m.index(a.id()) < m.index(b.id()):
+		return !b.namesOther(a) || !a.yieldsTo(b)
+	case b.namesOther(a):
+		return b.yieldsTo(a)
 	default:
-		return !b.namesOther(a) || a.isBootstrapped || m.index(a.id()) < m.index(b.id())
+		return !b.isBootstrapped
 	}
+}
+
+// yieldsTo reports whether a repository is the member, if it and one that is listed later name each other.
+func (s standing) yieldsTo(later standing) bool {
+	return later.isBootstrapped && !s.isBootstrapped && !s.hasClusterFolders
 }
 
 // roots returns the repositories that no root absorbs. What a member names when it is read alone does not count,

@@ -59,14 +59,13 @@ func (b *Builder) place(ctx context.Context, target config.Target) (placed, erro
 		return placed{root: root}, err
 	}
 	result, buildErr := b.buildAsRoot(ctx, target, nil)
-	isCertainRoot := slices.Contains(result.bootstrapped, "") && !target.IsGiven
-	if isCertainRoot && len(result.members) == 0 {
-		return placed{root: target, build: result}, nil
-	}
+	// Only a repository that is listed earlier can take a bootstrapped one as its member.
+	isBootstrapped := slices.Contains(result.bootstrapped, "") && !target.IsGiven
 	all, err := b.survey(ctx, func(other config.Target, head *pawlv1.InventoryHead) bool {
 		_, isMember := Find(b.repositories.Targets, head.GetRootId())
-		isOwnMember := isCertainRoot && slices.Contains(result.named, other.Repository.GetId())
-		return !isMember && !isOwnMember
+		mayBeItsRoot := !target.IsRoot && (!isBootstrapped || other.IsRoot || b.isListedBefore(other, target))
+		mayShareMembers := len(result.members) > 0 && !slices.Contains(result.named, other.Repository.GetId())
+		return !isMember && (mayBeItsRoot || mayShareMembers)
 	})
 	if err != nil {
 		return placed{}, err
@@ -78,14 +77,23 @@ func (b *Builder) place(ctx context.Context, target config.Target) (placed, erro
 	if buildErr != nil {
 		return placed{}, buildErr
 	}
-	if other, isInDoubt := all.unknownBefore(own); isInDoubt && !isCertainRoot && !result.hasClusterFolders {
-		return placed{}, fmt.Errorf("it has no clusters of its own, and may be a part of %s, which has never been "+
-			"read; if it is not, list it before that repository", other.target.Repository.GetName())
+	standsAlone := (isBootstrapped || result.hasClusterFolders) && len(result.named) == 0
+	if other, isInDoubt := all.unknownBefore(own); isInDoubt && !target.IsRoot && !standsAlone {
+		return placed{}, fmt.Errorf("it may be a part of %s, which has never been read; "+
+			"if it is not, give it root: true in the configuration", other.target.Repository.GetName())
 	}
 	if members, hasChanged := withSharing(result.fleetFacts, all, own); hasChanged {
 		result, err = b.buildAsRoot(ctx, target, members)
 	}
 	return placed{root: target, build: result}, err
+}
+
+func (b *Builder) isListedBefore(first, second config.Target) bool {
+	position := func(wanted config.Target) int {
+		isWanted := func(target config.Target) bool { return target.Repository == wanted.Repository }
+		return slices.IndexFunc(b.repositories.Targets, isWanted)
+	}
+	return position(first) < position(second)
 }
 
 // knownRoot returns the root of a repository if that is certain without reading the repository itself: the root that
@@ -173,7 +181,8 @@ func (b *Builder) knownFacts(id string, head *pawlv1.InventoryHead) fleetFacts {
 	if attempt.facts != nil && !isHeadRead {
 		return *attempt.facts
 	}
-	facts := fleetFacts{members: head.GetMembers()}
+	// A repository that has been a root with members counts as having clusters.
+	facts := fleetFacts{members: head.GetMembers(), hasClusterFolders: len(head.GetMembers()) > 0}
 	for _, member := range head.GetMembers() {
 		if !member.GetUnnamed() {
 			facts.named = append(facts.named, member.GetRepository().GetId())
@@ -215,6 +224,7 @@ func (b *Builder) survey(
 		attempt, isAttempted := b.lastSurvey(all[i].id())
 		facts := b.knownFacts(all[i].id(), head)
 		all[i].names = facts.named
+		all[i].hasClusterFolders = facts.hasClusterFolders
 		all[i].isUnknown = isAttempted && attempt.facts == nil && head.GetInventoryBlob()+head.GetRootId() == ""
 		for k, target := range targets {
 			name := target.Repository.GetName()

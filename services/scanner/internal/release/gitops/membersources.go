@@ -28,6 +28,25 @@ func definingMember(source *Object) string {
 	return ""
 }
 
+// DefiningMember returns the member that has put an object in its cluster, or "" if only the root's files have. Of
+// several such members, it returns the one that comes first on the way from the root.
+func (o *Object) DefiningMember() string {
+	if o.IsAppliedByMember() {
+		return o.appliedBy().DefiningMember()
+	}
+	return repopath.Member(o.At().GetFile())
+}
+
+// IsAppliedByMember reports whether a member has written one of the objects that lead to this one.
+func (o *Object) IsAppliedByMember() bool {
+	for step := o.appliedBy(); step != nil; step = step.appliedBy() {
+		if repopath.Member(step.At().GetFile()) != "" {
+			return true
+		}
+	}
+	return false
+}
+
 // whyRefused says why a source may not name a repository, or returns "". Other people may own a member, and must not
 // be able to read another repository with Pawl's credentials, or to draw it into this fleet.
 func (b *fleetBuilder) whyRefused(source *Object, target *Member) string {
