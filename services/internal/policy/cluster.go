@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pawl-dev/pawl/internal/schedule"
@@ -25,6 +26,11 @@ type Cluster struct {
 	Assume []string `yaml:"assume"`
 	// KubeConfig names the Secret or ConfigMap through which a hub reaches the cluster, as [[HUB/]NAMESPACE/]NAME.
 	KubeConfig string `yaml:"kubeConfig"`
+	// Server is the URL by which Argo CD reaches the cluster, and Hub is the cluster that runs that Argo CD.
+	Server string `yaml:"server"`
+	Hub    string `yaml:"hub"`
+	// Annotations are those of the cluster's Secret in Argo CD.
+	Annotations map[string]string `yaml:"annotations"`
 	// Optional is true if the entry is allowed to match no cluster.
 	Optional bool `yaml:"optional"`
 
@@ -48,6 +54,13 @@ func (r *fileReader) readCluster(cluster Cluster, line int) Cluster {
 	definesOneCluster := len(cluster.Paths) > 0 || cluster.KubeConfig != ""
 	if definesOneCluster && !cluster.Name.IsLiteral() {
 		r.fail(line, fmt.Sprintf("cluster %q has paths or a kubeConfig, so its name cannot be a glob", cluster.Name))
+	}
+	if cluster.Server+cluster.Hub != "" && !cluster.Name.IsLiteral() {
+		r.fail(line, fmt.Sprintf("cluster %q has a server or a hub, so its name cannot be a glob", cluster.Name))
+	}
+	isURL := strings.HasPrefix(cluster.Server, "https://") || strings.HasPrefix(cluster.Server, "http://")
+	if cluster.Server != "" && !isURL {
+		r.fail(line, "server must be a URL that starts with https:// or http://")
 	}
 	if _, err := kubeversion.ParseVersion(cmp.Or(cluster.KubeVersion, kubeversion.DefaultVersion)); err != nil {
 		r.fail(line, "kubeVersion: "+err.Error())

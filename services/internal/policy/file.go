@@ -36,12 +36,14 @@ type File struct {
 	members map[string]*File
 }
 
-// Source declares that a Flux source is built from a directory of this repository, or that it may name another.
+// Source declares that a source is built from a directory of this repository, or that it may name another.
 type Source struct {
 	Kind      string `yaml:"kind"`
 	Name      string `yaml:"name"`
 	Namespace string `yaml:"namespace"`
 	Path      string `yaml:"path"`
+	// RepoURL stands for every Argo CD source with that URL. It replaces Kind, Name and Namespace.
+	RepoURL string `yaml:"repoURL"`
 	// Repository is the name of a listed repository that the source may name, even if a member defines the source.
 	Repository string `yaml:"repository"`
 }
@@ -132,10 +134,14 @@ func (r *fileReader) read(syntax fileSyntax) *File {
 }
 
 func (r *fileReader) readSource(source Source, line int) Source {
-	if !slices.Contains(sourceKinds, source.Kind) {
+	hasURL := source.RepoURL != ""
+	if hasURL && source.Kind+source.Name+source.Namespace != "" {
+		r.fail(line, "a source has either a repoURL, for Argo CD, or a kind and a name, for Flux")
+	}
+	if !hasURL && !slices.Contains(sourceKinds, source.Kind) {
 		r.fail(line, fmt.Sprintf("%q is not a kind of source; %s", source.Kind, text.Suggest(source.Kind, sourceKinds)))
 	}
-	if source.Name == "" {
+	if !hasURL && source.Name == "" {
 		r.fail(line, "a source needs a name")
 	}
 	if source.Repository != "" && source.Path != "" {

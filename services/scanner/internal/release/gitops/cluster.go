@@ -16,6 +16,9 @@ type Cluster struct {
 	// Live is nil unless the cluster is observed.
 	Live *Live
 
+	// builder is nil for a cluster that only indexes objects.
+	builder      *fleetBuilder
+	destinations destinationMemo
 	// byName indexes the objects by an ID without a namespace.
 	byName map[ID][]*Object
 	// assumed has the objects that pawl.yaml says are in the cluster too.
@@ -101,6 +104,9 @@ func (c *Cluster) insert(o *Object) {
 	key := ID{Kind: o.ID.Kind, Name: o.ID.Name}
 	c.Objects = append(c.Objects, o)
 	c.byName[key] = append(c.byName[key], o)
+	if o.ID.Kind.makesSecret() {
+		c.destinations.isValid = false
+	}
 	if o.isSync {
 		c.syncObjects = append(c.syncObjects, o)
 	}

@@ -40,6 +40,12 @@ type Repository struct {
 	Masker   secret.Masker
 	// Expanders work out the objects that controllers make from other objects.
 	Expanders []Expander
+	// Follower follows Applications. If it is nil, they are objects like any other.
+	Follower Follower
+	// WrittenURLs says which of the URLs in Applications name this repository.
+	WrittenURLs WrittenURLs
+	// EntryNames has the name of each cluster that starts from folders of its own, even if it is not being built.
+	EntryNames []string
 	// ReadSyncs returns the syncs of the FluxInstances in a file, as they are written.
 	ReadSyncs func(*origin.Snapshot, *origin.File) []*Expansion
 	// URL and Branch are empty for a directory.
@@ -88,6 +94,7 @@ type fleetBuilder struct {
 	// wholeView returns a view of every file, whatever .sourceignore says.
 	wholeView   func() *origin.View
 	sourceViews cache.Memo[sourceViewKey, *origin.View]
+	plainViews  cache.Memo[string, *origin.View]
 	generated   cache.Memo[string, Artifact]
 	// kubeConfigs are those seen so far for which pawl.yaml names no cluster.
 	kubeConfigs []kubeConfigRef
@@ -166,6 +173,7 @@ func (b *fleetBuilder) runPass(ctx context.Context, previous map[string]*Cluster
 	fleet.previous = nil
 	for _, cluster := range fleet.Clusters {
 		cluster.previous = nil
+		cluster.destinations.isValid = false
 		fleet.reportDependencyCycles(cluster)
 		fleet.reportUnappliedSync(cluster)
 	}

@@ -49,6 +49,7 @@ func buildConcurrently(ctx context.Context, units []*Unit, build func(*Unit)) er
 func (f *Fleet) ensureCluster(name string) *Cluster {
 	if f.byName[name] == nil {
 		cluster := newCluster(name)
+		cluster.builder = f.builder
 		cluster.assumed = f.buildAssumed(name)
 		cluster.previous = f.previous[name]
 		cluster.Live = f.builder.Live[name]

@@ -16,6 +16,9 @@ import (
 // Live is what a cluster has reported. Each reported text becomes a file of an in-memory tree, so that values can be
 // traced to it in the same way as to a file in git.
 type Live struct {
+	// Destinations are the clusters that the cluster's Argo CD knows.
+	Destinations []ReportedDestination
+
 	cluster string
 	objects []*pawlv1.LiveObject
 	// index has a placeholder object for each input, so that Cluster.Find can look the input up.

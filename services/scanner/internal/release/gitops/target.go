@@ -53,10 +53,13 @@ func (b *fleetBuilder) declaredCluster(ref kubeConfigRef) string {
 	return ""
 }
 
-// TargetCluster returns the name of the cluster that a Kustomization or a HelmRelease deploys to. Unless pawl.yaml
-// names it, a cluster behind a kubeConfig is named after the Secret, with the namespace and the hub in front where
-// that is needed to tell two Secrets apart.
+// TargetCluster returns the name of the cluster that a Kustomization, a HelmRelease or an Application deploys to.
+// Unless pawl.yaml names it, a cluster behind a kubeConfig is named after the Secret, with the namespace and the hub in
+// front where that is needed to tell two Secrets apart.
 func (f *Fleet) TargetCluster(o *Object) string {
+	if o.ID.Kind == Application && f.builder.Follower != nil {
+		return f.builder.Follower.Destination(o)
+	}
 	ref := kubeConfigOf(o)
 	if ref.name == "" {
 		return ref.hub

@@ -15,6 +15,8 @@ import (
 type Unit struct {
 	// Kustomization is nil for an entry that no Kustomization of its own builds.
 	Kustomization *Object
+	// Source is set if the unit is a folder that an Application applies. Kustomization is then nil.
+	Source *Source
 	// Parent is the unit that applies the Kustomization. It is nil for an entry.
 	Parent *Unit
 	// Cluster is where the unit's objects go.

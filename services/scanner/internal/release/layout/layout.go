@@ -14,6 +14,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/kustomize"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/argocd/follow"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/operator"
 )
@@ -74,12 +75,14 @@ func BuildSelected(
 	f.links = sync.OnceValue(f.findLinks)
 	f.syncs = f.findSyncs()
 	repository.Expanders = operator.Expanders(f.builder, repository.Masker)
+	repository.Follower = follow.Follower{}
 	repository.ReadSyncs = func(snapshot *origin.Snapshot, file *origin.File) []*gitops.Expansion {
 		return operator.SyncsIn(builds.Builder(), snapshot, file)
 	}
 	declared := f.declaredEntries()
 	candidates := f.findCandidates(declared)
 	found := f.withSyncFiles(append(lists.Map(candidates, candidate.entry), declared...))
+	repository.EntryNames = lists.Map(found, func(e gitops.Entry) string { return e.Cluster })
 	candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return selection.Skipped[c.name] })
 	declared = slices.DeleteFunc(declared, func(e gitops.Entry) bool { return selection.Skipped[e.Cluster] })
 	// Only a build shows that a candidate is a part of other clusters. The fleet is then built again without it.
