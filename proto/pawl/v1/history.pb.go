@@ -375,7 +375,10 @@ type History struct {
 	Store string `protobuf:"bytes,3,opt,name=store,proto3" json:"store,omitempty"`
 	Error string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
 	// The same as store for each member of the fleet, by repository id.
-	MemberStores  map[string]string `protobuf:"bytes,10,rep,name=member_stores,json=memberStores,proto3" json:"member_stores,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	MemberStores map[string]string `protobuf:"bytes,10,rep,name=member_stores,json=memberStores,proto3" json:"member_stores,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The recent commits of each repository, by its name in the fleet, which is "" for the root. Set only if a cluster
+	// reports commits in place of some release's versions.
+	Commits       map[string]*CommitList `protobuf:"bytes,11,rep,name=commits,proto3" json:"commits,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -445,6 +448,58 @@ func (x *History) GetMemberStores() map[string]string {
 	return nil
 }
 
+func (x *History) GetCommits() map[string]*CommitList {
+	if x != nil {
+		return x.Commits
+	}
+	return nil
+}
+
+// CommitList is the first 12 digits of a branch's commits, oldest first.
+type CommitList struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ids           []string               `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CommitList) Reset() {
+	*x = CommitList{}
+	mi := &file_pawl_v1_history_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CommitList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CommitList) ProtoMessage() {}
+
+func (x *CommitList) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_history_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CommitList.ProtoReflect.Descriptor instead.
+func (*CommitList) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_history_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *CommitList) GetIds() []string {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
 // HistoryHead points to the History that answers one record of FetchRequests.
 type HistoryHead struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -465,7 +520,7 @@ type HistoryHead struct {
 
 func (x *HistoryHead) Reset() {
 	*x = HistoryHead{}
-	mi := &file_pawl_v1_history_proto_msgTypes[5]
+	mi := &file_pawl_v1_history_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -477,7 +532,7 @@ func (x *HistoryHead) String() string {
 func (*HistoryHead) ProtoMessage() {}
 
 func (x *HistoryHead) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_history_proto_msgTypes[5]
+	mi := &file_pawl_v1_history_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -490,7 +545,7 @@ func (x *HistoryHead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryHead.ProtoReflect.Descriptor instead.
 func (*HistoryHead) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_history_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_history_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *HistoryHead) GetRequestBlob() string {
@@ -553,7 +608,7 @@ type Deployments struct {
 
 func (x *Deployments) Reset() {
 	*x = Deployments{}
-	mi := &file_pawl_v1_history_proto_msgTypes[6]
+	mi := &file_pawl_v1_history_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -565,7 +620,7 @@ func (x *Deployments) String() string {
 func (*Deployments) ProtoMessage() {}
 
 func (x *Deployments) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_history_proto_msgTypes[6]
+	mi := &file_pawl_v1_history_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -578,7 +633,7 @@ func (x *Deployments) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deployments.ProtoReflect.Descriptor instead.
 func (*Deployments) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_history_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_history_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Deployments) GetDeployments() []*Deployment {
@@ -627,7 +682,7 @@ type Deployment struct {
 
 func (x *Deployment) Reset() {
 	*x = Deployment{}
-	mi := &file_pawl_v1_history_proto_msgTypes[7]
+	mi := &file_pawl_v1_history_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -639,7 +694,7 @@ func (x *Deployment) String() string {
 func (*Deployment) ProtoMessage() {}
 
 func (x *Deployment) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_history_proto_msgTypes[7]
+	mi := &file_pawl_v1_history_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -652,7 +707,7 @@ func (x *Deployment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deployment.ProtoReflect.Descriptor instead.
 func (*Deployment) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_history_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_history_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Deployment) GetReleaseKey() string {
@@ -776,7 +831,7 @@ type BranchLog struct {
 
 func (x *BranchLog) Reset() {
 	*x = BranchLog{}
-	mi := &file_pawl_v1_history_proto_msgTypes[8]
+	mi := &file_pawl_v1_history_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -788,7 +843,7 @@ func (x *BranchLog) String() string {
 func (*BranchLog) ProtoMessage() {}
 
 func (x *BranchLog) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_history_proto_msgTypes[8]
+	mi := &file_pawl_v1_history_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -801,7 +856,7 @@ func (x *BranchLog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BranchLog.ProtoReflect.Descriptor instead.
 func (*BranchLog) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_history_proto_rawDescGZIP(), []int{8}
+	return file_pawl_v1_history_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *BranchLog) GetTip() string {
@@ -865,7 +920,7 @@ type SeenMove struct {
 
 func (x *SeenMove) Reset() {
 	*x = SeenMove{}
-	mi := &file_pawl_v1_history_proto_msgTypes[9]
+	mi := &file_pawl_v1_history_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -877,7 +932,7 @@ func (x *SeenMove) String() string {
 func (*SeenMove) ProtoMessage() {}
 
 func (x *SeenMove) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_history_proto_msgTypes[9]
+	mi := &file_pawl_v1_history_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -890,7 +945,7 @@ func (x *SeenMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SeenMove.ProtoReflect.Descriptor instead.
 func (*SeenMove) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_history_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_history_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SeenMove) GetMove() *Move {
@@ -918,7 +973,7 @@ type SeenTip struct {
 
 func (x *SeenTip) Reset() {
 	*x = SeenTip{}
-	mi := &file_pawl_v1_history_proto_msgTypes[10]
+	mi := &file_pawl_v1_history_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -930,7 +985,7 @@ func (x *SeenTip) String() string {
 func (*SeenTip) ProtoMessage() {}
 
 func (x *SeenTip) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_history_proto_msgTypes[10]
+	mi := &file_pawl_v1_history_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -943,7 +998,7 @@ func (x *SeenTip) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SeenTip.ProtoReflect.Descriptor instead.
 func (*SeenTip) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_history_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_history_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SeenTip) GetCommit() string {
@@ -971,7 +1026,7 @@ type SavedBranchLog struct {
 
 func (x *SavedBranchLog) Reset() {
 	*x = SavedBranchLog{}
-	mi := &file_pawl_v1_history_proto_msgTypes[11]
+	mi := &file_pawl_v1_history_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -983,7 +1038,7 @@ func (x *SavedBranchLog) String() string {
 func (*SavedBranchLog) ProtoMessage() {}
 
 func (x *SavedBranchLog) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_history_proto_msgTypes[11]
+	mi := &file_pawl_v1_history_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -996,7 +1051,7 @@ func (x *SavedBranchLog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedBranchLog.ProtoReflect.Descriptor instead.
 func (*SavedBranchLog) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_history_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_history_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SavedBranchLog) GetLog() *BranchLog {
@@ -1037,7 +1092,7 @@ type Quarantine struct {
 
 func (x *Quarantine) Reset() {
 	*x = Quarantine{}
-	mi := &file_pawl_v1_history_proto_msgTypes[12]
+	mi := &file_pawl_v1_history_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1049,7 +1104,7 @@ func (x *Quarantine) String() string {
 func (*Quarantine) ProtoMessage() {}
 
 func (x *Quarantine) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_history_proto_msgTypes[12]
+	mi := &file_pawl_v1_history_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1062,7 +1117,7 @@ func (x *Quarantine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quarantine.ProtoReflect.Descriptor instead.
 func (*Quarantine) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_history_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_history_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Quarantine) GetRepositoryId() string {
@@ -1152,17 +1207,24 @@ const file_pawl_v1_history_proto_rawDesc = "" +
 	"\x06member\x18\x14 \x01(\tR\x06member\":\n" +
 	"\x06Pinned\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x16\n" +
-	"\x06digest\x18\x02 \x01(\tR\x06digest\"\x8e\x02\n" +
+	"\x06digest\x18\x02 \x01(\tR\x06digest\"\x98\x03\n" +
 	"\aHistory\x123\n" +
 	"\banswered\x18\x01 \x01(\v2\x17.pawl.v1.HistoryRequestR\banswered\x12\x18\n" +
 	"\ashallow\x18\x02 \x01(\bR\ashallow\x12\x14\n" +
 	"\x05store\x18\x03 \x01(\tR\x05store\x12\x14\n" +
 	"\x05error\x18\x04 \x01(\tR\x05error\x12G\n" +
 	"\rmember_stores\x18\n" +
-	" \x03(\v2\".pawl.v1.History.MemberStoresEntryR\fmemberStores\x1a?\n" +
+	" \x03(\v2\".pawl.v1.History.MemberStoresEntryR\fmemberStores\x127\n" +
+	"\acommits\x18\v \x03(\v2\x1d.pawl.v1.History.CommitsEntryR\acommits\x1a?\n" +
 	"\x11MemberStoresEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x88\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aO\n" +
+	"\fCommitsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.pawl.v1.CommitListR\x05value:\x028\x01\"\x1e\n" +
+	"\n" +
+	"CommitList\x12\x10\n" +
+	"\x03ids\x18\x01 \x03(\tR\x03ids\"\x88\x02\n" +
 	"\vHistoryHead\x12!\n" +
 	"\frequest_blob\x18\x01 \x01(\tR\vrequestBlob\x12!\n" +
 	"\fhistory_blob\x18\x02 \x01(\tR\vhistoryBlob\x12#\n" +
@@ -1238,52 +1300,56 @@ func file_pawl_v1_history_proto_rawDescGZIP() []byte {
 	return file_pawl_v1_history_proto_rawDescData
 }
 
-var file_pawl_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_pawl_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_pawl_v1_history_proto_goTypes = []any{
 	(*HistoryRequest)(nil),        // 0: pawl.v1.HistoryRequest
 	(*ReleaseHistory)(nil),        // 1: pawl.v1.ReleaseHistory
 	(*Move)(nil),                  // 2: pawl.v1.Move
 	(*Pinned)(nil),                // 3: pawl.v1.Pinned
 	(*History)(nil),               // 4: pawl.v1.History
-	(*HistoryHead)(nil),           // 5: pawl.v1.HistoryHead
-	(*Deployments)(nil),           // 6: pawl.v1.Deployments
-	(*Deployment)(nil),            // 7: pawl.v1.Deployment
-	(*BranchLog)(nil),             // 8: pawl.v1.BranchLog
-	(*SeenMove)(nil),              // 9: pawl.v1.SeenMove
-	(*SeenTip)(nil),               // 10: pawl.v1.SeenTip
-	(*SavedBranchLog)(nil),        // 11: pawl.v1.SavedBranchLog
-	(*Quarantine)(nil),            // 12: pawl.v1.Quarantine
-	nil,                           // 13: pawl.v1.History.MemberStoresEntry
-	nil,                           // 14: pawl.v1.BranchLog.MembersEntry
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*CommitList)(nil),            // 5: pawl.v1.CommitList
+	(*HistoryHead)(nil),           // 6: pawl.v1.HistoryHead
+	(*Deployments)(nil),           // 7: pawl.v1.Deployments
+	(*Deployment)(nil),            // 8: pawl.v1.Deployment
+	(*BranchLog)(nil),             // 9: pawl.v1.BranchLog
+	(*SeenMove)(nil),              // 10: pawl.v1.SeenMove
+	(*SeenTip)(nil),               // 11: pawl.v1.SeenTip
+	(*SavedBranchLog)(nil),        // 12: pawl.v1.SavedBranchLog
+	(*Quarantine)(nil),            // 13: pawl.v1.Quarantine
+	nil,                           // 14: pawl.v1.History.MemberStoresEntry
+	nil,                           // 15: pawl.v1.History.CommitsEntry
+	nil,                           // 16: pawl.v1.BranchLog.MembersEntry
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
 }
 var file_pawl_v1_history_proto_depIdxs = []int32{
 	1,  // 0: pawl.v1.HistoryRequest.releases:type_name -> pawl.v1.ReleaseHistory
 	2,  // 1: pawl.v1.ReleaseHistory.moves:type_name -> pawl.v1.Move
 	3,  // 2: pawl.v1.Move.from:type_name -> pawl.v1.Pinned
 	3,  // 3: pawl.v1.Move.to:type_name -> pawl.v1.Pinned
-	15, // 4: pawl.v1.Move.time:type_name -> google.protobuf.Timestamp
-	15, // 5: pawl.v1.Move.landed:type_name -> google.protobuf.Timestamp
+	17, // 4: pawl.v1.Move.time:type_name -> google.protobuf.Timestamp
+	17, // 5: pawl.v1.Move.landed:type_name -> google.protobuf.Timestamp
 	0,  // 6: pawl.v1.History.answered:type_name -> pawl.v1.HistoryRequest
-	13, // 7: pawl.v1.History.member_stores:type_name -> pawl.v1.History.MemberStoresEntry
-	7,  // 8: pawl.v1.Deployments.deployments:type_name -> pawl.v1.Deployment
-	3,  // 9: pawl.v1.Deployment.pinned:type_name -> pawl.v1.Pinned
-	6,  // 10: pawl.v1.BranchLog.deployments:type_name -> pawl.v1.Deployments
-	9,  // 11: pawl.v1.BranchLog.moves:type_name -> pawl.v1.SeenMove
-	10, // 12: pawl.v1.BranchLog.earlier_tips:type_name -> pawl.v1.SeenTip
-	14, // 13: pawl.v1.BranchLog.members:type_name -> pawl.v1.BranchLog.MembersEntry
-	2,  // 14: pawl.v1.SeenMove.move:type_name -> pawl.v1.Move
-	15, // 15: pawl.v1.SeenTip.last_seen:type_name -> google.protobuf.Timestamp
-	8,  // 16: pawl.v1.SavedBranchLog.log:type_name -> pawl.v1.BranchLog
-	15, // 17: pawl.v1.SavedBranchLog.read_at:type_name -> google.protobuf.Timestamp
-	2,  // 18: pawl.v1.Quarantine.lowered:type_name -> pawl.v1.Move
-	3,  // 19: pawl.v1.Quarantine.above:type_name -> pawl.v1.Pinned
-	8,  // 20: pawl.v1.BranchLog.MembersEntry.value:type_name -> pawl.v1.BranchLog
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	14, // 7: pawl.v1.History.member_stores:type_name -> pawl.v1.History.MemberStoresEntry
+	15, // 8: pawl.v1.History.commits:type_name -> pawl.v1.History.CommitsEntry
+	8,  // 9: pawl.v1.Deployments.deployments:type_name -> pawl.v1.Deployment
+	3,  // 10: pawl.v1.Deployment.pinned:type_name -> pawl.v1.Pinned
+	7,  // 11: pawl.v1.BranchLog.deployments:type_name -> pawl.v1.Deployments
+	10, // 12: pawl.v1.BranchLog.moves:type_name -> pawl.v1.SeenMove
+	11, // 13: pawl.v1.BranchLog.earlier_tips:type_name -> pawl.v1.SeenTip
+	16, // 14: pawl.v1.BranchLog.members:type_name -> pawl.v1.BranchLog.MembersEntry
+	2,  // 15: pawl.v1.SeenMove.move:type_name -> pawl.v1.Move
+	17, // 16: pawl.v1.SeenTip.last_seen:type_name -> google.protobuf.Timestamp
+	9,  // 17: pawl.v1.SavedBranchLog.log:type_name -> pawl.v1.BranchLog
+	17, // 18: pawl.v1.SavedBranchLog.read_at:type_name -> google.protobuf.Timestamp
+	2,  // 19: pawl.v1.Quarantine.lowered:type_name -> pawl.v1.Move
+	3,  // 20: pawl.v1.Quarantine.above:type_name -> pawl.v1.Pinned
+	5,  // 21: pawl.v1.History.CommitsEntry.value:type_name -> pawl.v1.CommitList
+	9,  // 22: pawl.v1.BranchLog.MembersEntry.value:type_name -> pawl.v1.BranchLog
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_history_proto_init() }
@@ -1297,7 +1363,7 @@ func file_pawl_v1_history_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_history_proto_rawDesc), len(file_pawl_v1_history_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1247,6 +1247,8 @@ type Release struct {
 	MarkedPolicy *MarkedPolicy `protobuf:"bytes,31,opt,name=marked_policy,json=markedPolicy,proto3" json:"marked_policy,omitempty"`
 	// The program that deploys the release. Outside the scanner it is only shown.
 	Tool Tool `protobuf:"varint,32,opt,name=tool,proto3,enum=pawl.v1.Tool" json:"tool,omitempty"`
+	// Set if the cluster does not report the release's chart version under the release's own name.
+	ReportedAs *ReportedAs `protobuf:"bytes,70,opt,name=reported_as,json=reportedAs,proto3" json:"reported_as,omitempty"`
 	// Set for the release of a chart in git that has dependencies to download, and for the release of each of those.
 	Umbrella      *Umbrella `protobuf:"bytes,50,opt,name=umbrella,proto3" json:"umbrella,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1507,6 +1509,13 @@ func (x *Release) GetTool() Tool {
 	return Tool_TOOL_UNSPECIFIED
 }
 
+func (x *Release) GetReportedAs() *ReportedAs {
+	if x != nil {
+		return x.ReportedAs
+	}
+	return nil
+}
+
 func (x *Release) GetUmbrella() *Umbrella {
 	if x != nil {
 		return x.Umbrella
@@ -1711,6 +1720,69 @@ func (x *Dependency) GetObstacle() string {
 	return ""
 }
 
+// ReportedAs names the ReleaseStatus that has a release's health.
+type ReportedAs struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty if git does not give the namespace.
+	Namespace string `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Name      string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// The status has only commits, and git's history says which chart version each of them has.
+	ByCommit      bool `protobuf:"varint,3,opt,name=by_commit,json=byCommit,proto3" json:"by_commit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportedAs) Reset() {
+	*x = ReportedAs{}
+	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportedAs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportedAs) ProtoMessage() {}
+
+func (x *ReportedAs) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportedAs.ProtoReflect.Descriptor instead.
+func (*ReportedAs) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ReportedAs) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *ReportedAs) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ReportedAs) GetByCommit() bool {
+	if x != nil {
+		return x.ByCommit
+	}
+	return false
+}
+
 // Verification is a source's spec.verify: the signature that Flux demands of a chart.
 type Verification struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1737,7 +1809,7 @@ type Verification struct {
 
 func (x *Verification) Reset() {
 	*x = Verification{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1749,7 +1821,7 @@ func (x *Verification) String() string {
 func (*Verification) ProtoMessage() {}
 
 func (x *Verification) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[12]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1762,7 +1834,7 @@ func (x *Verification) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verification.ProtoReflect.Descriptor instead.
 func (*Verification) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Verification) GetObject() string {
@@ -1839,7 +1911,7 @@ type SignerPattern struct {
 
 func (x *SignerPattern) Reset() {
 	*x = SignerPattern{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1851,7 +1923,7 @@ func (x *SignerPattern) String() string {
 func (*SignerPattern) ProtoMessage() {}
 
 func (x *SignerPattern) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[13]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1864,7 +1936,7 @@ func (x *SignerPattern) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignerPattern.ProtoReflect.Descriptor instead.
 func (*SignerPattern) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{13}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SignerPattern) GetIssuer() string {
@@ -1894,7 +1966,7 @@ type Overlay struct {
 
 func (x *Overlay) Reset() {
 	*x = Overlay{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1906,7 +1978,7 @@ func (x *Overlay) String() string {
 func (*Overlay) ProtoMessage() {}
 
 func (x *Overlay) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[14]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1919,7 +1991,7 @@ func (x *Overlay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Overlay.ProtoReflect.Descriptor instead.
 func (*Overlay) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{14}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Overlay) GetFolder() string {
@@ -1981,14 +2053,16 @@ type Image struct {
 	// The same as Release.other_revision.
 	OtherRevision string `protobuf:"bytes,25,opt,name=other_revision,json=otherRevision,proto3" json:"other_revision,omitempty"`
 	// Set if the line of the tag or of the digest has a $imagepolicy marker.
-	MarkedPolicy  *MarkedPolicy `protobuf:"bytes,26,opt,name=marked_policy,json=markedPolicy,proto3" json:"marked_policy,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	MarkedPolicy *MarkedPolicy `protobuf:"bytes,26,opt,name=marked_policy,json=markedPolicy,proto3" json:"marked_policy,omitempty"`
+	// The same as ReportedAs.by_commit, for the tag.
+	IsReportedByCommit bool `protobuf:"varint,70,opt,name=is_reported_by_commit,json=isReportedByCommit,proto3" json:"is_reported_by_commit,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Image) Reset() {
 	*x = Image{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2000,7 +2074,7 @@ func (x *Image) String() string {
 func (*Image) ProtoMessage() {}
 
 func (x *Image) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[15]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2013,7 +2087,7 @@ func (x *Image) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Image.ProtoReflect.Descriptor instead.
 func (*Image) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{15}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Image) GetCluster() string {
@@ -2198,6 +2272,13 @@ func (x *Image) GetMarkedPolicy() *MarkedPolicy {
 	return nil
 }
 
+func (x *Image) GetIsReportedByCommit() bool {
+	if x != nil {
+		return x.IsReportedByCommit
+	}
+	return false
+}
+
 // MarkedPolicy is the Flux ImagePolicy that a $imagepolicy marker names, in Pawl's terms.
 type MarkedPolicy struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2216,7 +2297,7 @@ type MarkedPolicy struct {
 
 func (x *MarkedPolicy) Reset() {
 	*x = MarkedPolicy{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2228,7 +2309,7 @@ func (x *MarkedPolicy) String() string {
 func (*MarkedPolicy) ProtoMessage() {}
 
 func (x *MarkedPolicy) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[16]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2241,7 +2322,7 @@ func (x *MarkedPolicy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MarkedPolicy.ProtoReflect.Descriptor instead.
 func (*MarkedPolicy) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{16}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *MarkedPolicy) GetName() string {
@@ -2295,7 +2376,7 @@ type Annotation struct {
 
 func (x *Annotation) Reset() {
 	*x = Annotation{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2307,7 +2388,7 @@ func (x *Annotation) String() string {
 func (*Annotation) ProtoMessage() {}
 
 func (x *Annotation) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[17]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2320,7 +2401,7 @@ func (x *Annotation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Annotation.ProtoReflect.Descriptor instead.
 func (*Annotation) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{17}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Annotation) GetKey() string {
@@ -2376,7 +2457,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[18]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2388,7 +2469,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[18]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2401,7 +2482,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{18}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Source) GetId() string {
@@ -2486,7 +2567,7 @@ type Pin struct {
 
 func (x *Pin) Reset() {
 	*x = Pin{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[19]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2498,7 +2579,7 @@ func (x *Pin) String() string {
 func (*Pin) ProtoMessage() {}
 
 func (x *Pin) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[19]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2511,7 +2592,7 @@ func (x *Pin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pin.ProtoReflect.Descriptor instead.
 func (*Pin) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{19}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Pin) GetId() string {
@@ -2677,7 +2758,7 @@ type Adoption struct {
 
 func (x *Adoption) Reset() {
 	*x = Adoption{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[20]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2689,7 +2770,7 @@ func (x *Adoption) String() string {
 func (*Adoption) ProtoMessage() {}
 
 func (x *Adoption) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[20]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2702,7 +2783,7 @@ func (x *Adoption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Adoption.ProtoReflect.Descriptor instead.
 func (*Adoption) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{20}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Adoption) GetRange() string {
@@ -2748,7 +2829,7 @@ type Edit struct {
 
 func (x *Edit) Reset() {
 	*x = Edit{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[21]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2760,7 +2841,7 @@ func (x *Edit) String() string {
 func (*Edit) ProtoMessage() {}
 
 func (x *Edit) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[21]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2773,7 +2854,7 @@ func (x *Edit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edit.ProtoReflect.Descriptor instead.
 func (*Edit) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{21}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Edit) GetSpan() *Span {
@@ -2827,7 +2908,7 @@ type Span struct {
 
 func (x *Span) Reset() {
 	*x = Span{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[22]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2839,7 +2920,7 @@ func (x *Span) String() string {
 func (*Span) ProtoMessage() {}
 
 func (x *Span) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[22]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2852,7 +2933,7 @@ func (x *Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Span.ProtoReflect.Descriptor instead.
 func (*Span) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{22}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Span) GetOffset() int64 {
@@ -2918,7 +2999,7 @@ type DependencyEdit struct {
 
 func (x *DependencyEdit) Reset() {
 	*x = DependencyEdit{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[23]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2930,7 +3011,7 @@ func (x *DependencyEdit) String() string {
 func (*DependencyEdit) ProtoMessage() {}
 
 func (x *DependencyEdit) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[23]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2943,7 +3024,7 @@ func (x *DependencyEdit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DependencyEdit.ProtoReflect.Descriptor instead.
 func (*DependencyEdit) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{23}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DependencyEdit) GetLockFile() string {
@@ -2974,7 +3055,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[24]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2986,7 +3067,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[24]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2999,7 +3080,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{24}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Location) GetFile() string {
@@ -3028,7 +3109,7 @@ type FileState struct {
 
 func (x *FileState) Reset() {
 	*x = FileState{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[25]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3040,7 +3121,7 @@ func (x *FileState) String() string {
 func (*FileState) ProtoMessage() {}
 
 func (x *FileState) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[25]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3053,7 +3134,7 @@ func (x *FileState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileState.ProtoReflect.Descriptor instead.
 func (*FileState) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{25}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *FileState) GetPath() string {
@@ -3086,7 +3167,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[26]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3098,7 +3179,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[26]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3111,7 +3192,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{26}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Problem) GetLocation() *Location {
@@ -3162,7 +3243,7 @@ type NothingFound struct {
 
 func (x *NothingFound) Reset() {
 	*x = NothingFound{}
-	mi := &file_pawl_v1_inventory_proto_msgTypes[27]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3174,7 +3255,7 @@ func (x *NothingFound) String() string {
 func (*NothingFound) ProtoMessage() {}
 
 func (x *NothingFound) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_inventory_proto_msgTypes[27]
+	mi := &file_pawl_v1_inventory_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3187,7 +3268,7 @@ func (x *NothingFound) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NothingFound.ProtoReflect.Descriptor instead.
 func (*NothingFound) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{27}
+	return file_pawl_v1_inventory_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *NothingFound) GetProblem() *Problem {
@@ -3300,7 +3381,8 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"generation\x12\x14\n" +
 	"\x05owner\x18\a \x01(\tR\x05owner\x12\x1a\n" +
 	"\bmanifest\x18\b \x01(\fR\bmanifest\x12\x12\n" +
-	"\x04asks\x18\t \x01(\bR\x04asks\"\xe0\t\n" +
+	"\x04asks\x18\t \x01(\bR\x04asks\"\x96\n" +
+	"\n" +
 	"\aRelease\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -3337,7 +3419,9 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x15ignores_upgrade_tests\x18\x1d \x01(\bR\x13ignoresUpgradeTests\x122\n" +
 	"\x15ignores_install_tests\x18\x1e \x01(\bR\x13ignoresInstallTests\x12:\n" +
 	"\rmarked_policy\x18\x1f \x01(\v2\x15.pawl.v1.MarkedPolicyR\fmarkedPolicy\x12!\n" +
-	"\x04tool\x18  \x01(\x0e2\r.pawl.v1.ToolR\x04tool\x12-\n" +
+	"\x04tool\x18  \x01(\x0e2\r.pawl.v1.ToolR\x04tool\x124\n" +
+	"\vreported_as\x18F \x01(\v2\x13.pawl.v1.ReportedAsR\n" +
+	"reportedAs\x12-\n" +
 	"\bumbrella\x182 \x01(\v2\x11.pawl.v1.UmbrellaR\bumbrella\"\xb2\x02\n" +
 	"\bUmbrella\x12\x16\n" +
 	"\x06parent\x18\x01 \x01(\tR\x06parent\x12!\n" +
@@ -3357,7 +3441,12 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x05chart\x18\x02 \x01(\tR\x05chart\x12'\n" +
 	"\x06source\x18\x03 \x01(\v2\x0f.pawl.v1.SourceR\x06source\x12\x18\n" +
 	"\aversion\x18\x04 \x01(\tR\aversion\x12\x1a\n" +
-	"\bobstacle\x18\x05 \x01(\tR\bobstacle\"\xdf\x02\n" +
+	"\bobstacle\x18\x05 \x01(\tR\bobstacle\"[\n" +
+	"\n" +
+	"ReportedAs\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1b\n" +
+	"\tby_commit\x18\x03 \x01(\bR\bbyCommit\"\xdf\x02\n" +
 	"\fVerification\x12\x16\n" +
 	"\x06object\x18\x01 \x01(\tR\x06object\x12-\n" +
 	"\blocation\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\blocation\x12\x1a\n" +
@@ -3375,7 +3464,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\asubject\x18\x02 \x01(\tR\asubject\"J\n" +
 	"\aOverlay\x12\x16\n" +
 	"\x06folder\x18\x01 \x01(\tR\x06folder\x12'\n" +
-	"\x05owner\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\x05owner\"\xde\x06\n" +
+	"\x05owner\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\x05owner\"\x91\a\n" +
 	"\x05Image\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
@@ -3407,7 +3496,8 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x05field\x18\x17 \x01(\tR\x05field\x12!\n" +
 	"\fawaits_chart\x18\x18 \x01(\tR\vawaitsChart\x12%\n" +
 	"\x0eother_revision\x18\x19 \x01(\tR\rotherRevision\x12:\n" +
-	"\rmarked_policy\x18\x1a \x01(\v2\x15.pawl.v1.MarkedPolicyR\fmarkedPolicyB\n" +
+	"\rmarked_policy\x18\x1a \x01(\v2\x15.pawl.v1.MarkedPolicyR\fmarkedPolicy\x121\n" +
+	"\x15is_reported_by_commit\x18F \x01(\bR\x12isReportedByCommitB\n" +
 	"\n" +
 	"\b_release\"\x9b\x01\n" +
 	"\fMarkedPolicy\x12\x12\n" +
@@ -3535,7 +3625,7 @@ func file_pawl_v1_inventory_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_inventory_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_pawl_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_pawl_v1_inventory_proto_goTypes = []any{
 	(Watch)(0),                // 0: pawl.v1.Watch
 	(Tool)(0),                 // 1: pawl.v1.Tool
@@ -3555,97 +3645,99 @@ var file_pawl_v1_inventory_proto_goTypes = []any{
 	(*Release)(nil),           // 15: pawl.v1.Release
 	(*Umbrella)(nil),          // 16: pawl.v1.Umbrella
 	(*Dependency)(nil),        // 17: pawl.v1.Dependency
-	(*Verification)(nil),      // 18: pawl.v1.Verification
-	(*SignerPattern)(nil),     // 19: pawl.v1.SignerPattern
-	(*Overlay)(nil),           // 20: pawl.v1.Overlay
-	(*Image)(nil),             // 21: pawl.v1.Image
-	(*MarkedPolicy)(nil),      // 22: pawl.v1.MarkedPolicy
-	(*Annotation)(nil),        // 23: pawl.v1.Annotation
-	(*Source)(nil),            // 24: pawl.v1.Source
-	(*Pin)(nil),               // 25: pawl.v1.Pin
-	(*Adoption)(nil),          // 26: pawl.v1.Adoption
-	(*Edit)(nil),              // 27: pawl.v1.Edit
-	(*Span)(nil),              // 28: pawl.v1.Span
-	(*DependencyEdit)(nil),    // 29: pawl.v1.DependencyEdit
-	(*Location)(nil),          // 30: pawl.v1.Location
-	(*FileState)(nil),         // 31: pawl.v1.FileState
-	(*Problem)(nil),           // 32: pawl.v1.Problem
-	(*NothingFound)(nil),      // 33: pawl.v1.NothingFound
-	nil,                       // 34: pawl.v1.Cluster.LabelsEntry
-	nil,                       // 35: pawl.v1.Cluster.ReferencesEntry
+	(*ReportedAs)(nil),        // 18: pawl.v1.ReportedAs
+	(*Verification)(nil),      // 19: pawl.v1.Verification
+	(*SignerPattern)(nil),     // 20: pawl.v1.SignerPattern
+	(*Overlay)(nil),           // 21: pawl.v1.Overlay
+	(*Image)(nil),             // 22: pawl.v1.Image
+	(*MarkedPolicy)(nil),      // 23: pawl.v1.MarkedPolicy
+	(*Annotation)(nil),        // 24: pawl.v1.Annotation
+	(*Source)(nil),            // 25: pawl.v1.Source
+	(*Pin)(nil),               // 26: pawl.v1.Pin
+	(*Adoption)(nil),          // 27: pawl.v1.Adoption
+	(*Edit)(nil),              // 28: pawl.v1.Edit
+	(*Span)(nil),              // 29: pawl.v1.Span
+	(*DependencyEdit)(nil),    // 30: pawl.v1.DependencyEdit
+	(*Location)(nil),          // 31: pawl.v1.Location
+	(*FileState)(nil),         // 32: pawl.v1.FileState
+	(*Problem)(nil),           // 33: pawl.v1.Problem
+	(*NothingFound)(nil),      // 34: pawl.v1.NothingFound
+	nil,                       // 35: pawl.v1.Cluster.LabelsEntry
+	nil,                       // 36: pawl.v1.Cluster.ReferencesEntry
 }
 var file_pawl_v1_inventory_proto_depIdxs = []int32{
 	11, // 0: pawl.v1.Inventory.clusters:type_name -> pawl.v1.Cluster
 	15, // 1: pawl.v1.Inventory.releases:type_name -> pawl.v1.Release
-	25, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
-	32, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
-	31, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
-	31, // 5: pawl.v1.Inventory.folders:type_name -> pawl.v1.FileState
-	21, // 6: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
-	32, // 7: pawl.v1.Inventory.annotation_problems:type_name -> pawl.v1.Problem
-	32, // 8: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
+	26, // 2: pawl.v1.Inventory.pins:type_name -> pawl.v1.Pin
+	33, // 3: pawl.v1.Inventory.problems:type_name -> pawl.v1.Problem
+	32, // 4: pawl.v1.Inventory.files:type_name -> pawl.v1.FileState
+	32, // 5: pawl.v1.Inventory.folders:type_name -> pawl.v1.FileState
+	22, // 6: pawl.v1.Inventory.images:type_name -> pawl.v1.Image
+	33, // 7: pawl.v1.Inventory.annotation_problems:type_name -> pawl.v1.Problem
+	33, // 8: pawl.v1.Inventory.advice:type_name -> pawl.v1.Problem
 	9,  // 9: pawl.v1.Inventory.uncommitted:type_name -> pawl.v1.UncommittedFile
 	10, // 10: pawl.v1.Inventory.omitted:type_name -> pawl.v1.Omitted
-	33, // 11: pawl.v1.Inventory.nothing_found:type_name -> pawl.v1.NothingFound
+	34, // 11: pawl.v1.Inventory.nothing_found:type_name -> pawl.v1.NothingFound
 	8,  // 12: pawl.v1.Inventory.members:type_name -> pawl.v1.MountedRepository
 	11, // 13: pawl.v1.Omitted.clusters:type_name -> pawl.v1.Cluster
-	34, // 14: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
-	32, // 15: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
+	35, // 14: pawl.v1.Cluster.labels:type_name -> pawl.v1.Cluster.LabelsEntry
+	33, // 15: pawl.v1.Cluster.incomplete:type_name -> pawl.v1.Problem
 	0,  // 16: pawl.v1.Cluster.watch:type_name -> pawl.v1.Watch
-	35, // 17: pawl.v1.Cluster.references:type_name -> pawl.v1.Cluster.ReferencesEntry
+	36, // 17: pawl.v1.Cluster.references:type_name -> pawl.v1.Cluster.ReferencesEntry
 	13, // 18: pawl.v1.References.references:type_name -> pawl.v1.Reference
-	30, // 19: pawl.v1.Reference.location:type_name -> pawl.v1.Location
-	24, // 20: pawl.v1.Release.source:type_name -> pawl.v1.Source
-	30, // 21: pawl.v1.Release.pin:type_name -> pawl.v1.Location
-	30, // 22: pawl.v1.Release.location:type_name -> pawl.v1.Location
-	23, // 23: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
-	30, // 24: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
-	32, // 25: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
+	31, // 19: pawl.v1.Reference.location:type_name -> pawl.v1.Location
+	25, // 20: pawl.v1.Release.source:type_name -> pawl.v1.Source
+	31, // 21: pawl.v1.Release.pin:type_name -> pawl.v1.Location
+	31, // 22: pawl.v1.Release.location:type_name -> pawl.v1.Location
+	24, // 23: pawl.v1.Release.annotations:type_name -> pawl.v1.Annotation
+	31, // 24: pawl.v1.Release.suspended:type_name -> pawl.v1.Location
+	33, // 25: pawl.v1.Release.unresolved:type_name -> pawl.v1.Problem
 	4,  // 26: pawl.v1.Release.field:type_name -> pawl.v1.PinField
-	32, // 27: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
-	20, // 28: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
-	18, // 29: pawl.v1.Release.verification:type_name -> pawl.v1.Verification
-	22, // 30: pawl.v1.Release.marked_policy:type_name -> pawl.v1.MarkedPolicy
+	33, // 27: pawl.v1.Release.unknown:type_name -> pawl.v1.Problem
+	21, // 28: pawl.v1.Release.overlay:type_name -> pawl.v1.Overlay
+	19, // 29: pawl.v1.Release.verification:type_name -> pawl.v1.Verification
+	23, // 30: pawl.v1.Release.marked_policy:type_name -> pawl.v1.MarkedPolicy
 	1,  // 31: pawl.v1.Release.tool:type_name -> pawl.v1.Tool
-	16, // 32: pawl.v1.Release.umbrella:type_name -> pawl.v1.Umbrella
-	17, // 33: pawl.v1.Umbrella.dependencies:type_name -> pawl.v1.Dependency
-	24, // 34: pawl.v1.Dependency.source:type_name -> pawl.v1.Source
-	30, // 35: pawl.v1.Verification.location:type_name -> pawl.v1.Location
-	19, // 36: pawl.v1.Verification.signers:type_name -> pawl.v1.SignerPattern
-	30, // 37: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
-	30, // 38: pawl.v1.Image.location:type_name -> pawl.v1.Location
-	24, // 39: pawl.v1.Image.source:type_name -> pawl.v1.Source
-	30, // 40: pawl.v1.Image.pin:type_name -> pawl.v1.Location
-	23, // 41: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
-	30, // 42: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
-	32, // 43: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
-	20, // 44: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
-	22, // 45: pawl.v1.Image.marked_policy:type_name -> pawl.v1.MarkedPolicy
-	30, // 46: pawl.v1.MarkedPolicy.location:type_name -> pawl.v1.Location
-	30, // 47: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
-	2,  // 48: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
-	3,  // 49: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
-	4,  // 50: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
-	30, // 51: pawl.v1.Pin.location:type_name -> pawl.v1.Location
-	28, // 52: pawl.v1.Pin.version:type_name -> pawl.v1.Span
-	28, // 53: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
-	28, // 54: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
-	26, // 55: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
-	14, // 56: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
-	27, // 57: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
-	27, // 58: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
-	28, // 59: pawl.v1.Edit.span:type_name -> pawl.v1.Span
-	30, // 60: pawl.v1.Span.location:type_name -> pawl.v1.Location
-	29, // 61: pawl.v1.Span.dependency:type_name -> pawl.v1.DependencyEdit
-	30, // 62: pawl.v1.Problem.location:type_name -> pawl.v1.Location
-	5,  // 63: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
-	32, // 64: pawl.v1.NothingFound.problem:type_name -> pawl.v1.Problem
-	12, // 65: pawl.v1.Cluster.ReferencesEntry.value:type_name -> pawl.v1.References
-	66, // [66:66] is the sub-list for method output_type
-	66, // [66:66] is the sub-list for method input_type
-	66, // [66:66] is the sub-list for extension type_name
-	66, // [66:66] is the sub-list for extension extendee
-	0,  // [0:66] is the sub-list for field type_name
+	18, // 32: pawl.v1.Release.reported_as:type_name -> pawl.v1.ReportedAs
+	16, // 33: pawl.v1.Release.umbrella:type_name -> pawl.v1.Umbrella
+	17, // 34: pawl.v1.Umbrella.dependencies:type_name -> pawl.v1.Dependency
+	25, // 35: pawl.v1.Dependency.source:type_name -> pawl.v1.Source
+	31, // 36: pawl.v1.Verification.location:type_name -> pawl.v1.Location
+	20, // 37: pawl.v1.Verification.signers:type_name -> pawl.v1.SignerPattern
+	31, // 38: pawl.v1.Overlay.owner:type_name -> pawl.v1.Location
+	31, // 39: pawl.v1.Image.location:type_name -> pawl.v1.Location
+	25, // 40: pawl.v1.Image.source:type_name -> pawl.v1.Source
+	31, // 41: pawl.v1.Image.pin:type_name -> pawl.v1.Location
+	24, // 42: pawl.v1.Image.annotations:type_name -> pawl.v1.Annotation
+	31, // 43: pawl.v1.Image.suspended:type_name -> pawl.v1.Location
+	33, // 44: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
+	21, // 45: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
+	23, // 46: pawl.v1.Image.marked_policy:type_name -> pawl.v1.MarkedPolicy
+	31, // 47: pawl.v1.MarkedPolicy.location:type_name -> pawl.v1.Location
+	31, // 48: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
+	2,  // 49: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
+	3,  // 50: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
+	4,  // 51: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
+	31, // 52: pawl.v1.Pin.location:type_name -> pawl.v1.Location
+	29, // 53: pawl.v1.Pin.version:type_name -> pawl.v1.Span
+	29, // 54: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
+	29, // 55: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
+	27, // 56: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
+	14, // 57: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
+	28, // 58: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
+	28, // 59: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
+	29, // 60: pawl.v1.Edit.span:type_name -> pawl.v1.Span
+	31, // 61: pawl.v1.Span.location:type_name -> pawl.v1.Location
+	30, // 62: pawl.v1.Span.dependency:type_name -> pawl.v1.DependencyEdit
+	31, // 63: pawl.v1.Problem.location:type_name -> pawl.v1.Location
+	5,  // 64: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
+	33, // 65: pawl.v1.NothingFound.problem:type_name -> pawl.v1.Problem
+	12, // 66: pawl.v1.Cluster.ReferencesEntry.value:type_name -> pawl.v1.References
+	67, // [67:67] is the sub-list for method output_type
+	67, // [67:67] is the sub-list for method input_type
+	67, // [67:67] is the sub-list for extension type_name
+	67, // [67:67] is the sub-list for extension extendee
+	0,  // [0:67] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_inventory_proto_init() }
@@ -3655,14 +3747,14 @@ func file_pawl_v1_inventory_proto_init() {
 	}
 	file_pawl_v1_inventory_proto_msgTypes[1].OneofWrappers = []any{}
 	file_pawl_v1_inventory_proto_msgTypes[2].OneofWrappers = []any{}
-	file_pawl_v1_inventory_proto_msgTypes[15].OneofWrappers = []any{}
+	file_pawl_v1_inventory_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_inventory_proto_rawDesc), len(file_pawl_v1_inventory_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   30,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

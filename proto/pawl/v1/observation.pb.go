@@ -155,6 +155,8 @@ const (
 	Health_HEALTH_STALE Health = 6
 	// The cluster sends only alerts, and has sent none about the release. Only decisions have this value.
 	Health_HEALTH_UNREPORTED Health = 7
+	// The controller cannot tell how the release is, or Pawl cannot tell which version the controller means.
+	Health_HEALTH_UNKNOWN Health = 8
 )
 
 // Enum value maps for Health.
@@ -168,6 +170,7 @@ var (
 		5: "HEALTH_MISSING",
 		6: "HEALTH_STALE",
 		7: "HEALTH_UNREPORTED",
+		8: "HEALTH_UNKNOWN",
 	}
 	Health_value = map[string]int32{
 		"HEALTH_UNSPECIFIED": 0,
@@ -178,6 +181,7 @@ var (
 		"HEALTH_MISSING":     5,
 		"HEALTH_STALE":       6,
 		"HEALTH_UNREPORTED":  7,
+		"HEALTH_UNKNOWN":     8,
 	}
 )
 
@@ -299,7 +303,13 @@ type ClusterContents struct {
 	// The minor version of the cluster's Flux, as "2.8". Empty if it is not known.
 	FluxVersion string `protobuf:"bytes,5,opt,name=flux_version,json=fluxVersion,proto3" json:"flux_version,omitempty"`
 	// The cluster's CRDs, sorted by kind. Empty if Pawl may not read them.
-	Definitions   []*CustomDefinition `protobuf:"bytes,6,rep,name=definitions,proto3" json:"definitions,omitempty"`
+	Definitions []*CustomDefinition `protobuf:"bytes,6,rep,name=definitions,proto3" json:"definitions,omitempty"`
+	// The clusters that are registered with the cluster's Argo CD, sorted by the namespaces and names of their Secrets.
+	RegisteredClusters []*RegisteredCluster `protobuf:"bytes,7,rep,name=registered_clusters,json=registeredClusters,proto3" json:"registered_clusters,omitempty"`
+	// The namespaces whose cluster Secrets were read. It is empty unless the configuration asks for that.
+	ClusterSecretNamespaces []string `protobuf:"bytes,8,rep,name=cluster_secret_namespaces,json=clusterSecretNamespaces,proto3" json:"cluster_secret_namespaces,omitempty"`
+	// The minor version of the cluster's Argo CD, as "3.1". Empty if it is not known.
+	ArgoCdVersion string `protobuf:"bytes,9,opt,name=argo_cd_version,json=argoCdVersion,proto3" json:"argo_cd_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -376,6 +386,122 @@ func (x *ClusterContents) GetDefinitions() []*CustomDefinition {
 	return nil
 }
 
+func (x *ClusterContents) GetRegisteredClusters() []*RegisteredCluster {
+	if x != nil {
+		return x.RegisteredClusters
+	}
+	return nil
+}
+
+func (x *ClusterContents) GetClusterSecretNamespaces() []string {
+	if x != nil {
+		return x.ClusterSecretNamespaces
+	}
+	return nil
+}
+
+func (x *ClusterContents) GetArgoCdVersion() string {
+	if x != nil {
+		return x.ArgoCdVersion
+	}
+	return ""
+}
+
+// RegisteredCluster is all that is reported of one of Argo CD's cluster Secrets.
+type RegisteredCluster struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	SecretNamespace string                 `protobuf:"bytes,1,opt,name=secret_namespace,json=secretNamespace,proto3" json:"secret_namespace,omitempty"`
+	SecretName      string                 `protobuf:"bytes,2,opt,name=secret_name,json=secretName,proto3" json:"secret_name,omitempty"`
+	Name            string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	// Never holds a login.
+	Server  string            `protobuf:"bytes,4,opt,name=server,proto3" json:"server,omitempty"`
+	Project string            `protobuf:"bytes,5,opt,name=project,proto3" json:"project,omitempty"`
+	Labels  map[string]string `protobuf:"bytes,6,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The annotations that copy the Secret's data are left out.
+	Annotations   map[string]string `protobuf:"bytes,7,rep,name=annotations,proto3" json:"annotations,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RegisteredCluster) Reset() {
+	*x = RegisteredCluster{}
+	mi := &file_pawl_v1_observation_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RegisteredCluster) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RegisteredCluster) ProtoMessage() {}
+
+func (x *RegisteredCluster) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_observation_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RegisteredCluster.ProtoReflect.Descriptor instead.
+func (*RegisteredCluster) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *RegisteredCluster) GetSecretNamespace() string {
+	if x != nil {
+		return x.SecretNamespace
+	}
+	return ""
+}
+
+func (x *RegisteredCluster) GetSecretName() string {
+	if x != nil {
+		return x.SecretName
+	}
+	return ""
+}
+
+func (x *RegisteredCluster) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RegisteredCluster) GetServer() string {
+	if x != nil {
+		return x.Server
+	}
+	return ""
+}
+
+func (x *RegisteredCluster) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *RegisteredCluster) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *RegisteredCluster) GetAnnotations() map[string]string {
+	if x != nil {
+		return x.Annotations
+	}
+	return nil
+}
+
 // LiveInput is a ConfigMap or a Secret that a HelmRelease or a Kustomization refers to.
 type LiveInput struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -395,7 +521,7 @@ type LiveInput struct {
 
 func (x *LiveInput) Reset() {
 	*x = LiveInput{}
-	mi := &file_pawl_v1_observation_proto_msgTypes[2]
+	mi := &file_pawl_v1_observation_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -407,7 +533,7 @@ func (x *LiveInput) String() string {
 func (*LiveInput) ProtoMessage() {}
 
 func (x *LiveInput) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_observation_proto_msgTypes[2]
+	mi := &file_pawl_v1_observation_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -420,7 +546,7 @@ func (x *LiveInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiveInput.ProtoReflect.Descriptor instead.
 func (*LiveInput) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{2}
+	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *LiveInput) GetKind() string {
@@ -484,7 +610,7 @@ type LiveText struct {
 
 func (x *LiveText) Reset() {
 	*x = LiveText{}
-	mi := &file_pawl_v1_observation_proto_msgTypes[3]
+	mi := &file_pawl_v1_observation_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -496,7 +622,7 @@ func (x *LiveText) String() string {
 func (*LiveText) ProtoMessage() {}
 
 func (x *LiveText) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_observation_proto_msgTypes[3]
+	mi := &file_pawl_v1_observation_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -509,7 +635,7 @@ func (x *LiveText) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiveText.ProtoReflect.Descriptor instead.
 func (*LiveText) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{3}
+	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *LiveText) GetKey() string {
@@ -533,8 +659,8 @@ func (x *LiveText) GetText() []byte {
 	return nil
 }
 
-// ReleaseStatus is what a cluster reports about one HelmRelease. Its chart versions have no build metadata, because
-// Flux rewrites that part.
+// ReleaseStatus is what a cluster reports about one HelmRelease, or about one source of an Application. Its chart
+// versions have no build metadata, because Flux rewrites that part.
 type ReleaseStatus struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
@@ -565,14 +691,18 @@ type ReleaseStatus struct {
 	// Pawl's latest direct update of each field, from the object's pawl.dev/last-update annotation.
 	Written map[string]*VersionChange `protobuf:"bytes,16,rep,name=written,proto3" json:"written,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The fields whose tags are in a ConfigMap, if a ConfigMap has changed since Helm last ran.
-	Unapplied     []string `protobuf:"bytes,17,rep,name=unapplied,proto3" json:"unapplied,omitempty"`
+	Unapplied []string `protobuf:"bytes,17,rep,name=unapplied,proto3" json:"unapplied,omitempty"`
+	// Set if the release is made from files in git.
+	Commits *ReportedCommits `protobuf:"bytes,18,opt,name=commits,proto3" json:"commits,omitempty"`
+	// The time for which the release has this status does not count towards a soak.
+	PausesSoak    bool `protobuf:"varint,19,opt,name=pauses_soak,json=pausesSoak,proto3" json:"pauses_soak,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReleaseStatus) Reset() {
 	*x = ReleaseStatus{}
-	mi := &file_pawl_v1_observation_proto_msgTypes[4]
+	mi := &file_pawl_v1_observation_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -584,7 +714,7 @@ func (x *ReleaseStatus) String() string {
 func (*ReleaseStatus) ProtoMessage() {}
 
 func (x *ReleaseStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_observation_proto_msgTypes[4]
+	mi := &file_pawl_v1_observation_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -597,7 +727,7 @@ func (x *ReleaseStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseStatus.ProtoReflect.Descriptor instead.
 func (*ReleaseStatus) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{4}
+	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ReleaseStatus) GetNamespace() string {
@@ -719,6 +849,84 @@ func (x *ReleaseStatus) GetUnapplied() []string {
 	return nil
 }
 
+func (x *ReleaseStatus) GetCommits() *ReportedCommits {
+	if x != nil {
+		return x.Commits
+	}
+	return nil
+}
+
+func (x *ReleaseStatus) GetPausesSoak() bool {
+	if x != nil {
+		return x.PausesSoak
+	}
+	return false
+}
+
+// ReportedCommits is the commits that a release's status is about.
+type ReportedCommits struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first 12 digits of one commit for each git source, sorted and without repeats.
+	Ids []string `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitempty"`
+	// Changes whenever the controller applies the release. Until then, later commits have changed nothing in the cluster.
+	ApplyId int64 `protobuf:"varint,2,opt,name=apply_id,json=applyId,proto3" json:"apply_id,omitempty"`
+	// The controller has compared the cluster with these very commits, even if it applied earlier ones.
+	IsCompared    bool `protobuf:"varint,3,opt,name=is_compared,json=isCompared,proto3" json:"is_compared,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportedCommits) Reset() {
+	*x = ReportedCommits{}
+	mi := &file_pawl_v1_observation_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportedCommits) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportedCommits) ProtoMessage() {}
+
+func (x *ReportedCommits) ProtoReflect() protoreflect.Message {
+	mi := &file_pawl_v1_observation_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportedCommits.ProtoReflect.Descriptor instead.
+func (*ReportedCommits) Descriptor() ([]byte, []int) {
+	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ReportedCommits) GetIds() []string {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
+func (x *ReportedCommits) GetApplyId() int64 {
+	if x != nil {
+		return x.ApplyId
+	}
+	return 0
+}
+
+func (x *ReportedCommits) GetIsCompared() bool {
+	if x != nil {
+		return x.IsCompared
+	}
+	return false
+}
+
 // WriteBackTargets is the part of an observation that git-committer needs for its write-backs.
 type WriteBackTargets struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -732,7 +940,7 @@ type WriteBackTargets struct {
 
 func (x *WriteBackTargets) Reset() {
 	*x = WriteBackTargets{}
-	mi := &file_pawl_v1_observation_proto_msgTypes[5]
+	mi := &file_pawl_v1_observation_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -744,7 +952,7 @@ func (x *WriteBackTargets) String() string {
 func (*WriteBackTargets) ProtoMessage() {}
 
 func (x *WriteBackTargets) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_observation_proto_msgTypes[5]
+	mi := &file_pawl_v1_observation_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -757,7 +965,7 @@ func (x *WriteBackTargets) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteBackTargets.ProtoReflect.Descriptor instead.
 func (*WriteBackTargets) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{5}
+	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *WriteBackTargets) GetReleases() []*WriteBackTarget {
@@ -791,7 +999,7 @@ type WriteBackTarget struct {
 
 func (x *WriteBackTarget) Reset() {
 	*x = WriteBackTarget{}
-	mi := &file_pawl_v1_observation_proto_msgTypes[6]
+	mi := &file_pawl_v1_observation_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -803,7 +1011,7 @@ func (x *WriteBackTarget) String() string {
 func (*WriteBackTarget) ProtoMessage() {}
 
 func (x *WriteBackTarget) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_observation_proto_msgTypes[6]
+	mi := &file_pawl_v1_observation_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -816,7 +1024,7 @@ func (x *WriteBackTarget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteBackTarget.ProtoReflect.Descriptor instead.
 func (*WriteBackTarget) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{6}
+	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *WriteBackTarget) GetApiVersion() string {
@@ -874,7 +1082,7 @@ type WriteBacks struct {
 
 func (x *WriteBacks) Reset() {
 	*x = WriteBacks{}
-	mi := &file_pawl_v1_observation_proto_msgTypes[7]
+	mi := &file_pawl_v1_observation_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -886,7 +1094,7 @@ func (x *WriteBacks) String() string {
 func (*WriteBacks) ProtoMessage() {}
 
 func (x *WriteBacks) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_observation_proto_msgTypes[7]
+	mi := &file_pawl_v1_observation_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -899,7 +1107,7 @@ func (x *WriteBacks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteBacks.ProtoReflect.Descriptor instead.
 func (*WriteBacks) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{7}
+	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *WriteBacks) GetInputs() map[string]string {
@@ -931,7 +1139,7 @@ type ObservationPart struct {
 
 func (x *ObservationPart) Reset() {
 	*x = ObservationPart{}
-	mi := &file_pawl_v1_observation_proto_msgTypes[8]
+	mi := &file_pawl_v1_observation_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -943,7 +1151,7 @@ func (x *ObservationPart) String() string {
 func (*ObservationPart) ProtoMessage() {}
 
 func (x *ObservationPart) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_observation_proto_msgTypes[8]
+	mi := &file_pawl_v1_observation_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -956,7 +1164,7 @@ func (x *ObservationPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObservationPart.ProtoReflect.Descriptor instead.
 func (*ObservationPart) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{8}
+	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ObservationPart) GetDigest() string {
@@ -1001,7 +1209,7 @@ type ObservationReceipt struct {
 
 func (x *ObservationReceipt) Reset() {
 	*x = ObservationReceipt{}
-	mi := &file_pawl_v1_observation_proto_msgTypes[9]
+	mi := &file_pawl_v1_observation_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1013,7 +1221,7 @@ func (x *ObservationReceipt) String() string {
 func (*ObservationReceipt) ProtoMessage() {}
 
 func (x *ObservationReceipt) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_observation_proto_msgTypes[9]
+	mi := &file_pawl_v1_observation_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1026,7 +1234,7 @@ func (x *ObservationReceipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObservationReceipt.ProtoReflect.Descriptor instead.
 func (*ObservationReceipt) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{9}
+	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ObservationReceipt) GetResend() bool {
@@ -1077,7 +1285,7 @@ type ObservationHead struct {
 
 func (x *ObservationHead) Reset() {
 	*x = ObservationHead{}
-	mi := &file_pawl_v1_observation_proto_msgTypes[10]
+	mi := &file_pawl_v1_observation_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1089,7 +1297,7 @@ func (x *ObservationHead) String() string {
 func (*ObservationHead) ProtoMessage() {}
 
 func (x *ObservationHead) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_observation_proto_msgTypes[10]
+	mi := &file_pawl_v1_observation_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1102,7 +1310,7 @@ func (x *ObservationHead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObservationHead.ProtoReflect.Descriptor instead.
 func (*ObservationHead) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{10}
+	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ObservationHead) GetCluster() string {
@@ -1200,7 +1408,7 @@ type HealthHistory struct {
 
 func (x *HealthHistory) Reset() {
 	*x = HealthHistory{}
-	mi := &file_pawl_v1_observation_proto_msgTypes[11]
+	mi := &file_pawl_v1_observation_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1212,7 +1420,7 @@ func (x *HealthHistory) String() string {
 func (*HealthHistory) ProtoMessage() {}
 
 func (x *HealthHistory) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_observation_proto_msgTypes[11]
+	mi := &file_pawl_v1_observation_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1225,7 +1433,7 @@ func (x *HealthHistory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HealthHistory.ProtoReflect.Descriptor instead.
 func (*HealthHistory) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{11}
+	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *HealthHistory) GetReleases() []*ReleaseHealth {
@@ -1246,7 +1454,7 @@ type SavedHealthHistory struct {
 
 func (x *SavedHealthHistory) Reset() {
 	*x = SavedHealthHistory{}
-	mi := &file_pawl_v1_observation_proto_msgTypes[12]
+	mi := &file_pawl_v1_observation_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1258,7 +1466,7 @@ func (x *SavedHealthHistory) String() string {
 func (*SavedHealthHistory) ProtoMessage() {}
 
 func (x *SavedHealthHistory) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_observation_proto_msgTypes[12]
+	mi := &file_pawl_v1_observation_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1271,7 +1479,7 @@ func (x *SavedHealthHistory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedHealthHistory.ProtoReflect.Descriptor instead.
 func (*SavedHealthHistory) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{12}
+	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SavedHealthHistory) GetHealthHistory() *HealthHistory {
@@ -1315,7 +1523,7 @@ type ReleaseHealth struct {
 
 func (x *ReleaseHealth) Reset() {
 	*x = ReleaseHealth{}
-	mi := &file_pawl_v1_observation_proto_msgTypes[13]
+	mi := &file_pawl_v1_observation_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1327,7 +1535,7 @@ func (x *ReleaseHealth) String() string {
 func (*ReleaseHealth) ProtoMessage() {}
 
 func (x *ReleaseHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_observation_proto_msgTypes[13]
+	mi := &file_pawl_v1_observation_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1340,7 +1548,7 @@ func (x *ReleaseHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseHealth.ProtoReflect.Descriptor instead.
 func (*ReleaseHealth) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{13}
+	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ReleaseHealth) GetStatus() *ReleaseStatus {
@@ -1422,14 +1630,18 @@ type HealthyPeriod struct {
 	// Unset while the period lasts.
 	End *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"`
 	// The period resumes if the next observation finds the release still healthy at this version.
-	Paused        bool `protobuf:"varint,5,opt,name=paused,proto3" json:"paused,omitempty"`
+	Paused bool `protobuf:"varint,5,opt,name=paused,proto3" json:"paused,omitempty"`
+	// If the period resumes, its start moves forward by the length of the pause.
+	SkipsPause bool `protobuf:"varint,6,opt,name=skips_pause,json=skipsPause,proto3" json:"skips_pause,omitempty"`
+	// The field's previous period ended only because this version replaced that period's.
+	Follows       bool `protobuf:"varint,7,opt,name=follows,proto3" json:"follows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HealthyPeriod) Reset() {
 	*x = HealthyPeriod{}
-	mi := &file_pawl_v1_observation_proto_msgTypes[14]
+	mi := &file_pawl_v1_observation_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1441,7 +1653,7 @@ func (x *HealthyPeriod) String() string {
 func (*HealthyPeriod) ProtoMessage() {}
 
 func (x *HealthyPeriod) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_observation_proto_msgTypes[14]
+	mi := &file_pawl_v1_observation_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1454,7 +1666,7 @@ func (x *HealthyPeriod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HealthyPeriod.ProtoReflect.Descriptor instead.
 func (*HealthyPeriod) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{14}
+	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *HealthyPeriod) GetField() string {
@@ -1492,6 +1704,20 @@ func (x *HealthyPeriod) GetPaused() bool {
 	return false
 }
 
+func (x *HealthyPeriod) GetSkipsPause() bool {
+	if x != nil {
+		return x.SkipsPause
+	}
+	return false
+}
+
+func (x *HealthyPeriod) GetFollows() bool {
+	if x != nil {
+		return x.Follows
+	}
+	return false
+}
+
 // UpgradeFailure records an upgrade that made a healthy release fail.
 type UpgradeFailure struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1507,7 +1733,7 @@ type UpgradeFailure struct {
 
 func (x *UpgradeFailure) Reset() {
 	*x = UpgradeFailure{}
-	mi := &file_pawl_v1_observation_proto_msgTypes[15]
+	mi := &file_pawl_v1_observation_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1519,7 +1745,7 @@ func (x *UpgradeFailure) String() string {
 func (*UpgradeFailure) ProtoMessage() {}
 
 func (x *UpgradeFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_observation_proto_msgTypes[15]
+	mi := &file_pawl_v1_observation_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1532,7 +1758,7 @@ func (x *UpgradeFailure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpgradeFailure.ProtoReflect.Descriptor instead.
 func (*UpgradeFailure) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{15}
+	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *UpgradeFailure) GetField() string {
@@ -1583,7 +1809,7 @@ type VersionChange struct {
 
 func (x *VersionChange) Reset() {
 	*x = VersionChange{}
-	mi := &file_pawl_v1_observation_proto_msgTypes[16]
+	mi := &file_pawl_v1_observation_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1595,7 +1821,7 @@ func (x *VersionChange) String() string {
 func (*VersionChange) ProtoMessage() {}
 
 func (x *VersionChange) ProtoReflect() protoreflect.Message {
-	mi := &file_pawl_v1_observation_proto_msgTypes[16]
+	mi := &file_pawl_v1_observation_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1608,7 +1834,7 @@ func (x *VersionChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VersionChange.ProtoReflect.Descriptor instead.
 func (*VersionChange) Descriptor() ([]byte, []int) {
-	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{16}
+	return file_pawl_v1_observation_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *VersionChange) GetField() string {
@@ -1649,14 +1875,32 @@ const file_pawl_v1_observation_proto_rawDesc = "" +
 	"\bcontents\x18\x02 \x01(\v2\x18.pawl.v1.ClusterContentsR\bcontents\x122\n" +
 	"\breleases\x18\x03 \x03(\v2\x16.pawl.v1.ReleaseStatusR\breleases\x12G\n" +
 	"\x12write_back_targets\x18\x04 \x01(\v2\x19.pawl.v1.WriteBackTargetsR\x10writeBackTargets\x12\x18\n" +
-	"\asession\x18\x05 \x01(\tR\asession\"\x92\x02\n" +
+	"\asession\x18\x05 \x01(\tR\asession\"\xc3\x03\n" +
 	"\x0fClusterContents\x12!\n" +
 	"\fkube_version\x18\x01 \x01(\tR\vkubeVersion\x12!\n" +
 	"\fapi_versions\x18\x02 \x03(\tR\vapiVersions\x12*\n" +
 	"\x06inputs\x18\x03 \x03(\v2\x12.pawl.v1.LiveInputR\x06inputs\x12-\n" +
 	"\aobjects\x18\x04 \x03(\v2\x13.pawl.v1.LiveObjectR\aobjects\x12!\n" +
 	"\fflux_version\x18\x05 \x01(\tR\vfluxVersion\x12;\n" +
-	"\vdefinitions\x18\x06 \x03(\v2\x19.pawl.v1.CustomDefinitionR\vdefinitions\"\xd5\x01\n" +
+	"\vdefinitions\x18\x06 \x03(\v2\x19.pawl.v1.CustomDefinitionR\vdefinitions\x12K\n" +
+	"\x13registered_clusters\x18\a \x03(\v2\x1a.pawl.v1.RegisteredClusterR\x12registeredClusters\x12:\n" +
+	"\x19cluster_secret_namespaces\x18\b \x03(\tR\x17clusterSecretNamespaces\x12&\n" +
+	"\x0fargo_cd_version\x18\t \x01(\tR\rargoCdVersion\"\xaf\x03\n" +
+	"\x11RegisteredCluster\x12)\n" +
+	"\x10secret_namespace\x18\x01 \x01(\tR\x0fsecretNamespace\x12\x1f\n" +
+	"\vsecret_name\x18\x02 \x01(\tR\n" +
+	"secretName\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12\x16\n" +
+	"\x06server\x18\x04 \x01(\tR\x06server\x12\x18\n" +
+	"\aproject\x18\x05 \x01(\tR\aproject\x12>\n" +
+	"\x06labels\x18\x06 \x03(\v2&.pawl.v1.RegisteredCluster.LabelsEntryR\x06labels\x12M\n" +
+	"\vannotations\x18\a \x03(\v2+.pawl.v1.RegisteredCluster.AnnotationsEntryR\vannotations\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
+	"\x10AnnotationsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd5\x01\n" +
 	"\tLiveInput\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x12\n" +
@@ -1668,7 +1912,7 @@ const file_pawl_v1_observation_proto_rawDesc = "" +
 	"\bLiveText\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12!\n" +
 	"\x03use\x18\x02 \x01(\x0e2\x0f.pawl.v1.KeyUseR\x03use\x12\x12\n" +
-	"\x04text\x18\x03 \x01(\fR\x04text\"\xf6\x05\n" +
+	"\x04text\x18\x03 \x01(\fR\x04text\"\xcb\x06\n" +
 	"\rReleaseStatus\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12'\n" +
@@ -1691,13 +1935,21 @@ const file_pawl_v1_observation_proto_rawDesc = "" +
 	"\vwas_failing\x18\x0f \x01(\bR\n" +
 	"wasFailing\x12=\n" +
 	"\awritten\x18\x10 \x03(\v2#.pawl.v1.ReleaseStatus.WrittenEntryR\awritten\x12\x1c\n" +
-	"\tunapplied\x18\x11 \x03(\tR\tunapplied\x1aH\n" +
+	"\tunapplied\x18\x11 \x03(\tR\tunapplied\x122\n" +
+	"\acommits\x18\x12 \x01(\v2\x18.pawl.v1.ReportedCommitsR\acommits\x12\x1f\n" +
+	"\vpauses_soak\x18\x13 \x01(\bR\n" +
+	"pausesSoak\x1aH\n" +
 	"\tTagsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
 	"\x05value\x18\x02 \x01(\v2\x0f.pawl.v1.PinnedR\x05value:\x028\x01\x1aR\n" +
 	"\fWrittenEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
-	"\x05value\x18\x02 \x01(\v2\x16.pawl.v1.VersionChangeR\x05value:\x028\x01\"\xc2\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x16.pawl.v1.VersionChangeR\x05value:\x028\x01\"_\n" +
+	"\x0fReportedCommits\x12\x10\n" +
+	"\x03ids\x18\x01 \x03(\tR\x03ids\x12\x19\n" +
+	"\bapply_id\x18\x02 \x01(\x03R\aapplyId\x12\x1f\n" +
+	"\vis_compared\x18\x03 \x01(\bR\n" +
+	"isCompared\"\xc2\x01\n" +
 	"\x10WriteBackTargets\x124\n" +
 	"\breleases\x18\x01 \x03(\v2\x18.pawl.v1.WriteBackTargetR\breleases\x12=\n" +
 	"\x06inputs\x18\x02 \x03(\v2%.pawl.v1.WriteBackTargets.InputsEntryR\x06inputs\x1a9\n" +
@@ -1768,13 +2020,16 @@ const file_pawl_v1_observation_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x0f.pawl.v1.PinnedR\x05value:\x028\x01\x1aK\n" +
 	"\fEarlierEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
-	"\x05value\x18\x02 \x01(\v2\x0f.pawl.v1.PinnedR\x05value:\x028\x01\"\xc8\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x0f.pawl.v1.PinnedR\x05value:\x028\x01\"\x83\x02\n" +
 	"\rHealthyPeriod\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12)\n" +
 	"\aversion\x18\x02 \x01(\v2\x0f.pawl.v1.PinnedR\aversion\x120\n" +
 	"\x05start\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12,\n" +
 	"\x03end\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x03end\x12\x16\n" +
-	"\x06paused\x18\x05 \x01(\bR\x06paused\"\xbe\x01\n" +
+	"\x06paused\x18\x05 \x01(\bR\x06paused\x12\x1f\n" +
+	"\vskips_pause\x18\x06 \x01(\bR\n" +
+	"skipsPause\x12\x18\n" +
+	"\afollows\x18\a \x01(\bR\afollows\"\xbe\x01\n" +
 	"\x0eUpgradeFailure\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12)\n" +
 	"\aversion\x18\x02 \x01(\v2\x0f.pawl.v1.PinnedR\aversion\x12#\n" +
@@ -1796,7 +2051,7 @@ const file_pawl_v1_observation_proto_rawDesc = "" +
 	"\x0eKEY_USE_VALUES\x10\x01\x12\x12\n" +
 	"\x0eKEY_USE_TARGET\x10\x02\x12\x13\n" +
 	"\x0fKEY_USE_LITERAL\x10\x03\x12\x14\n" +
-	"\x10KEY_USE_VARIABLE\x10\x04*\xb2\x01\n" +
+	"\x10KEY_USE_VARIABLE\x10\x04*\xc6\x01\n" +
 	"\x06Health\x12\x16\n" +
 	"\x12HEALTH_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eHEALTH_HEALTHY\x10\x01\x12\x16\n" +
@@ -1805,7 +2060,8 @@ const file_pawl_v1_observation_proto_rawDesc = "" +
 	"\x10HEALTH_NOT_READY\x10\x04\x12\x12\n" +
 	"\x0eHEALTH_MISSING\x10\x05\x12\x10\n" +
 	"\fHEALTH_STALE\x10\x06\x12\x15\n" +
-	"\x11HEALTH_UNREPORTED\x10\aB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
+	"\x11HEALTH_UNREPORTED\x10\a\x12\x12\n" +
+	"\x0eHEALTH_UNKNOWN\x10\bB/Z-github.com/pawl-dev/pawl/proto/pawl/v1;pawlv1b\x06proto3"
 
 var (
 	file_pawl_v1_observation_proto_rawDescOnce sync.Once
@@ -1820,91 +2076,99 @@ func file_pawl_v1_observation_proto_rawDescGZIP() []byte {
 }
 
 var file_pawl_v1_observation_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_pawl_v1_observation_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_pawl_v1_observation_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_pawl_v1_observation_proto_goTypes = []any{
 	(Presence)(0),                 // 0: pawl.v1.Presence
 	(KeyUse)(0),                   // 1: pawl.v1.KeyUse
 	(Health)(0),                   // 2: pawl.v1.Health
 	(*Observation)(nil),           // 3: pawl.v1.Observation
 	(*ClusterContents)(nil),       // 4: pawl.v1.ClusterContents
-	(*LiveInput)(nil),             // 5: pawl.v1.LiveInput
-	(*LiveText)(nil),              // 6: pawl.v1.LiveText
-	(*ReleaseStatus)(nil),         // 7: pawl.v1.ReleaseStatus
-	(*WriteBackTargets)(nil),      // 8: pawl.v1.WriteBackTargets
-	(*WriteBackTarget)(nil),       // 9: pawl.v1.WriteBackTarget
-	(*WriteBacks)(nil),            // 10: pawl.v1.WriteBacks
-	(*ObservationPart)(nil),       // 11: pawl.v1.ObservationPart
-	(*ObservationReceipt)(nil),    // 12: pawl.v1.ObservationReceipt
-	(*ObservationHead)(nil),       // 13: pawl.v1.ObservationHead
-	(*HealthHistory)(nil),         // 14: pawl.v1.HealthHistory
-	(*SavedHealthHistory)(nil),    // 15: pawl.v1.SavedHealthHistory
-	(*ReleaseHealth)(nil),         // 16: pawl.v1.ReleaseHealth
-	(*HealthyPeriod)(nil),         // 17: pawl.v1.HealthyPeriod
-	(*UpgradeFailure)(nil),        // 18: pawl.v1.UpgradeFailure
-	(*VersionChange)(nil),         // 19: pawl.v1.VersionChange
-	nil,                           // 20: pawl.v1.ReleaseStatus.TagsEntry
-	nil,                           // 21: pawl.v1.ReleaseStatus.WrittenEntry
-	nil,                           // 22: pawl.v1.WriteBackTargets.InputsEntry
-	nil,                           // 23: pawl.v1.WriteBacks.InputsEntry
-	nil,                           // 24: pawl.v1.ReleaseHealth.GoodEntry
-	nil,                           // 25: pawl.v1.ReleaseHealth.EarlierEntry
-	(*LiveObject)(nil),            // 26: pawl.v1.LiveObject
-	(*CustomDefinition)(nil),      // 27: pawl.v1.CustomDefinition
-	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
-	(*Pinned)(nil),                // 29: pawl.v1.Pinned
-	(*durationpb.Duration)(nil),   // 30: google.protobuf.Duration
-	(Watch)(0),                    // 31: pawl.v1.Watch
+	(*RegisteredCluster)(nil),     // 5: pawl.v1.RegisteredCluster
+	(*LiveInput)(nil),             // 6: pawl.v1.LiveInput
+	(*LiveText)(nil),              // 7: pawl.v1.LiveText
+	(*ReleaseStatus)(nil),         // 8: pawl.v1.ReleaseStatus
+	(*ReportedCommits)(nil),       // 9: pawl.v1.ReportedCommits
+	(*WriteBackTargets)(nil),      // 10: pawl.v1.WriteBackTargets
+	(*WriteBackTarget)(nil),       // 11: pawl.v1.WriteBackTarget
+	(*WriteBacks)(nil),            // 12: pawl.v1.WriteBacks
+	(*ObservationPart)(nil),       // 13: pawl.v1.ObservationPart
+	(*ObservationReceipt)(nil),    // 14: pawl.v1.ObservationReceipt
+	(*ObservationHead)(nil),       // 15: pawl.v1.ObservationHead
+	(*HealthHistory)(nil),         // 16: pawl.v1.HealthHistory
+	(*SavedHealthHistory)(nil),    // 17: pawl.v1.SavedHealthHistory
+	(*ReleaseHealth)(nil),         // 18: pawl.v1.ReleaseHealth
+	(*HealthyPeriod)(nil),         // 19: pawl.v1.HealthyPeriod
+	(*UpgradeFailure)(nil),        // 20: pawl.v1.UpgradeFailure
+	(*VersionChange)(nil),         // 21: pawl.v1.VersionChange
+	nil,                           // 22: pawl.v1.RegisteredCluster.LabelsEntry
+	nil,                           // 23: pawl.v1.RegisteredCluster.AnnotationsEntry
+	nil,                           // 24: pawl.v1.ReleaseStatus.TagsEntry
+	nil,                           // 25: pawl.v1.ReleaseStatus.WrittenEntry
+	nil,                           // 26: pawl.v1.WriteBackTargets.InputsEntry
+	nil,                           // 27: pawl.v1.WriteBacks.InputsEntry
+	nil,                           // 28: pawl.v1.ReleaseHealth.GoodEntry
+	nil,                           // 29: pawl.v1.ReleaseHealth.EarlierEntry
+	(*LiveObject)(nil),            // 30: pawl.v1.LiveObject
+	(*CustomDefinition)(nil),      // 31: pawl.v1.CustomDefinition
+	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
+	(*Pinned)(nil),                // 33: pawl.v1.Pinned
+	(*durationpb.Duration)(nil),   // 34: google.protobuf.Duration
+	(Watch)(0),                    // 35: pawl.v1.Watch
 }
 var file_pawl_v1_observation_proto_depIdxs = []int32{
 	4,  // 0: pawl.v1.Observation.contents:type_name -> pawl.v1.ClusterContents
-	7,  // 1: pawl.v1.Observation.releases:type_name -> pawl.v1.ReleaseStatus
-	8,  // 2: pawl.v1.Observation.write_back_targets:type_name -> pawl.v1.WriteBackTargets
-	5,  // 3: pawl.v1.ClusterContents.inputs:type_name -> pawl.v1.LiveInput
-	26, // 4: pawl.v1.ClusterContents.objects:type_name -> pawl.v1.LiveObject
-	27, // 5: pawl.v1.ClusterContents.definitions:type_name -> pawl.v1.CustomDefinition
-	0,  // 6: pawl.v1.LiveInput.presence:type_name -> pawl.v1.Presence
-	6,  // 7: pawl.v1.LiveInput.texts:type_name -> pawl.v1.LiveText
-	1,  // 8: pawl.v1.LiveText.use:type_name -> pawl.v1.KeyUse
-	2,  // 9: pawl.v1.ReleaseStatus.health:type_name -> pawl.v1.Health
-	28, // 10: pawl.v1.ReleaseStatus.since:type_name -> google.protobuf.Timestamp
-	20, // 11: pawl.v1.ReleaseStatus.tags:type_name -> pawl.v1.ReleaseStatus.TagsEntry
-	29, // 12: pawl.v1.ReleaseStatus.asked:type_name -> pawl.v1.Pinned
-	21, // 13: pawl.v1.ReleaseStatus.written:type_name -> pawl.v1.ReleaseStatus.WrittenEntry
-	9,  // 14: pawl.v1.WriteBackTargets.releases:type_name -> pawl.v1.WriteBackTarget
-	22, // 15: pawl.v1.WriteBackTargets.inputs:type_name -> pawl.v1.WriteBackTargets.InputsEntry
-	23, // 16: pawl.v1.WriteBacks.inputs:type_name -> pawl.v1.WriteBacks.InputsEntry
-	30, // 17: pawl.v1.ObservationReceipt.heartbeat:type_name -> google.protobuf.Duration
-	31, // 18: pawl.v1.ObservationHead.watch:type_name -> pawl.v1.Watch
-	28, // 19: pawl.v1.ObservationHead.heard_at:type_name -> google.protobuf.Timestamp
-	28, // 20: pawl.v1.ObservationHead.fresh_until:type_name -> google.protobuf.Timestamp
-	16, // 21: pawl.v1.HealthHistory.releases:type_name -> pawl.v1.ReleaseHealth
-	14, // 22: pawl.v1.SavedHealthHistory.health_history:type_name -> pawl.v1.HealthHistory
-	28, // 23: pawl.v1.SavedHealthHistory.heard_at:type_name -> google.protobuf.Timestamp
-	7,  // 24: pawl.v1.ReleaseHealth.status:type_name -> pawl.v1.ReleaseStatus
-	2,  // 25: pawl.v1.ReleaseHealth.settled:type_name -> pawl.v1.Health
-	24, // 26: pawl.v1.ReleaseHealth.good:type_name -> pawl.v1.ReleaseHealth.GoodEntry
-	25, // 27: pawl.v1.ReleaseHealth.earlier:type_name -> pawl.v1.ReleaseHealth.EarlierEntry
-	17, // 28: pawl.v1.ReleaseHealth.healthy_periods:type_name -> pawl.v1.HealthyPeriod
-	18, // 29: pawl.v1.ReleaseHealth.failures:type_name -> pawl.v1.UpgradeFailure
-	19, // 30: pawl.v1.ReleaseHealth.version_changes:type_name -> pawl.v1.VersionChange
-	29, // 31: pawl.v1.HealthyPeriod.version:type_name -> pawl.v1.Pinned
-	28, // 32: pawl.v1.HealthyPeriod.start:type_name -> google.protobuf.Timestamp
-	28, // 33: pawl.v1.HealthyPeriod.end:type_name -> google.protobuf.Timestamp
-	29, // 34: pawl.v1.UpgradeFailure.version:type_name -> pawl.v1.Pinned
-	29, // 35: pawl.v1.UpgradeFailure.good:type_name -> pawl.v1.Pinned
-	28, // 36: pawl.v1.UpgradeFailure.time:type_name -> google.protobuf.Timestamp
-	29, // 37: pawl.v1.VersionChange.from:type_name -> pawl.v1.Pinned
-	29, // 38: pawl.v1.VersionChange.to:type_name -> pawl.v1.Pinned
-	28, // 39: pawl.v1.VersionChange.time:type_name -> google.protobuf.Timestamp
-	29, // 40: pawl.v1.ReleaseStatus.TagsEntry.value:type_name -> pawl.v1.Pinned
-	19, // 41: pawl.v1.ReleaseStatus.WrittenEntry.value:type_name -> pawl.v1.VersionChange
-	29, // 42: pawl.v1.ReleaseHealth.GoodEntry.value:type_name -> pawl.v1.Pinned
-	29, // 43: pawl.v1.ReleaseHealth.EarlierEntry.value:type_name -> pawl.v1.Pinned
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	8,  // 1: pawl.v1.Observation.releases:type_name -> pawl.v1.ReleaseStatus
+	10, // 2: pawl.v1.Observation.write_back_targets:type_name -> pawl.v1.WriteBackTargets
+	6,  // 3: pawl.v1.ClusterContents.inputs:type_name -> pawl.v1.LiveInput
+	30, // 4: pawl.v1.ClusterContents.objects:type_name -> pawl.v1.LiveObject
+	31, // 5: pawl.v1.ClusterContents.definitions:type_name -> pawl.v1.CustomDefinition
+	5,  // 6: pawl.v1.ClusterContents.registered_clusters:type_name -> pawl.v1.RegisteredCluster
+	22, // 7: pawl.v1.RegisteredCluster.labels:type_name -> pawl.v1.RegisteredCluster.LabelsEntry
+	23, // 8: pawl.v1.RegisteredCluster.annotations:type_name -> pawl.v1.RegisteredCluster.AnnotationsEntry
+	0,  // 9: pawl.v1.LiveInput.presence:type_name -> pawl.v1.Presence
+	7,  // 10: pawl.v1.LiveInput.texts:type_name -> pawl.v1.LiveText
+	1,  // 11: pawl.v1.LiveText.use:type_name -> pawl.v1.KeyUse
+	2,  // 12: pawl.v1.ReleaseStatus.health:type_name -> pawl.v1.Health
+	32, // 13: pawl.v1.ReleaseStatus.since:type_name -> google.protobuf.Timestamp
+	24, // 14: pawl.v1.ReleaseStatus.tags:type_name -> pawl.v1.ReleaseStatus.TagsEntry
+	33, // 15: pawl.v1.ReleaseStatus.asked:type_name -> pawl.v1.Pinned
+	25, // 16: pawl.v1.ReleaseStatus.written:type_name -> pawl.v1.ReleaseStatus.WrittenEntry
+	9,  // 17: pawl.v1.ReleaseStatus.commits:type_name -> pawl.v1.ReportedCommits
+	11, // 18: pawl.v1.WriteBackTargets.releases:type_name -> pawl.v1.WriteBackTarget
+	26, // 19: pawl.v1.WriteBackTargets.inputs:type_name -> pawl.v1.WriteBackTargets.InputsEntry
+	27, // 20: pawl.v1.WriteBacks.inputs:type_name -> pawl.v1.WriteBacks.InputsEntry
+	34, // 21: pawl.v1.ObservationReceipt.heartbeat:type_name -> google.protobuf.Duration
+	35, // 22: pawl.v1.ObservationHead.watch:type_name -> pawl.v1.Watch
+	32, // 23: pawl.v1.ObservationHead.heard_at:type_name -> google.protobuf.Timestamp
+	32, // 24: pawl.v1.ObservationHead.fresh_until:type_name -> google.protobuf.Timestamp
+	18, // 25: pawl.v1.HealthHistory.releases:type_name -> pawl.v1.ReleaseHealth
+	16, // 26: pawl.v1.SavedHealthHistory.health_history:type_name -> pawl.v1.HealthHistory
+	32, // 27: pawl.v1.SavedHealthHistory.heard_at:type_name -> google.protobuf.Timestamp
+	8,  // 28: pawl.v1.ReleaseHealth.status:type_name -> pawl.v1.ReleaseStatus
+	2,  // 29: pawl.v1.ReleaseHealth.settled:type_name -> pawl.v1.Health
+	28, // 30: pawl.v1.ReleaseHealth.good:type_name -> pawl.v1.ReleaseHealth.GoodEntry
+	29, // 31: pawl.v1.ReleaseHealth.earlier:type_name -> pawl.v1.ReleaseHealth.EarlierEntry
+	19, // 32: pawl.v1.ReleaseHealth.healthy_periods:type_name -> pawl.v1.HealthyPeriod
+	20, // 33: pawl.v1.ReleaseHealth.failures:type_name -> pawl.v1.UpgradeFailure
+	21, // 34: pawl.v1.ReleaseHealth.version_changes:type_name -> pawl.v1.VersionChange
+	33, // 35: pawl.v1.HealthyPeriod.version:type_name -> pawl.v1.Pinned
+	32, // 36: pawl.v1.HealthyPeriod.start:type_name -> google.protobuf.Timestamp
+	32, // 37: pawl.v1.HealthyPeriod.end:type_name -> google.protobuf.Timestamp
+	33, // 38: pawl.v1.UpgradeFailure.version:type_name -> pawl.v1.Pinned
+	33, // 39: pawl.v1.UpgradeFailure.good:type_name -> pawl.v1.Pinned
+	32, // 40: pawl.v1.UpgradeFailure.time:type_name -> google.protobuf.Timestamp
+	33, // 41: pawl.v1.VersionChange.from:type_name -> pawl.v1.Pinned
+	33, // 42: pawl.v1.VersionChange.to:type_name -> pawl.v1.Pinned
+	32, // 43: pawl.v1.VersionChange.time:type_name -> google.protobuf.Timestamp
+	33, // 44: pawl.v1.ReleaseStatus.TagsEntry.value:type_name -> pawl.v1.Pinned
+	21, // 45: pawl.v1.ReleaseStatus.WrittenEntry.value:type_name -> pawl.v1.VersionChange
+	33, // 46: pawl.v1.ReleaseHealth.GoodEntry.value:type_name -> pawl.v1.Pinned
+	33, // 47: pawl.v1.ReleaseHealth.EarlierEntry.value:type_name -> pawl.v1.Pinned
+	48, // [48:48] is the sub-list for method output_type
+	48, // [48:48] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_observation_proto_init() }
@@ -1921,7 +2185,7 @@ func file_pawl_v1_observation_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pawl_v1_observation_proto_rawDesc), len(file_pawl_v1_observation_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   23,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
