@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -13,16 +12,13 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gotemplate"
 )
 
-// renderer expands the templates of one ResourceSet.
-//
-// Like a kustomize build, each template runs twice. The real run gives the values. The traced run has markers in the
-// template and in the inputs, and only shows where each value came from. A value that the traced run does not explain
-// leads to no pin.
+// renderer expands the templates of one ResourceSet. A value that the traced run does not explain leads to no pin.
 type renderer struct {
 	set    *gitops.Object
-	engine *engine
+	engine *gotemplate.Engine
 }
 
 func newRenderer(set *gitops.Object) *renderer { return &renderer{set: set, engine: newEngine()} }
@@ -37,7 +33,8 @@ func (r *renderer) renderResource(resource *yamltree.Node, sets []*yamltree.Node
 	for _, set := range sets {
 		objects, err := r.renderObjects(string(encoded), set)
 		if err != nil {
-			return nil, &failure{at: r.set.At(r.failingField(resource, set), resource), cause: describe(err)}
+			at := r.set.At(r.failingField(resource, set), resource)
+			return nil, &failure{at: at, cause: gotemplate.Describe(err)}
 		}
 		for _, object := range objects {
 			r.traceFields("", object, resource, set)
@@ -53,7 +50,7 @@ func (r *renderer) failingField(resource, set *yamltree.Node) *yamltree.Node {
 		if !strings.Contains(leaf.Value, leftDelimiter) {
 			continue
 		}
-		if _, err := r.engine.run(leaf.Value, set); err != nil && !errors.Is(err, errTooMuchWork) {
+		if _, err := r.engine.Run(leaf.Value, set); err != nil && !errors.Is(err, gotemplate.ErrTooMuchWork) {
 			return leaf
 		}
 	}
@@ -66,8 +63,8 @@ func (r *renderer) renderText(text *yamltree.Node, sets []*yamltree.Node) ([]*ya
 	for _, set := range sets {
 		objects, err := r.renderObjects(text.Value, set)
 		if err != nil {
-			at := cmp.Or(r.set.Unit.View.LineIn(text, lineOf(err)), r.set.At())
-			return nil, &failure{at: at, cause: describe(err)}
+			at := cmp.Or(r.set.Unit.View.LineIn(text, gotemplate.LineOf(err)), r.set.At())
+			return nil, &failure{at: at, cause: gotemplate.Describe(err)}
 		}
 		r.traceText(objects, text, set)
 		all = append(all, objects...)
@@ -79,7 +76,7 @@ var errIncomplete = errors.New("it makes an object that lacks apiVersion, kind o
 
 // renderObjects is the real run of a template.
 func (r *renderer) renderObjects(template string, set *yamltree.Node) ([]*yamltree.Node, error) {
-	output, err := r.engine.run(template, set)
+	output, err := r.engine.Run(template, set)
 	if err != nil {
 		return nil, err
 	}
@@ -115,33 +112,13 @@ func parseDocuments(stream string) ([]*yamltree.Node, error) {
 	return documents, nil
 }
 
-// errorPrefix matches what text/template puts in front of a cause, and captures the line.
-var errorPrefix = regexp.MustCompile(`^template: [^:]*:(\d+)(?::\d+)?: (?:executing "[^"]*" )?`)
-
-func describe(err error) string {
-	if errors.Is(err, errTooMuchWork) {
-		return errTooMuchWork.Error()
-	}
-	return errorPrefix.ReplaceAllString(err.Error(), "")
-}
-
-// lineOf returns the line of the template that an error names, or 1.
-func lineOf(err error) int {
-	found := errorPrefix.FindStringSubmatch(err.Error())
-	if found == nil {
-		return 1
-	}
-	line, _ := strconv.Atoi(found[1]) // The pattern admits only digits.
-	return line
-}
-
 // traceText gives markers to the objects that a resourcesTemplate has made from an input set.
 func (r *renderer) traceText(objects []*yamltree.Node, text, set *yamltree.Node) {
-	output, _ := r.engine.runTraced(cmp.Or(origin.TracedYAML(text), text.Value), set)
+	output, _ := r.engine.RunTraced(cmp.Or(origin.TracedYAML(text), text.Value), set)
 	traced, _ := parseDocuments(output) // If the markers break the run, the objects get none.
 	for i, object := range objects {
 		if len(traced) == len(objects) {
-			copyMarkers("", object, traced[i].MapKeys(origin.Unmarked), "")
+			gotemplate.CopyMarkers("", object, traced[i].MapKeys(origin.Unmarked), "")
 		}
 		if kind := object.Field("kind"); kind != nil && !origin.HasMarker(kind.Marked) {
 			kind.Marked = kind.Value + origin.LastSiteMarkers(text.Marked)
@@ -160,7 +137,7 @@ func (r *renderer) traceFields(key string, made, template, set *yamltree.Node) {
 	}
 	for name, field := range template.Fields {
 		if strings.Contains(name, leftDelimiter) {
-			name, _ = r.engine.run(name, set) // A key that fails by itself leaves its field without markers.
+			name, _ = r.engine.Run(name, set) // A key that fails by itself leaves its field without markers.
 		}
 		r.traceFields(name, made.Field(name), field, set)
 	}
@@ -183,7 +160,7 @@ func (r *renderer) traceLeaf(key string, made, template, set *yamltree.Node) {
 		// The last marker is put back afterwards, because it must not follow quotes or a mapping.
 		text = cmp.Or(strings.TrimSuffix(template.Marked, own), template.Value)
 	}
-	output, err := r.engine.runTraced(text, set)
+	output, err := r.engine.RunTraced(text, set)
 	traced := yamltree.NewString(output)
 	if err == nil && (made.Kind != yamltree.String || origin.Unmarked(output) != made.Value) {
 		documents, _ := parseDocuments("value: " + output)
@@ -191,22 +168,5 @@ func (r *renderer) traceLeaf(key string, made, template, set *yamltree.Node) {
 			traced = parsed.MapKeys(origin.Unmarked)
 		}
 	}
-	copyMarkers(key, made, traced, own)
-}
-
-// copyMarkers marks the leaves of made as the traced run shows. traced may be nil. own is added to every leaf.
-func copyMarkers(key string, made, traced *yamltree.Node, own string) {
-	for name, field := range made.Fields {
-		copyMarkers(name, field, traced.Field(name), own)
-	}
-	for i, item := range made.Items {
-		copyMarkers(key, item, traced.Item(i), own)
-	}
-	switch {
-	case !made.IsLeaf():
-	case made.Kind == yamltree.String && origin.Unmarked(traced.Text()) == made.Value:
-		made.Marked = origin.MarkExpanded(key, traced.Text(), own)
-	default:
-		made.Marked = origin.Unmarked(cmp.Or(traced.Text(), made.Value)) + origin.Markers(traced.Text()) + own
-	}
+	gotemplate.CopyMarkers(key, made, traced, own)
 }

@@ -52,7 +52,7 @@ func (resourceSets) Expand(set *gitops.Object, providers []*gitops.Object) *gito
 	for _, object := range objects {
 		expansion.Objects = append(expansion.Objects, withCommonMetadata(object, set.Spec("commonMetadata")))
 	}
-	if r.engine.hasTestedUnknown {
+	if r.engine.HasTestedUnknown {
 		message := set.ID.String() + " has a condition on a value that comes from a Secret or is not in git"
 		expansion.Uncertainty = problem.Warning(set.At(), message)
 		expansion.Problems = append(expansion.Problems, expansion.Uncertainty)

@@ -1,4 +1,4 @@
-package operator
+package gotemplate
 
 import (
 	"reflect"
@@ -9,7 +9,7 @@ import (
 
 // multiplying are the functions whose work may be the product of their arguments' sizes. A number counts as its value.
 var multiplying = strings.Fields(`repeat indent nindent replace join printf until untilStep seq chunk mustChunk
-	without mustWithout round regexMatch mustRegexMatch regexFind mustRegexFind regexFindAll mustRegexFindAll
+	wrapWith without mustWithout round regexMatch mustRegexMatch regexFind mustRegexFind regexFindAll mustRegexFindAll
 	regexSplit mustRegexSplit regexReplaceAll mustRegexReplaceAll regexReplaceAllLiteral mustRegexReplaceAllLiteral`)
 
 // wideVerb matches a verb of printf that may pad its value to any length.
@@ -29,7 +29,7 @@ func (r *runner) chargeForCall(name string, arguments []any) error {
 		}
 		sizes = append(sizes, size)
 		if text, isText := argument.(string); isText && name == "printf" && wideVerb.MatchString(text) {
-			return errTooMuchWork
+			return ErrTooMuchWork
 		}
 	}
 	slices.Sort(sizes)
@@ -43,13 +43,13 @@ func (r *runner) chargeForCall(name string, arguments []any) error {
 	case slices.Contains(multiplying, name):
 		work = largest * sizes[len(sizes)-2]
 	}
-	return r.charge(int(min(work, maxWork)))
+	return r.charge(int(min(work, float64(r.dialect.MaxWork))))
 }
 
 // chargeFor counts the work of reading a whole value.
 func (r *runner) chargeFor(value any, depth int) error {
 	if depth > maxNesting {
-		return errTooMuchWork
+		return ErrTooMuchWork
 	}
 	switch value := reflect.ValueOf(value); value.Kind() {
 	case reflect.String:

@@ -1,11 +1,10 @@
-package operator
+package gotemplate
 
 import (
 	"errors"
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,20 +34,23 @@ var sprigNames = strings.Fields(`
 // call is a template function. Templates have no static types, so neither do its arguments and its result.
 type call func(arguments []any) (any, error)
 
-// functions returns the functions that templates can use, by name. They include those built-in functions that can make
-// long strings, or that must not see markers.
-var functions = sync.OnceValue(func() map[string]call {
-	calls := map[string]call{}
+// Functions are the functions that templates can use, by name.
+type Functions map[string]call
+
+// NewFunctions returns the functions that every dialect has, with a dialect's own. The former include those built-in
+// functions that can make long strings, or that must not see markers.
+func NewFunctions(dialects template.FuncMap) Functions {
+	calls := Functions{}
 	all := sprig.TxtFuncMap()
 	for _, name := range sprigNames {
 		calls[name] = callOf(all[name])
 	}
 	own := template.FuncMap{
-		"toYaml": toYAML, "mustToYaml": toYAML, "slugify": slugify, "bool": toBool,
-		"keys": sortedKeys, "values": sortedValues,
+		"toYaml": ToYAML, "keys": sortedKeys, "values": sortedValues,
 		"print": fmt.Sprint, "printf": fmt.Sprintf, "println": fmt.Sprintln,
 		"html": template.HTMLEscaper, "js": template.JSEscaper, "urlquery": template.URLQueryEscaper,
 	}
+	maps.Copy(own, dialects)
 	for name, function := range own {
 		calls[name] = callOf(function)
 	}
@@ -56,7 +58,7 @@ var functions = sync.OnceValue(func() map[string]call {
 		calls[name] = builtIn(name)
 	}
 	return calls
-})
+}
 
 // callOf wraps a Go function that returns a value, and perhaps an error.
 func callOf(function any) call {
@@ -136,29 +138,10 @@ func (c *builtInCall) Keep(result any) string {
 	return ""
 }
 
-func toYAML(value any) (string, error) {
+// ToYAML is the template function toYaml.
+func ToYAML(value any) (string, error) {
 	encoded, err := yaml.Marshal(value)
 	return strings.TrimSuffix(string(encoded), "\n"), err
-}
-
-func toBool(value any) bool {
-	isTrue, _ := strconv.ParseBool(fmt.Sprint(value)) // Anything else counts as false.
-	return isTrue
-}
-
-var (
-	slugSeparators = regexp.MustCompile(`[^a-z0-9_]+`)
-	errNotASCII    = errors.New("only ASCII text without & and @ is supported, as other spellings are not documented")
-)
-
-// slugify turns a text into the value of a label.
-func slugify(text string) (string, error) {
-	if strings.ContainsFunc(text, func(r rune) bool { return r > '~' || r == '&' || r == '@' }) {
-		return "", errNotASCII
-	}
-	const maxLength = 63
-	slug := strings.Trim(slugSeparators.ReplaceAllString(strings.ToLower(text), "-"), "-_")
-	return strings.TrimRight(slug[:min(len(slug), maxLength)], "-_"), nil
 }
 
 // sortedKeys and sortedValues replace sprig's functions, whose order is random.

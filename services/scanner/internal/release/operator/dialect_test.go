@@ -26,7 +26,7 @@ func TestTemplateFunctions(t *testing.T) {
 		`<< define "x" >>[<< . >>]<< end >><< template "x" 1 >>`:  "[1]",
 		`<< printf "%s-%02d" "a" inputs.count >>`:                 "a-02",
 	} {
-		if got, err := newEngine().run(template, set); err != nil || got != want {
+		if got, err := newEngine().Run(template, set); err != nil || got != want {
 			t.Errorf("%s gives %q, %v; want %q", template, got, err, want)
 		}
 	}
@@ -43,20 +43,15 @@ func TestTemplatesAreBounded(t *testing.T) {
 		`<< printf "%0999999d" 1 >>`,
 		`<< range 99 >><< repeat 1000000 "x" >><< end >>`,
 	} {
-		_, err := newEngine().run(template, yamltree.NewMap())
+		_, err := newEngine().Run(template, yamltree.NewMap())
 		if err == nil || !strings.Contains(err.Error(), "limit") {
 			t.Errorf("%s: %v", template, err)
 		}
 	}
 }
 
-func TestFunctionsExistAndCheckTheirArguments(t *testing.T) {
-	for _, name := range append(append([]string{}, passing...), multiplying...) {
-		if functions()[name] == nil {
-			t.Errorf("there is no function %s", name)
-		}
-	}
-	if _, err := newEngine().run(`<< upper 1 >>`, yamltree.NewMap()); err == nil {
+func TestFunctionsCheckTheirArguments(t *testing.T) {
+	if _, err := newEngine().Run(`<< upper 1 >>`, yamltree.NewMap()); err == nil {
 		t.Error("an argument of the wrong type is accepted")
 	}
 }
