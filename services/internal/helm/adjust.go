@@ -54,7 +54,7 @@ func (c *Chart) derive(key string, change func(copied *chart.Chart)) *Chart {
 
 // EnabledCRDs is like CRDs, but leaves out the subcharts that some values turn off.
 func (c *Chart) EnabledCRDs(values Values) ([]Document, error) {
-	selected, err := c.variantFor(values)
+	selected, err := c.variantFor(c.layers.applyTo(values))
 	if err != nil {
 		return nil, err
 	}

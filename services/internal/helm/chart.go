@@ -29,6 +29,9 @@ type Chart struct {
 	// variants has the most recently used variants, the latest last.
 	variants []*variant
 
+	// layers is set by WithValuesFiles.
+	layers *fileLayers
+
 	// schemas has the schemas that have been compiled, by their text.
 	schemas map[string]*schema
 	// derived is the chart that derive last returned, and derivedKey is the key of that call.
@@ -114,6 +117,11 @@ func (c *Chart) restoreMetadata() {
 		clear(snapshot.target.Annotations)
 		maps.Copy(snapshot.target.Annotations, snapshot.annotations)
 	}
+}
+
+// CallsRandomFunction reports whether two renders of the chart may differ.
+func (c *Chart) CallsRandomFunction() bool {
+	return c.hasRandomFiles || replacedNamePattern.Match(c.actions)
 }
 
 // IsDeprecated reports whether Chart.yaml marks the chart as deprecated.

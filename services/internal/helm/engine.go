@@ -7,6 +7,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/argoversion"
 	"github.com/pawl-dev/pawl/services/internal/fluxversion"
 	v3 "github.com/pawl-dev/pawl/services/internal/helm/v3"
 	v4 "github.com/pawl-dev/pawl/services/internal/helm/v4"
@@ -23,6 +24,12 @@ const (
 
 // EngineFor returns the Helm that installs a release. fluxVersion is the cluster's, and is empty if it is not known.
 func EngineFor(fluxVersion string, release *pawlv1.RenderInput) Engine {
+	if sync := release.GetArgoCd(); sync != nil {
+		if argoversion.OrNewest(sync.GetVersion()).AtLeast(3, 5) {
+			return Helm4
+		}
+		return Helm3
+	}
 	if release.GetHelmOperator() || !fluxversion.OrNewest(fluxVersion).AtLeast(2, 8) {
 		return Helm3
 	}

@@ -22,6 +22,8 @@ type Release struct {
 	Name, Namespace string
 	// Revision is 1 for an install, and higher for an upgrade. It also seeds the random functions.
 	Revision int
+	// IsTemplate renders as helm template does: templates see an install at revision 1, whatever Revision is.
+	IsTemplate bool
 	// KubeVersion is the whole version that the API server reports, such as v1.33.2-eks-a1b2c3d.
 	KubeVersion string
 	APIVersions []string
@@ -46,6 +48,7 @@ type Document struct {
 
 // Prepare enables the subcharts that some values select, and merges the values over the defaults.
 func (c *Chart) Prepare(values Values) (*Prepared, error) {
+	values = c.layers.applyTo(values)
 	selected, err := c.variantFor(values)
 	if err != nil {
 		return nil, err
@@ -100,6 +103,9 @@ func topContext(renderer Renderer, release Release, values Values) (Values, erro
 	capabilities, err := renderer.Capabilities(release.KubeVersion, release.APIVersions)
 	if err != nil {
 		return nil, err
+	}
+	if release.IsTemplate {
+		release.Revision = 1
 	}
 	return Values{
 		"Values":       renderer.WrapValues(values),

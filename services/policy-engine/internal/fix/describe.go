@@ -91,11 +91,12 @@ var stepsByCheck = []struct {
 	{"data-loss", []string{
 		"In %s, back up the data of each object that a data-loss finding names",
 		"In %s, keep that data through the upgrade: set each volume's reclaim policy to Retain, " +
-			"or annotate the object with helm.sh/resource-policy: keep",
+			"or annotate the object with helm.sh/resource-policy: keep (for a HelmRelease) or " +
+			"argocd.argoproj.io/sync-options: Prune=false (for an Application)",
 	}},
 	{"immutable", []string{
-		"In %s, delete each object that an immutable finding names just before Flux applies the upgrade, " +
-			"so that Helm creates the object again",
+		"In %s, delete each object that an immutable finding names just before the upgrade is applied, " +
+			"so that the upgrade creates the object again",
 		"In %s, if you kept a workload's pods running with kubectl delete --cascade=orphan, " +
 			"delete those that the new selector does not match",
 	}},

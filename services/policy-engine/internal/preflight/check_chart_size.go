@@ -22,11 +22,10 @@ func (r *run) hasOutgrownFluxLimit() bool {
 	return r.input.CandidateSize > fluxChartLimit && r.input.CurrentSize <= fluxChartLimit
 }
 
-// checkFileSize blocks a candidate with a file that is too large for Helm to load. Flux has had a Helm with that limit
-// since 2.6, and has no setting for it.
+// checkFileSize blocks a candidate with a file that is too large for Helm to load.
 func (r *run) checkFileSize() {
 	name, size := r.input.CandidateChart.LargestFile()
-	if size <= helmFileLimit || !r.hasFlux(6) {
+	if size <= helmFileLimit || !r.deployer.limitsFileSize(r) {
 		return
 	}
 	currentSize := 0

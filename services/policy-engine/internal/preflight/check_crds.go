@@ -52,7 +52,7 @@ func (k *customKinds) checkAgainstRunning(object *manifest.Object, after *crd.De
 
 // checkAccepted blocks a CRD that the API server would refuse in place of the running CRD.
 func (k *customKinds) checkAccepted(object *manifest.Object, running definition) {
-	options := k.options()
+	options := k.options(object)
 	options.ServerSide = options.ServerSide && k.kubeVersion.Minor <= newestCRDMinor
 	validate := func(object *manifest.Object) field.ErrorList {
 		after := loadDefinition(object)

@@ -84,7 +84,8 @@ func (k *customKinds) checkWithOwnDefinition(object, before *manifest.Object) {
 	}
 	// Helm looks up the kind of each object before it applies any of them. Only hooks are looked up later.
 	isTemplate := k.applied[kind].Hook != manifest.CRDFolder
-	if !isTemplate || object.Hook != "" || k.isServed(object) {
+	kindNotFound := k.deployer.words().kindNotFound
+	if kindNotFound == "" || !isTemplate || object.Hook != "" || k.isServed(object) {
 		return
 	}
 	if k.answer == nil {
@@ -92,8 +93,7 @@ func (k *customKinds) checkWithOwnDefinition(object, before *manifest.Object) {
 		return
 	}
 	if !slices.ContainsFunc(k.runningDefinitions(kind), func(d definition) bool { return d.mayServe(object) }) {
-		k.blockUse(object, "which the same upgrade adds with a template, so Helm would not find the kind; "+
-			"apply the CRD first")
+		k.blockUse(object, kindNotFound)
 	}
 }
 
@@ -110,15 +110,13 @@ func (k *customKinds) checkWithRunningDefinition(object, before *manifest.Object
 	case len(definitions) > 0:
 	case k.skipped[kindOf(object)] != nil:
 		k.blockUse(object, "which only the chart's crds folder defines, and the upgrade does not apply that CRD; "+
-			applyCRDsAdvice)
+			k.deployer.words().applyCRDs)
 	case k.answer.GetIsObserved():
 		k.blockUse(object, "which the cluster does not serve; install its CRD first")
 	default:
 		k.markUnverified(describeUse(object, "and neither git nor a release is known to define that kind"))
 	}
 }
-
-const applyCRDsAdvice = "set spec.upgrade.crds to CreateReplace"
 
 // isServed reports whether the cluster evidently serves an object's kind at its version before the upgrade.
 func (k *customKinds) isServed(object *manifest.Object) bool {
@@ -177,7 +175,7 @@ func (k *customKinds) checkValid(object, before *manifest.Object, definitions []
 
 // onlyServerSideRefuses reports whether client-side apply would avoid a fault. before is the updated object, or nil.
 func (k *customKinds) onlyServerSideRefuses(d definition, object, before *manifest.Object, fault *field.Error) bool {
-	options := k.options()
+	options := k.options(object)
 	options.ServerSide = false
 	var old manifest.Map
 	if before != nil {
@@ -211,7 +209,7 @@ func (k *customKinds) adviseOnSkipped(object, before *manifest.Object) string {
 	if skipped == nil || len(k.validateObject(definition{Definition: loadDefinition(skipped)}, object, before)) > 0 {
 		return ""
 	}
-	return "; to apply the newer CRD in the chart's crds folder, " + applyCRDsAdvice
+	return "; to apply the newer CRD in the chart's crds folder, " + k.deployer.words().applyCRDs
 }
 
 func (k *customKinds) validateObject(d definition, object, before *manifest.Object) field.ErrorList {
@@ -222,7 +220,7 @@ func (k *customKinds) validateObject(d definition, object, before *manifest.Obje
 	if before != nil {
 		old = before.Map()
 	}
-	return d.ValidateObject(object.Map(), old, k.options())
+	return d.ValidateObject(object.Map(), old, k.options(object))
 }
 
 // currentFaults returns what the running CRD finds wrong with the current version's objects of a kind. Those objects

@@ -9,30 +9,49 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
 
-// checkDeletions blocks an upgrade in which Helm would delete an object that holds data. To Helm, an object that is
-// renamed is deleted.
+// checkDeletions blocks an upgrade that would delete an object that holds data. An object that is renamed is deleted.
 func (r *run) checkDeletions() {
 	candidates := r.candidate.objects.ByID()
 	for _, object := range r.currentObjects() {
-		if object.Hook != "" || candidates[object.ID] != nil || isKeptByHelm(object) {
+		if object.Hook != "" || candidates[object.ID] != nil || r.fateOf(object) == kept {
 			continue
 		}
 		consequence := r.consequenceOfDeleting(object)
 		if consequence == "" || r.doubtsRename(object.ID, idsOf(r.currentObjects()), idsOf(r.candidate.objects)) {
 			continue
 		}
-		message := fmt.Sprintf("Helm would delete %s, %s", object.ID, consequence)
+		if r.fateOf(object) == leftForPruning {
+			r.reportUnprunedData(object, consequence)
+			continue
+		}
+		message := fmt.Sprintf("%s would delete %s, %s", r.deployer.words().deleter, object.ID, consequence)
 		r.block(DataLoss, r.findEnablingValue(r.current, object.ID), message)
 	}
 }
 
-func idsOf(objects manifest.Set) []manifest.ID {
-	return lists.Map(objects, func(object *manifest.Object) manifest.ID { return object.ID })
+// reportUnprunedData reports an object with data that stays until somebody has it pruned. That blocks only if a new
+// object takes its place. A claim that is replaced is a matter for checkMounts.
+func (r *run) reportUnprunedData(object *manifest.Object, consequence string) {
+	deployed := r.currentObjects().ByID()
+	keepsOwnData := func(o *manifest.Object) bool {
+		storage := describeStorage(o)
+		return storage.HasClaimTemplates || storage.IsOperatorsStore()
+	}
+	i := slices.IndexFunc(r.candidate.objects, func(other *manifest.Object) bool {
+		isNew := other.Hook == "" && deployed[other.ID] == nil
+		return isNew && (keepsOwnData(other) || other.ID.Kind == "PersistentVolumeClaim")
+	})
+	if i >= 0 && keepsOwnData(object) {
+		r.block(DataLoss, r.findEnablingValue(r.current, object.ID), fmt.Sprintf("%s is no longer rendered, and the "+
+			"new %s would start without its data", object.ID, r.candidate.objects[i].ID))
+		return
+	}
+	r.note(DataLoss, fmt.Sprintf("%s is no longer rendered and stays for now; pruning would delete it, %s",
+		object.ID, consequence))
 }
 
-// isKeptByHelm reports whether Helm leaves an object in the cluster when a chart stops rendering it.
-func isKeptByHelm(object *manifest.Object) bool {
-	return object.Text("metadata", "annotations", "helm.sh/resource-policy") == "keep"
+func idsOf(objects manifest.Set) []manifest.ID {
+	return lists.Map(objects, func(object *manifest.Object) manifest.ID { return object.ID })
 }
 
 // consequenceOfDeleting returns "" for an object whose deletion loses no data.

@@ -40,12 +40,14 @@ func (r *run) checkDroppedFields() {
 // newlyDroppedFields returns the unknown fields that the server would drop from the candidate's objects, except those
 // that the running version has in an object of the same kind.
 func (r *run) newlyDroppedFields() []objectField {
-	if r.appliesOnServer() || r.kubeVersion.Minor > validate.LibraryMinor {
+	if r.kubeVersion.Minor > validate.LibraryMinor {
 		return nil
 	}
 	deployed := r.currentObjects().ByID()
 	changed := slices.DeleteFunc(slices.Clone(r.candidate.objects), func(object *manifest.Object) bool {
-		isRefused := r.applyMethod() == validate.StrictReplace && deployed[object.ID] != nil
+		sent := r.requestFor(deployed[object.ID], object)
+		isRefused := sent.method == validate.ServerSideApply || sent.refusesUnknownFields ||
+			(sent.method == validate.StrictReplace && deployed[object.ID] != nil)
 		return isRefused || object == deployed[object.ID] || r.applicationOf(r.candidate, object) == notApplied
 	})
 	fields := unknownFieldsIn(changed)

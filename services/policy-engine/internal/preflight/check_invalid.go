@@ -40,6 +40,10 @@ func (r *run) checkInvalid() {
 		if found.Change != nil && nextUpgrade()[found.object.ID] == nil {
 			continue
 		}
+		if found.Change != nil && r.requestFor(found.deployed, found.object).recreation == recreatedIfRefused {
+			r.reportRecreation(found)
+			continue
+		}
 		doubt := cmp.Or(found.Doubt, r.doubtAboutHook(found), doubtAboutJob(found),
 			r.doubtAboutMadeUpValues(found, variants))
 		if doubt == "" && r.dependsOnMethod(found) && isMethodInDoubt() {
@@ -118,27 +122,29 @@ func (r *run) rulesBrokenByCurrent(kind string) map[string]bool {
 
 // validateObject validates an update of deployed, or a create if deployed is nil.
 func (r *run) validateObject(deployed, object *manifest.Object) []validate.Problem {
-	return r.validateUnder(r.applyMethod(), deployed, object)
+	return r.validateRequest(r.requestFor(deployed, object), deployed)
 }
 
-func (r *run) validateUnder(method validate.Method, deployed, object *manifest.Object) []validate.Problem {
-	options := validate.Options{Minor: r.kubeVersion.Minor, Method: method}
-	if deployed == nil {
-		return validate.Create(object.Map(), options)
+func (r *run) validateRequest(sent request, deployed *manifest.Object) []validate.Problem {
+	options := validate.Options{
+		Minor:                r.kubeVersion.Minor,
+		Method:               sent.method,
+		RefusesUnknownFields: sent.refusesUnknownFields,
 	}
-	return validate.Update(deployed.Map(), object.Map(), options)
+	if deployed == nil || sent.recreation == alwaysRecreated {
+		return validate.Create(sent.content, options)
+	}
+	return validate.Update(deployed.Map(), sent.content, options)
 }
 
-func (r *run) applyMethod() validate.Method {
-	switch {
-	case r.appliesOnServer():
-		return validate.ServerSideApply
-	case r.replacesObjects() && r.hasFlux(8):
-		return validate.StrictReplace
-	case r.replacesObjects():
-		return validate.Replace
-	default:
-		return validate.ClientSideApply
+// reportRecreation reports an object that is deleted and created again because one of its fields cannot change.
+func (r *run) reportRecreation(found refusal) {
+	message := fmt.Sprintf("%s cannot change, so %s would delete %s", found.Field, r.deployer.words().deleter,
+		found.object.ID)
+	if consequence := consequenceOfRecreating(found.deployed); consequence != "" {
+		r.block(DataLoss, r.findCauseOfRefusal(found), message+", "+consequence)
+	} else {
+		r.note(Immutable, message+" and create it again")
 	}
 }
 

@@ -101,7 +101,7 @@ func (r *run) checkMounts() {
 func (r *run) deletesClaimOf(m mount) bool {
 	candidates := r.candidate.objects.ByID()
 	if claim := r.currentObjects().ByID()[m.claim]; claim != nil {
-		return candidates[m.claim] == nil && !isKeptByHelm(claim)
+		return candidates[m.claim] == nil && r.fateOf(claim) == deleted
 	}
 	workload := m.container.workload
 	return candidates[workload.ID] == nil && r.consequenceOfDeleting(workload) != ""

@@ -1,6 +1,7 @@
 package preflight
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -16,11 +17,46 @@ import (
 func (r *run) checkPatches() {
 	for i, renderer := range postRenderersOf(r.candidate) {
 		for _, patch := range manifest.TargetedPatches(renderer) {
-			r.checkPatch(i, patch)
+			if patch.Text("needsObject") == "true" {
+				r.checkNeededObject(patch)
+			} else {
+				r.checkPatch(i, patch)
+			}
 		}
 		for j, entry := range renderer.Items("images") {
-			r.checkImagesEntry(fmt.Sprintf("postRenderers[%d].kustomize.images[%d]", i, j), entry)
+			r.checkImagesEntry(r.describePatchField(i, "images", j), entry)
 		}
+		for j, entry := range renderer.Items("replicas") {
+			r.checkReplicasEntry(r.describePatchField(i, "replicas", j), entry.Text("name"))
+		}
+	}
+}
+
+// describePatchField names an entry of a list in one of the candidate's post-renderers.
+func (r *run) describePatchField(rendererIndex int, list string, index int) string {
+	if file := r.candidate.postRendererFile(rendererIndex); file != "" {
+		return fmt.Sprintf("%s[%d] of %s", list, index, file)
+	}
+	return fmt.Sprintf("postRenderers[%d].kustomize.%s[%d]", rendererIndex, list, index)
+}
+
+// checkReplicasEntry blocks if a kustomization's replicas name a workload that the candidate no longer has.
+func (r *run) checkReplicasEntry(field, name string) {
+	if r.current.chartOutput.HasWorkload(name) && !r.candidate.chartOutput.HasWorkload(name) {
+		r.block(LostPatch, nil, fmt.Sprintf("%s names %s, which the new version no longer has, so kustomize would "+
+			"fail; change or remove the entry", field, name))
+	}
+}
+
+// checkNeededObject blocks if the candidate lacks the object of a patch that was written without a target. Kustomize
+// fails on such a patch, whatever the patch would change.
+func (r *run) checkNeededObject(patch manifest.TargetedPatch) {
+	// An inner kustomization may have renamed the object, and the patch itself may have deleted it.
+	before := slices.Concat(r.current.chartOutput, r.current.objects)
+	after := slices.Concat(r.candidate.chartOutput, r.candidate.objects)
+	if i := slices.IndexFunc(before, patch.Selects); i >= 0 && !slices.ContainsFunc(after, patch.Selects) {
+		r.block(LostPatch, nil, fmt.Sprintf("%s is for %s, which the new version does not have under that name and "+
+			"namespace, so kustomize would fail; change or remove the patch", patch.Text("writtenAt"), before[i].ID))
 	}
 }
 
@@ -46,7 +82,7 @@ func (r *run) checkPatch(rendererIndex int, patch manifest.TargetedPatch) {
 	if len(lost) == 0 || len(r.effectsOf(r.candidate, rendererIndex, patch)) > 0 {
 		return
 	}
-	field := fmt.Sprintf("postRenderers[%d].kustomize.%s[%d]", rendererIndex, patch.List, patch.Index)
+	field := cmp.Or(patch.Text("writtenAt"), r.describePatchField(rendererIndex, patch.List, patch.Index))
 	i := slices.IndexFunc(lost, func(effect patchEffect) bool { return len(r.successorsOfObject(effect.object)) > 0 })
 	if i < 0 {
 		r.note(LostPatch, fmt.Sprintf("%s used to change %s, which the new version no longer has; "+

@@ -27,7 +27,7 @@ func (r *run) checkPostRender() {
 		return r.postRenderFaults(r.candidate, output)
 	})
 	for _, fault := range faults[:min(len(faults), maxFindings)] {
-		message := describeFault(fault)
+		message := r.describeFault(fault)
 		switch {
 		case hasFault(currentFaults, fault):
 			r.markUnverified(message + "; the current version has the same fault")
@@ -76,8 +76,8 @@ func hasFault(faults []manifest.Fault, wanted manifest.Fault) bool {
 	})
 }
 
-func describeFault(fault manifest.Fault) string {
-	const prefix = "Flux would refuse the render, which it passes through kustomize: "
+func (r *run) describeFault(fault manifest.Fault) string {
+	words := r.deployer.words()
 	id := fault.Object.ID
 	field := path(fault.Field).format(fault.Object.Value)
 	var problem string
@@ -92,7 +92,7 @@ func describeFault(fault manifest.Fault) string {
 		problem = fmt.Sprintf("an object of the kind %s has no metadata.name", id.Kind)
 	}
 	if fault.Object.Hook != "" {
-		problem += "; it is a hook, and postRenderStrategy: nohooks keeps hooks out of kustomize"
+		problem += words.hookInKustomize
 	}
-	return prefix + problem
+	return words.kustomizeRefuses + problem
 }

@@ -55,7 +55,7 @@ func (r *run) findTargets() referable {
 	candidates := r.candidate.objects.ByID()
 	for id, object := range r.currentObjects().ByID() {
 		objectref.Add(available.before, object.Value, r.current.input.GetNamespace())
-		if candidates[id] == nil && isKeptByHelm(object) {
+		if candidates[id] == nil && r.fateOf(object) == kept {
 			objectref.Add(available.after, object.Value, r.current.input.GetNamespace())
 		}
 	}
@@ -107,7 +107,7 @@ func (r *run) reportRenderedReference(object *manifest.Object, reference objectr
 	message := describeGoneTarget(reference.Field, object.ID.String(), gone.String())
 	count := r.countReferences(r.candidate.chartOutput, reference.Target)
 	if count == 0 {
-		r.block(Reference, nil, "after the post-renderers, "+message)
+		r.block(Reference, nil, "after "+r.deployer.words().postRenderers+", "+message)
 		return
 	}
 	for _, change := range r.changesOfName(wordsFor(gone)) {

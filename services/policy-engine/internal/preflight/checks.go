@@ -60,7 +60,7 @@ type checkStep struct {
 // The list is a function because checkAlternatives reads it, which for a variable would be an initialization cycle.
 func checks() []checkStep {
 	return []checkStep{
-		{check: (*run).checkChartSize, needs: noRender},
+		{check: (*run).checkChartForDeployer, needs: noRender},
 		{check: (*run).checkFileSize, needs: noRender},
 		{check: (*run).checkArtifact, needs: noRender},
 		{check: (*run).checkAssumptions, needs: noRender, repeatsForAlternatives: true},
@@ -70,7 +70,7 @@ func checks() []checkStep {
 		{check: (*run).checkRender, needs: noRender, repeatsForAlternatives: true},
 
 		{check: (*run).checkPostRender, needs: candidateRender, repeatsForAlternatives: true},
-		{check: (*run).checkReleaseSize, needs: candidateRender},
+		{check: (*run).checkOutputForDeployer, needs: candidateRender},
 		{check: (*run).checkRemovedAPIs, needs: candidateRender, repeatsForAlternatives: true},
 		{check: (*run).checkCustomKinds, needs: candidateRender},
 		{check: (*run).checkImages, needs: candidateRender},

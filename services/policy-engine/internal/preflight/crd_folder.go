@@ -6,7 +6,7 @@ import (
 )
 
 // appliedCRDFolder returns what the cluster has from a side's crds folders once Flux has applied them.
-func (r *run) appliedCRDFolder(s *side) (manifest.Set, error) {
+func (flux) appliedCRDFolder(r *run, s *side) (manifest.Set, error) {
 	if s.crdPolicy() == pawlv1.CRDPolicy_CRD_POLICY_SKIP {
 		return nil, nil
 	}
@@ -34,7 +34,7 @@ func (r *run) readCRDFolder(s *side) (manifest.Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !r.hasFlux(5) {
+	if r.deployer == (flux{}) && !r.hasFlux(5) {
 		documents = s.chart.CRDs()
 	}
 	parsed, err := r.parser.Parse(documents)

@@ -12,6 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/customkind"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
+	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/validate"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/validate/crd"
 )
 
@@ -197,8 +198,9 @@ func (k *customKinds) queryAbout(kind string) *pawlv1.KindsQuery {
 	return k.verdict.GetKindsQuery()
 }
 
-func (k *customKinds) options() crd.Options {
-	return crd.Options{ServerSide: k.appliesOnServer(), NoRatcheting: k.kubeVersion.Minor < firstRatchetingMinor}
+func (k *customKinds) options(object *manifest.Object) crd.Options {
+	isServerSide := k.requestFor(nil, object).method == validate.ServerSideApply
+	return crd.Options{ServerSide: isServerSide, NoRatcheting: k.kubeVersion.Minor < firstRatchetingMinor}
 }
 
 // loadDefinition returns nil for a CRD of an API whose schemas Pawl does not read.

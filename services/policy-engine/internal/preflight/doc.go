@@ -8,8 +8,9 @@
 //
 //   - checks.go lists the checks in order, and each check_*.go holds one check.
 //   - verdict.go has the ways in which a check reports what it found.
-//   - side.go and render.go render one side. post_render.go, crd_folder.go, preserved_values.go and
-//     version_metadata.go do what Flux does around Helm, and apply.go says how each object reaches the cluster.
+//   - side.go and render.go render one side. apply.go lists the rules in which Flux and Argo CD differ.
+//   - apply_flux.go has Flux's rules, with post_render.go, crd_folder.go, preserved_values.go and version_metadata.go.
+//   - apply_argocd.go has Argo CD's rules, with package argosync, check_sync.go and check_regenerated.go.
 //   - placeholder*.go find assumptions under which a chart renders although some of its inputs are unknown.
 //   - probe*.go render with changed values, to learn what a value does or which value causes something.
 //   - cpu_budget.go stops the probes of a preflight that takes too long.

@@ -132,7 +132,10 @@ func (r *run) lenientMethod() validate.Method {
 
 // dependsOnMethod reports whether the lenient method would avoid a refusal.
 func (r *run) dependsOnMethod(found refusal) bool {
-	return !slices.ContainsFunc(r.validateUnder(r.lenientMethod(), found.deployed, found.object), found.breaksSameRule)
+	lenient := r.requestFor(found.deployed, found.object)
+	lenient.method = r.lenientMethod()
+	lenient.refusesUnknownFields = false
+	return !slices.ContainsFunc(r.validateRequest(lenient, found.deployed), found.breaksSameRule)
 }
 
 // currentContradictsMethod reports whether the running version has a fault that only the assumed method refuses. That

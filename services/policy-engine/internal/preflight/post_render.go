@@ -26,7 +26,7 @@ func (r *run) hookStrategy() manifest.HookStrategy {
 //
 // Flux's own two labels are left out, as they are the same on both sides. What kustomize would refuse is let through,
 // so that the versions can still be compared, and checkPostRender reports it.
-func (r *run) postRender(s *side, objects manifest.Set) (manifest.Set, error) {
+func (flux) postRender(r *run, s *side, objects manifest.Set) (manifest.Set, error) {
 	if s.input.GetHelmOperator() {
 		return r.parser.WithoutUnusedTests(objects), nil
 	}
@@ -49,7 +49,7 @@ func (r *run) postRender(s *side, objects manifest.Set) (manifest.Set, error) {
 func (r *run) postRenderSide(s *side) (manifest.Set, error) {
 	objects, err := r.postRender(s, s.outputWithTests)
 	isDefault := s.input.GetPostRenderStrategy() == pawlv1.PostRenderStrategy_POST_RENDER_STRATEGY_UNSPECIFIED
-	if s != r.current || !isDefault || r.parser.Hooks != manifest.CombineHooks {
+	if s != r.current || !r.hasFlux(9) || !isDefault || r.parser.Hooks != manifest.CombineHooks {
 		return objects, err
 	}
 	isInHook := func(fault manifest.Fault) bool { return fault.Object.Hook != "" }
@@ -69,7 +69,7 @@ func (r *run) postRenderSide(s *side) (manifest.Set, error) {
 }
 
 // postRenderFaults returns what kustomize would refuse in the output of a side's chart.
-func (r *run) postRenderFaults(s *side, output manifest.Set) []manifest.Fault {
+func (flux) postRenderFaults(r *run, s *side, output manifest.Set) []manifest.Fault {
 	if s.input.GetHelmOperator() {
 		return nil
 	}

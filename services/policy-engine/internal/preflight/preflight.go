@@ -60,6 +60,8 @@ type run struct {
 	input   Input
 	verdict *pawlv1.Verdict
 	parser  *manifest.Parser
+	// deployer has the rules of the tool that deploys the release.
+	deployer deployer
 
 	// current is nil if there is no chart to compare the candidate with.
 	current   *side
@@ -137,6 +139,7 @@ func newRun(input Input) *run {
 			Cache:          cmp.Or(input.ParseCache, &manifest.Cache{}),
 		},
 		candidate:   newSide(input.CandidateChart, candidateInput, StageCandidate),
+		deployer:    deployerOf(candidateInput),
 		kubeVersion: kubeVersion,
 		apis:        append(kubeVersion.APIs(), cluster.GetApiVersions()...),
 	}
@@ -145,7 +148,7 @@ func newRun(input Input) *run {
 	} else if input.WhyNoCurrentChart != "" {
 		r.markNotCompared("the current version " + input.WhyNoCurrentChart)
 	}
-	r.followFluxSettings()
+	r.deployer.prepare(r)
 	r.resetProbes(normalProbeShare)
 	return r
 }

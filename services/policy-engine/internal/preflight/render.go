@@ -68,7 +68,7 @@ func (r *run) renderSide(s *side) {
 		r.renderSide(s)
 		return
 	}
-	crds, err := r.appliedCRDFolder(s)
+	crds, err := r.deployer.appliedCRDFolder(r, s)
 	s.objects = append(s.objects, crds...)
 	s.err = err
 }
@@ -92,18 +92,15 @@ func (r *run) renderWithTests(s *side, values manifest.Value, revision int, stag
 	if err != nil {
 		return nil, err
 	}
-	documents, err := prepared.Render(helm.Release{
-		Name:        s.input.GetName(),
-		Namespace:   s.input.GetNamespace(),
-		Revision:    revision,
-		KubeVersion: r.kubeVersion.Full,
-		APIVersions: append(slices.Clip(r.apis), r.assumed.apis...),
-		Lookup:      r.lookup,
-	})
+	documents, err := prepared.Render(r.deployer.describeRelease(r, s, revision))
 	if err != nil {
 		return nil, err
 	}
-	return r.parser.ParseWithTests(documents)
+	objects, err := r.parser.ParseWithTests(documents)
+	if err != nil {
+		return nil, err
+	}
+	return r.deployer.readOutput(s, objects), nil
 }
 
 // valuesWithDefaults returns a side's values merged over the defaults of its chart and subcharts.
@@ -145,6 +142,9 @@ func customAPIsTestedBy(chart *helm.Chart) []string {
 // assumeInstalledSecrets lets lookup find the Secrets that an install of the current version makes, because many
 // charts refuse an upgrade without the passwords in those Secrets. It reports whether to render again.
 func (r *run) assumeInstalledSecrets() bool {
+	if r.deployer.describeRelease(r, r.current, installRevision).Lookup == nil {
+		return false
+	}
 	callsLookup := func(s *side) bool { return s.chart.SearchActions(lookupCallPattern) != nil }
 	if !callsLookup(r.current) && !callsLookup(r.candidate) {
 		return false

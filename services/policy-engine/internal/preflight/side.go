@@ -18,7 +18,7 @@ type side struct {
 	// chart is the chart as Flux gives it to Helm. unversionedChart is the same, with the version as it is published.
 	chart, unversionedChart *helm.Chart
 	stage                   Stage
-	// crds is what Flux does with the chart's crds folder.
+	// crds is what the deployer does with the chart's crds folder.
 	crds pawlv1.CRDPolicy
 	// chartErr is why the chart cannot render, whatever its values are.
 	chartErr error
@@ -49,6 +49,9 @@ func newSide(chart *helm.Chart, input *pawlv1.RenderInput, stage Stage) *side {
 		values:      manifest.Value{Raw: values},
 	}
 	withValuesFiles, err := chart.WithDefaults(input.GetValuesFiles(), input.GetIgnoreMissingValuesFiles())
+	if err == nil {
+		withValuesFiles, err = withValuesFiles.WithValuesFiles(input.GetChartValuesFiles(), values)
+	}
 	switch {
 	case err != nil:
 		s.chartErr = err
@@ -62,6 +65,14 @@ func newSide(chart *helm.Chart, input *pawlv1.RenderInput, stage Stage) *side {
 	s.unversionedChart = s.chart
 	s.setVersionMetadata(input.GetVersionMetadata())
 	return s
+}
+
+// postRendererFile returns the kustomization that one of the side's post-renderers stands for, or "" if there is none.
+func (s *side) postRendererFile(index int) string {
+	if files := s.input.GetPostRendererFiles(); index < len(files) {
+		return files[index]
+	}
+	return ""
 }
 
 // defaults returns the chart's own default values, without those of its subcharts.

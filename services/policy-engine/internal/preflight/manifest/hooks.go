@@ -24,6 +24,11 @@ func (o *Object) RunsOn(event string) bool {
 	return isListed
 }
 
+// HasUnknownEvent reports whether the object is a hook that Helm drops, because it lists an event that Helm lacks.
+func (o *Object) HasUnknownEvent() bool {
+	return o.Hook != "" && !slices.ContainsFunc(hookEvents, o.RunsOn)
+}
+
 // WithoutUnusedTests drops the hooks that only helm test runs, unless the parser keeps them. It returns a new set that
 // is not nil.
 func (p *Parser) WithoutUnusedTests(objects Set) Set {

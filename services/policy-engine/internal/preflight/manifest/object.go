@@ -44,8 +44,16 @@ type Object struct {
 
 // InCRDFolder returns a copy of the object that is marked as coming from a chart's crds folder.
 func (o *Object) InCRDFolder() *Object {
+	return o.WithHook(CRDFolder)
+}
+
+// WithHook returns the object with another Hook.
+func (o *Object) WithHook(hook string) *Object {
+	if hook == o.Hook {
+		return o
+	}
 	marked := *o
-	marked.Hook = CRDFolder
+	marked.Hook = hook
 	marked.reread = nil
 	return &marked
 }

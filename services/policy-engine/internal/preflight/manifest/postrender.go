@@ -62,6 +62,10 @@ func (p *Parser) patch(objects Set, renderer postRenderer) (Set, error) {
 	if err != nil {
 		return nil, err
 	}
+	return p.parseBuilt(built)
+}
+
+func (p *Parser) parseBuilt(built resmap.ResMap) (Set, error) {
 	var documents []helm.Document
 	for _, object := range built.Resources() {
 		formatted, err := object.AsYAML()

@@ -176,7 +176,7 @@ func decodeStruct(at place, target reflect.Value, content Object) {
 		f, isKnown := fields[name]
 		if !isKnown {
 			at.report.unknown = append(at.report.unknown, at.child(name).path.String())
-			if method == ServerSideApply || method == StrictReplace {
+			if method == ServerSideApply || method == StrictReplace || at.report.options.RefusesUnknownFields {
 				at.child(name).refuseUnknown(Problem{Reason: "is not a field of " + target.Type().Name()})
 			}
 			continue

@@ -40,7 +40,7 @@ func refusePatch(found *report, rendered any) any {
 	}
 	found.problems = append(found.problems, Problem{
 		Field:  "a list",
-		Reason: "has items whose names or other keys are missing or repeated, so Helm's patch cannot be applied",
+		Reason: "has items whose names or other keys are missing or repeated, so the patch cannot be applied",
 	})
 	return nil
 }

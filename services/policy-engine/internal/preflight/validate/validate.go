@@ -42,6 +42,8 @@ type Options struct {
 	// Minor is the cluster's minor version of Kubernetes.
 	Minor  int
 	Method Method
+	// RefusesUnknownFields is true if the client checks the names of the fields, whatever the method.
+	RefusesUnknownFields bool
 }
 
 // Create returns the reasons for which the API server would refuse to create an object. It returns nil for a kind
