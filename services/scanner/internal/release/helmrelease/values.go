@@ -3,14 +3,11 @@ package helmrelease
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"path"
 	"slices"
 	"strings"
-
-	"google.golang.org/protobuf/proto"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/observation"
@@ -29,15 +26,7 @@ func (s Resolver) readValues(r *release.Release) {
 	s.Report.Add(r.Values.Errors...)
 	s.Report.Add(r.Values.UnknownInputs...)
 	r.RenderInput = renderInput(r)
-	r.AllValues = r.Values.Values
-	var defaults *yamltree.Node
-	if r.LocalChart.View != nil {
-		var problems []*pawlv1.Problem
-		defaults, problems = r.ChartDefaults(r.LocalChart, s.Values)
-		s.Report.Add(problems...)
-		r.AllValues = values.Merge(defaults, values.RestoreKeys(r.Values.Values, defaults))
-	}
-	r.Message.ValuesDigest = valuesDigest(r, defaults)
+	s.Report.Add(r.FinishValues(s.Values)...)
 	r.Message.HasLiveValues = r.Values.AreLive || r.Object().Unit.HasLiveVariables()
 	r.Message.HasClusterText = r.Message.GetHasLiveValues() && s.usesLiveConfigMap(r)
 }
@@ -64,20 +53,6 @@ func (s Resolver) MergeValues(r *release.Release, chart release.Chart, whyUnread
 // ReadsChartFile reports whether MergeValues needs the chart's files for a release.
 func ReadsChartFile(r *release.Release) bool {
 	return r.Git != nil && fluxv1.ReadsChartFile(r.Object().Node)
-}
-
-// valuesDigest hashes all that a release brings to a render. defaults are those of its local chart, or nil.
-func valuesDigest(r *release.Release, defaults *yamltree.Node) string {
-	hash := sha256.New()
-	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(r.RenderInput) // EncodeDetail reports a failure
-	hash.Write(encoded)
-	for _, unknown := range r.Values.Unknown {
-		_, _ = fmt.Fprintln(hash, unknown.GetMessage())
-	}
-	if defaults != nil {
-		hash.Write(defaults.JSON())
-	}
-	return hex.EncodeToString(hash.Sum(nil)[:16])
 }
 
 // usesLiveConfigMap reports whether a render may show text that only a ConfigMap in the release's cluster has.
@@ -108,26 +83,13 @@ func renderInput(r *release.Release) *pawlv1.RenderInput {
 		HasUnknownValues:         r.Values.HasUnknownValues,
 		HelmOperator:             o.IsFluxV1(),
 		UnknownTargets:           r.Values.UnknownTargets,
+		StandIns:                 r.Values.StandInPaths(),
 	}
 	addControllerSettings(input, r)
 	for _, renderer := range o.PostRenderers() {
 		input.PostRenderers = append(input.PostRenderers, renderer.JSON())
 	}
-	for at, leaf := range r.Values.Values.Leaves() {
-		if isStandIn(leaf) {
-			input.StandIns = append(input.StandIns, at.String())
-		}
-	}
 	return input
-}
-
-// isStandIn reports whether a string or a number is not the value that the cluster has.
-func isStandIn(leaf *yamltree.Node) bool {
-	isStringOrNumber := leaf.Kind == yamltree.String || leaf.Kind == yamltree.Number
-	if !isStringOrNumber || leaf.Value == "" {
-		return false
-	}
-	return gitops.IsUnknown(leaf) || gitops.IsEncrypted(leaf.Value)
 }
 
 // helmName returns the name that a release's controller gives it in Helm.

@@ -34,13 +34,8 @@ func checkTargetPath(targetPath string) error {
 	if !validTargetPath.MatchString(targetPath) {
 		return errors.New(`it may hold only letters, digits, "_-./\" and indexes such as [0]`)
 	}
-	items := 0
-	for _, found := range listIndex.FindAllStringSubmatch(targetPath, -1) {
-		index, _ := strconv.Atoi(found[1])
-		items += index
-	}
-	if items > maxListItems {
-		return fmt.Errorf("its indexes add up to more than the limit of %d", maxListItems)
+	if err := checkIndexes(targetPath); err != nil {
+		return err
 	}
 	return strvals.ParseInto(targetPath+"=x", tree{})
 }
