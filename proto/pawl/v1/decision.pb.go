@@ -1039,7 +1039,9 @@ type ReleaseRef struct {
 	Wave    string `protobuf:"bytes,14,opt,name=wave,proto3" json:"wave,omitempty"`
 	// The release's chart version may differ from the pin's text, because a "v" is put in front of a variable or the
 	// version is on a line that follows the pin.
-	Respelled     bool `protobuf:"varint,15,opt,name=respelled,proto3" json:"respelled,omitempty"`
+	Respelled bool `protobuf:"varint,15,opt,name=respelled,proto3" json:"respelled,omitempty"`
+	// The program that deploys the release or the workload.
+	Tool          Tool `protobuf:"varint,60,opt,name=tool,proto3,enum=pawl.v1.Tool" json:"tool,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1177,6 +1179,13 @@ func (x *ReleaseRef) GetRespelled() bool {
 		return x.Respelled
 	}
 	return false
+}
+
+func (x *ReleaseRef) GetTool() Tool {
+	if x != nil {
+		return x.Tool
+	}
+	return Tool_TOOL_UNSPECIFIED
 }
 
 // Finding is one thing that preflight found.
@@ -1671,7 +1680,7 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\x0ePullRequestRef\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x18\n" +
-	"\aversion\x18\x03 \x01(\tR\aversion\"\x8a\x03\n" +
+	"\aversion\x18\x03 \x01(\tR\aversion\"\xad\x03\n" +
 	"\n" +
 	"ReleaseRef\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
@@ -1689,7 +1698,8 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\x03hub\x18\f \x01(\tR\x03hub\x12\x18\n" +
 	"\alineage\x18\r \x01(\tR\alineage\x12\x12\n" +
 	"\x04wave\x18\x0e \x01(\tR\x04wave\x12\x1c\n" +
-	"\trespelled\x18\x0f \x01(\bR\trespelled\"\xad\x02\n" +
+	"\trespelled\x18\x0f \x01(\bR\trespelled\x12!\n" +
+	"\x04tool\x18< \x01(\x0e2\r.pawl.v1.ToolR\x04tool\"\xad\x02\n" +
 	"\aFinding\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x14\n" +
 	"\x05check\x18\x02 \x01(\tR\x05check\x12\x1a\n" +
@@ -1806,8 +1816,9 @@ var file_pawl_v1_decision_proto_goTypes = []any{
 	(ValueAction)(0),              // 20: pawl.v1.ValueAction
 	(Conversion)(0),               // 21: pawl.v1.Conversion
 	(Health)(0),                   // 22: pawl.v1.Health
-	(*Problem)(nil),               // 23: pawl.v1.Problem
-	(*Layout)(nil),                // 24: pawl.v1.Layout
+	(Tool)(0),                     // 23: pawl.v1.Tool
+	(*Problem)(nil),               // 24: pawl.v1.Problem
+	(*Layout)(nil),                // 25: pawl.v1.Layout
 }
 var file_pawl_v1_decision_proto_depIdxs = []int32{
 	2,  // 0: pawl.v1.Wait.gate:type_name -> pawl.v1.Gate
@@ -1833,19 +1844,20 @@ var file_pawl_v1_decision_proto_depIdxs = []int32{
 	20, // 20: pawl.v1.FixEdit.action:type_name -> pawl.v1.ValueAction
 	21, // 21: pawl.v1.FixEdit.conversion:type_name -> pawl.v1.Conversion
 	22, // 22: pawl.v1.ReleaseRef.health:type_name -> pawl.v1.Health
-	19, // 23: pawl.v1.Finding.location:type_name -> pawl.v1.Location
-	5,  // 24: pawl.v1.RoundDecisions.decisions:type_name -> pawl.v1.Decision
-	23, // 25: pawl.v1.RoundDecisions.problems:type_name -> pawl.v1.Problem
-	16, // 26: pawl.v1.RoundDecisions.scans:type_name -> pawl.v1.RoundDecisions.ScansEntry
-	24, // 27: pawl.v1.RoundDecisions.layout:type_name -> pawl.v1.Layout
-	13, // 28: pawl.v1.RoundDecisions.private_text:type_name -> pawl.v1.PrivateText
-	5,  // 29: pawl.v1.Explanation.decision:type_name -> pawl.v1.Decision
-	15, // 30: pawl.v1.Explanation.candidates:type_name -> pawl.v1.Candidates
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	23, // 23: pawl.v1.ReleaseRef.tool:type_name -> pawl.v1.Tool
+	19, // 24: pawl.v1.Finding.location:type_name -> pawl.v1.Location
+	5,  // 25: pawl.v1.RoundDecisions.decisions:type_name -> pawl.v1.Decision
+	24, // 26: pawl.v1.RoundDecisions.problems:type_name -> pawl.v1.Problem
+	16, // 27: pawl.v1.RoundDecisions.scans:type_name -> pawl.v1.RoundDecisions.ScansEntry
+	25, // 28: pawl.v1.RoundDecisions.layout:type_name -> pawl.v1.Layout
+	13, // 29: pawl.v1.RoundDecisions.private_text:type_name -> pawl.v1.PrivateText
+	5,  // 30: pawl.v1.Explanation.decision:type_name -> pawl.v1.Decision
+	15, // 31: pawl.v1.Explanation.candidates:type_name -> pawl.v1.Candidates
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_decision_proto_init() }

@@ -1247,6 +1247,10 @@ type Release struct {
 	MarkedPolicy *MarkedPolicy `protobuf:"bytes,31,opt,name=marked_policy,json=markedPolicy,proto3" json:"marked_policy,omitempty"`
 	// The program that deploys the release. Outside the scanner it is only shown.
 	Tool Tool `protobuf:"varint,32,opt,name=tool,proto3,enum=pawl.v1.Tool" json:"tool,omitempty"`
+	// The release's name without the parts that name a cluster or an environment. Empty if it has no such parts.
+	CommonName string `protobuf:"bytes,60,opt,name=common_name,json=commonName,proto3" json:"common_name,omitempty"`
+	// What is set at the location suspended. Empty means spec.suspend.
+	SuspendedBy string `protobuf:"bytes,61,opt,name=suspended_by,json=suspendedBy,proto3" json:"suspended_by,omitempty"`
 	// Set if the cluster does not report the release's chart version under the release's own name.
 	ReportedAs *ReportedAs `protobuf:"bytes,70,opt,name=reported_as,json=reportedAs,proto3" json:"reported_as,omitempty"`
 	// Set for the release of a chart in git that has dependencies to download, and for the release of each of those.
@@ -1507,6 +1511,20 @@ func (x *Release) GetTool() Tool {
 		return x.Tool
 	}
 	return Tool_TOOL_UNSPECIFIED
+}
+
+func (x *Release) GetCommonName() string {
+	if x != nil {
+		return x.CommonName
+	}
+	return ""
+}
+
+func (x *Release) GetSuspendedBy() string {
+	if x != nil {
+		return x.SuspendedBy
+	}
+	return ""
 }
 
 func (x *Release) GetReportedAs() *ReportedAs {
@@ -2056,8 +2074,10 @@ type Image struct {
 	MarkedPolicy *MarkedPolicy `protobuf:"bytes,26,opt,name=marked_policy,json=markedPolicy,proto3" json:"marked_policy,omitempty"`
 	// The same as ReportedAs.by_commit, for the tag.
 	IsReportedByCommit bool `protobuf:"varint,70,opt,name=is_reported_by_commit,json=isReportedByCommit,proto3" json:"is_reported_by_commit,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// The program that deploys the release or the workload.
+	Tool          Tool `protobuf:"varint,60,opt,name=tool,proto3,enum=pawl.v1.Tool" json:"tool,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Image) Reset() {
@@ -2279,6 +2299,13 @@ func (x *Image) GetIsReportedByCommit() bool {
 	return false
 }
 
+func (x *Image) GetTool() Tool {
+	if x != nil {
+		return x.Tool
+	}
+	return Tool_TOOL_UNSPECIFIED
+}
+
 // MarkedPolicy is the Flux ImagePolicy that a $imagepolicy marker names, in Pawl's terms.
 type MarkedPolicy struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2290,7 +2317,9 @@ type MarkedPolicy struct {
 	Policy string `protobuf:"bytes,3,opt,name=policy,proto3" json:"policy,omitempty"`
 	Order  string `protobuf:"bytes,4,opt,name=order,proto3" json:"order,omitempty"`
 	// Why there are no such values. It completes "the ImagePolicy NAME ...".
-	Obstacle      string `protobuf:"bytes,5,opt,name=obstacle,proto3" json:"obstacle,omitempty"`
+	Obstacle string `protobuf:"bytes,5,opt,name=obstacle,proto3" json:"obstacle,omitempty"`
+	// Names a policy that is not an ImagePolicy, as in "the entry web of Argo CD Image Updater". Otherwise it is empty.
+	Title         string `protobuf:"bytes,6,opt,name=title,proto3" json:"title,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2356,6 +2385,13 @@ func (x *MarkedPolicy) GetOrder() string {
 func (x *MarkedPolicy) GetObstacle() string {
 	if x != nil {
 		return x.Obstacle
+	}
+	return ""
+}
+
+func (x *MarkedPolicy) GetTitle() string {
+	if x != nil {
+		return x.Title
 	}
 	return ""
 }
@@ -3381,7 +3417,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"generation\x12\x14\n" +
 	"\x05owner\x18\a \x01(\tR\x05owner\x12\x1a\n" +
 	"\bmanifest\x18\b \x01(\fR\bmanifest\x12\x12\n" +
-	"\x04asks\x18\t \x01(\bR\x04asks\"\x96\n" +
+	"\x04asks\x18\t \x01(\bR\x04asks\"\xda\n" +
 	"\n" +
 	"\aRelease\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
@@ -3419,7 +3455,10 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x15ignores_upgrade_tests\x18\x1d \x01(\bR\x13ignoresUpgradeTests\x122\n" +
 	"\x15ignores_install_tests\x18\x1e \x01(\bR\x13ignoresInstallTests\x12:\n" +
 	"\rmarked_policy\x18\x1f \x01(\v2\x15.pawl.v1.MarkedPolicyR\fmarkedPolicy\x12!\n" +
-	"\x04tool\x18  \x01(\x0e2\r.pawl.v1.ToolR\x04tool\x124\n" +
+	"\x04tool\x18  \x01(\x0e2\r.pawl.v1.ToolR\x04tool\x12\x1f\n" +
+	"\vcommon_name\x18< \x01(\tR\n" +
+	"commonName\x12!\n" +
+	"\fsuspended_by\x18= \x01(\tR\vsuspendedBy\x124\n" +
 	"\vreported_as\x18F \x01(\v2\x13.pawl.v1.ReportedAsR\n" +
 	"reportedAs\x12-\n" +
 	"\bumbrella\x182 \x01(\v2\x11.pawl.v1.UmbrellaR\bumbrella\"\xb2\x02\n" +
@@ -3464,7 +3503,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\asubject\x18\x02 \x01(\tR\asubject\"J\n" +
 	"\aOverlay\x12\x16\n" +
 	"\x06folder\x18\x01 \x01(\tR\x06folder\x12'\n" +
-	"\x05owner\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\x05owner\"\x91\a\n" +
+	"\x05owner\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\x05owner\"\xb4\a\n" +
 	"\x05Image\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
@@ -3497,15 +3536,17 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\fawaits_chart\x18\x18 \x01(\tR\vawaitsChart\x12%\n" +
 	"\x0eother_revision\x18\x19 \x01(\tR\rotherRevision\x12:\n" +
 	"\rmarked_policy\x18\x1a \x01(\v2\x15.pawl.v1.MarkedPolicyR\fmarkedPolicy\x121\n" +
-	"\x15is_reported_by_commit\x18F \x01(\bR\x12isReportedByCommitB\n" +
+	"\x15is_reported_by_commit\x18F \x01(\bR\x12isReportedByCommit\x12!\n" +
+	"\x04tool\x18< \x01(\x0e2\r.pawl.v1.ToolR\x04toolB\n" +
 	"\n" +
-	"\b_release\"\x9b\x01\n" +
+	"\b_release\"\xb1\x01\n" +
 	"\fMarkedPolicy\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
 	"\blocation\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\blocation\x12\x16\n" +
 	"\x06policy\x18\x03 \x01(\tR\x06policy\x12\x14\n" +
 	"\x05order\x18\x04 \x01(\tR\x05order\x12\x1a\n" +
-	"\bobstacle\x18\x05 \x01(\tR\bobstacle\"\x9c\x01\n" +
+	"\bobstacle\x18\x05 \x01(\tR\bobstacle\x12\x14\n" +
+	"\x05title\x18\x06 \x01(\tR\x05title\"\x9c\x01\n" +
 	"\n" +
 	"Annotation\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -3713,31 +3754,32 @@ var file_pawl_v1_inventory_proto_depIdxs = []int32{
 	33, // 44: pawl.v1.Image.unresolved:type_name -> pawl.v1.Problem
 	21, // 45: pawl.v1.Image.overlay:type_name -> pawl.v1.Overlay
 	23, // 46: pawl.v1.Image.marked_policy:type_name -> pawl.v1.MarkedPolicy
-	31, // 47: pawl.v1.MarkedPolicy.location:type_name -> pawl.v1.Location
-	31, // 48: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
-	2,  // 49: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
-	3,  // 50: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
-	4,  // 51: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
-	31, // 52: pawl.v1.Pin.location:type_name -> pawl.v1.Location
-	29, // 53: pawl.v1.Pin.version:type_name -> pawl.v1.Span
-	29, // 54: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
-	29, // 55: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
-	27, // 56: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
-	14, // 57: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
-	28, // 58: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
-	28, // 59: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
-	29, // 60: pawl.v1.Edit.span:type_name -> pawl.v1.Span
-	31, // 61: pawl.v1.Span.location:type_name -> pawl.v1.Location
-	30, // 62: pawl.v1.Span.dependency:type_name -> pawl.v1.DependencyEdit
-	31, // 63: pawl.v1.Problem.location:type_name -> pawl.v1.Location
-	5,  // 64: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
-	33, // 65: pawl.v1.NothingFound.problem:type_name -> pawl.v1.Problem
-	12, // 66: pawl.v1.Cluster.ReferencesEntry.value:type_name -> pawl.v1.References
-	67, // [67:67] is the sub-list for method output_type
-	67, // [67:67] is the sub-list for method input_type
-	67, // [67:67] is the sub-list for extension type_name
-	67, // [67:67] is the sub-list for extension extendee
-	0,  // [0:67] is the sub-list for field type_name
+	1,  // 47: pawl.v1.Image.tool:type_name -> pawl.v1.Tool
+	31, // 48: pawl.v1.MarkedPolicy.location:type_name -> pawl.v1.Location
+	31, // 49: pawl.v1.Annotation.location:type_name -> pawl.v1.Location
+	2,  // 50: pawl.v1.Source.kind:type_name -> pawl.v1.SourceKind
+	3,  // 51: pawl.v1.Pin.kind:type_name -> pawl.v1.PinKind
+	4,  // 52: pawl.v1.Pin.field:type_name -> pawl.v1.PinField
+	31, // 53: pawl.v1.Pin.location:type_name -> pawl.v1.Location
+	29, // 54: pawl.v1.Pin.version:type_name -> pawl.v1.Span
+	29, // 55: pawl.v1.Pin.digest:type_name -> pawl.v1.Span
+	29, // 56: pawl.v1.Pin.followers:type_name -> pawl.v1.Span
+	27, // 57: pawl.v1.Pin.adoption:type_name -> pawl.v1.Adoption
+	14, // 58: pawl.v1.Pin.live:type_name -> pawl.v1.LiveObject
+	28, // 59: pawl.v1.Adoption.edits:type_name -> pawl.v1.Edit
+	28, // 60: pawl.v1.Adoption.version:type_name -> pawl.v1.Edit
+	29, // 61: pawl.v1.Edit.span:type_name -> pawl.v1.Span
+	31, // 62: pawl.v1.Span.location:type_name -> pawl.v1.Location
+	30, // 63: pawl.v1.Span.dependency:type_name -> pawl.v1.DependencyEdit
+	31, // 64: pawl.v1.Problem.location:type_name -> pawl.v1.Location
+	5,  // 65: pawl.v1.Problem.severity:type_name -> pawl.v1.Severity
+	33, // 66: pawl.v1.NothingFound.problem:type_name -> pawl.v1.Problem
+	12, // 67: pawl.v1.Cluster.ReferencesEntry.value:type_name -> pawl.v1.References
+	68, // [68:68] is the sub-list for method output_type
+	68, // [68:68] is the sub-list for method input_type
+	68, // [68:68] is the sub-list for extension type_name
+	68, // [68:68] is the sub-list for extension extendee
+	0,  // [0:68] is the sub-list for field type_name
 }
 
 func init() { file_pawl_v1_inventory_proto_init() }
