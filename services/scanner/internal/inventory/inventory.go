@@ -16,6 +16,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/mount"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/argocd"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/helmrelease"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
@@ -145,6 +146,7 @@ func (r *Reader) openRepository(tree git.Tree) (gitops.Repository, error) {
 // resolveReleases returns a fleet's releases of every kind, sorted.
 func (r *Reader) resolveReleases(fleet *gitops.Fleet, report *release.Report) []*release.Release {
 	releases := r.helmReleaseResolver(fleet, report).Resolve()
+	releases = append(releases, argocd.Resolver{Fleet: fleet, Values: &r.values, Report: report}.Resolve()...)
 	slices.SortStableFunc(releases, release.Compare)
 	return releases
 }

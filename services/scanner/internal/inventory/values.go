@@ -15,7 +15,6 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/secretkey"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/helmrelease"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
 
@@ -93,7 +92,7 @@ func (q Query) needsRemoteChart(r *release.Release) bool {
 	if r.LocalChart.View != nil {
 		return false
 	}
-	return q.GetAll() || helmrelease.ReadsChartFile(r) || values.HasMaskedKeys(r.Values.Values)
+	return q.GetAll() || r.ValuesWithChart != nil || values.HasMaskedKeys(r.Values.Values)
 }
 
 // shownValues is the values that answer a query.
@@ -113,7 +112,9 @@ func (b *builder) valuesResponse(r *release.Release, query Query) (*pawlv1.GetVa
 			return nil, fmt.Errorf("the chart of %s cannot be read: %w", r.Message.GetName(), fetched.Err)
 		}
 		chart = b.openFetchedChart(r, fetched)
-		effective = b.reader.helmReleaseResolver(b.fleet, b.report).MergeValues(r, chart, fetched.Err)
+		if r.ValuesWithChart != nil {
+			effective = r.ValuesWithChart(chart, fetched.Err)
+		}
 	}
 
 	restored := restoreSecretKeys(effective.Values, chart)

@@ -70,6 +70,7 @@ func (p *Pin) recordPreconditions(sources gitops.SourceFiles) {
 		objects = append(objects, r.Objects...)
 		objects = append(objects, r.Values.Inputs...)
 		names = append(names, r.Values.InputNames...)
+		files = append(files, r.Values.Paths...)
 		for _, controller := range r.Object().Unit.Cluster.HelmControllerGates().SetBy {
 			files = append(files, sources.For(controller)...)
 		}

@@ -4,11 +4,14 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/observation"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
 
@@ -38,4 +41,18 @@ func (r *Release) valuesDigest(defaults *yamltree.Node) string {
 		hash.Write(defaults.JSON())
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:16])
+}
+
+// UsesLiveConfigMap reports whether a render may show text that only a ConfigMap in the release's cluster has.
+func (r *Release) UsesLiveConfigMap() bool {
+	unit := r.Object().Unit
+	configMaps := observation.Path(unit.Cluster.Name, string(gitops.ConfigMap), "", "") + "/"
+	for _, input := range append(r.Object().PostRenderers(), r.Values.Values) {
+		for _, file := range unit.View.SourceFiles(input) {
+			if strings.HasPrefix(file, configMaps) {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -5,18 +5,23 @@
 // The packages below this one find the releases:
 //
 //   - layout finds a repository's clusters.
-//   - gitops follows Flux Kustomizations, and gives each cluster its objects.
+//   - gitops follows Flux Kustomizations and Argo CD Applications, and gives each cluster its objects.
 //   - operator works out the objects that Flux Operator makes from FluxInstances and ResourceSets.
 //   - helmrelease resolves the HelmReleases among those objects into Releases.
-//   - values merges a HelmRelease's values.
+//   - argocd resolves the charts of Applications into Releases. The packages below it hold Argo CD's rules.
+//   - umbrella adds a Release for each dependency of a chart that is in git, whichever tool deploys the chart.
+//   - values merges values, in the order of Flux or in that of Helm's command line.
 //   - fluxv1 holds the formats of Flux v1 and its Helm Operator.
 //
-// To add a kind of release, such as an Argo CD Application:
+// Code outside these packages does not ask which tool deploys a release. If it needs to know something that differs
+// between the tools, Release gets a field that each resolver fills.
 //
-//  1. Add its Kind in flux/kind.go, so that the fleet keeps its objects. List the kind in flux/cluster.go, which
+// To add a kind of release:
+//
+//  1. Add its Kind in gitops/kind.go, so that the fleet keeps its objects. List the kind in gitops/cluster.go, which
 //     reports duplicates, and in layout, which compares what folders deploy.
-//  2. Write a package beside helmrelease that turns a fleet's objects into Releases, and call it from resolveReleases
-//     in package inventory.
+//  2. Write a package beside helmrelease and argocd that turns a fleet's objects into Releases, and call it from
+//     resolveReleases in package inventory.
 //  3. Add the kind to versionPathKinds in package pin, so that an edit of a pin may change such an object, and to
 //     mayHoldPins in package origin, so that an invalid file of that kind counts as hiding pins.
 //  4. Add the kind to chartKinds in package history/outline, so that its rollbacks are found without a build of every
@@ -71,6 +76,9 @@ type Release struct {
 
 	// Values are the values that the release gives its chart.
 	Values values.Effective
+	// ValuesWithChart is set if Values lacks files that are beside or inside a chart which is not in this repository.
+	// It merges the values again, given that chart. If the chart's View is nil, whyUnreadable says why.
+	ValuesWithChart func(chart Chart, whyUnreadable error) values.Effective
 	// AllValues are Values merged over the defaults of LocalChart, if there is such a chart.
 	AllValues *yamltree.Node
 	// RenderInput is what the release contributes to a render of its chart.

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/observation"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/fluxv1"
@@ -22,18 +21,23 @@ var errChartElsewhere = errors.New("the chart is in another repository, which on
 
 // readValues works out a release's values and its render input, as far as this repository has them.
 func (s Resolver) readValues(r *release.Release) {
-	r.Values = s.MergeValues(r, r.LocalChart, errChartElsewhere)
+	r.Values = s.mergeValues(r, r.LocalChart, errChartElsewhere)
 	s.Report.Add(r.Values.Errors...)
 	s.Report.Add(r.Values.UnknownInputs...)
+	if r.Git != nil && fluxv1.ReadsChartFile(r.Object().Node) {
+		r.ValuesWithChart = func(chart release.Chart, whyUnreadable error) values.Effective {
+			return s.mergeValues(r, chart, whyUnreadable)
+		}
+	}
 	r.RenderInput = renderInput(r)
 	s.Report.Add(r.FinishValues(s.Values)...)
 	r.Message.HasLiveValues = r.Values.AreLive || r.Object().Unit.HasLiveVariables()
-	r.Message.HasClusterText = r.Message.GetHasLiveValues() && s.usesLiveConfigMap(r)
+	r.Message.HasClusterText = r.Message.GetHasLiveValues() && r.UsesLiveConfigMap()
 }
 
-// MergeValues merges a release's values. It reads the files that Flux v1's chartFileRef names from chart. If the
+// mergeValues merges a release's values. It reads the files that Flux v1's chartFileRef names from chart. If the
 // chart's files are not available (its View is nil), such a file is unknown, with whyUnreadable as the reason.
-func (s Resolver) MergeValues(r *release.Release, chart release.Chart, whyUnreadable error) values.Effective {
+func (s Resolver) mergeValues(r *release.Release, chart release.Chart, whyUnreadable error) values.Effective {
 	readChartFile := func(name string) (*yamltree.Node, error) {
 		if r.Git == nil {
 			return nil, release.NotExistError{Err: fluxv1.ErrChartNotInGit}
@@ -48,24 +52,6 @@ func (s Resolver) MergeValues(r *release.Release, chart release.Chart, whyUnread
 		return file.Data(), nil
 	}
 	return s.Values.Effective(r.Object(), readChartFile, s.Options)
-}
-
-// ReadsChartFile reports whether MergeValues needs the chart's files for a release.
-func ReadsChartFile(r *release.Release) bool {
-	return r.Git != nil && fluxv1.ReadsChartFile(r.Object().Node)
-}
-
-// usesLiveConfigMap reports whether a render may show text that only a ConfigMap in the release's cluster has.
-func (s Resolver) usesLiveConfigMap(r *release.Release) bool {
-	configMaps := observation.Path(r.Object().Unit.Cluster.Name, string(gitops.ConfigMap), "", "") + "/"
-	for _, input := range append(r.Object().PostRenderers(), r.Values.Values) {
-		for _, file := range s.Fleet.Repository().Snapshot.SourceFiles(input) {
-			if strings.HasPrefix(file, configMaps) {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 func renderInput(r *release.Release) *pawlv1.RenderInput {

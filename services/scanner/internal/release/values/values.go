@@ -38,6 +38,8 @@ type Effective struct {
 	Inputs []*gitops.Object
 	// InputNames are the names of the inputs that were looked for, whether or not they exist.
 	InputNames []string
+	// Paths are the repository's files that were looked for, whether or not they exist. FOLDER/** is a listing.
+	Paths []string
 	// AreLive is true if any input was read from the cluster.
 	AreLive bool
 }
