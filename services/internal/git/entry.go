@@ -3,6 +3,7 @@ package git
 import (
 	"path"
 	"slices"
+	"strings"
 )
 
 // Kind is the type of an Entry.
@@ -47,13 +48,19 @@ func (e Entry) IsText() bool {
 }
 
 // AffectsBuildByPresence reports whether the entry's mere presence changes which files a build reads. That is true of
-// a symbolic link, a .sourceignore and a kustomization file.
+// a symbolic link, a .sourceignore, a kustomization file and a file that overrides a source.
 func (e Entry) AffectsBuildByPresence() bool {
 	if e.Kind != Regular {
 		return e.Kind == Symlink
 	}
 	name := path.Base(e.Path)
-	return name == ".sourceignore" || slices.Contains(KustomizationNames, name)
+	return name == ".sourceignore" || slices.Contains(KustomizationNames, name) || e.OverridesSource()
+}
+
+// OverridesSource reports whether Argo CD may lay the entry over each source that names the entry's folder.
+func (e Entry) OverridesSource() bool {
+	name := path.Base(e.Path)
+	return strings.HasPrefix(name, ".argocd-source") && path.Ext(name) == ".yaml"
 }
 
 // IsWatched reports whether a change to the entry could matter even if no build read the entry.

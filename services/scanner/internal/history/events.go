@@ -34,6 +34,8 @@ func (e event) needsReplay() bool { return e.isRelevant && !e.isQuiet }
 type edit struct {
 	file     string
 	from, to outline.Value
+	// line is the only line on which the edit replaces the version. It is 0 if the line is not known.
+	line int
 }
 
 // mentionCounts counts the mentions of a track's versions in git at one commit.
@@ -45,6 +47,16 @@ type mentionCounts struct {
 	relevant int
 	// requested counts the relevant mentions that may be of a requested version.
 	requested int
+}
+
+// mayHold reports whether any of a file's mentions may be a version.
+func (c mentionCounts) mayHold(file, version string) bool {
+	for value := range c.byFile[file] {
+		if !value.IsLiteral() || version == "" || value.Number() == versionNumber(version) {
+			return true
+		}
+	}
+	return false
 }
 
 // eventFinder finds the events of one track.
@@ -68,7 +80,7 @@ func (f *eventFinder) findEvents() []event {
 	for _, position := range f.candidatePositions() {
 		wasRelevant := f.mentions.relevant > 0
 		e := event{position: position}
-		for _, file := range f.timeline.commits[position].Files {
+		for _, file := range f.timeline.files[position] {
 			f.applyFileChange(&e, file)
 		}
 		if !e.needsBuild && len(e.edits) == 0 {
@@ -118,7 +130,7 @@ func (f *eventFinder) applyFileChange(e *event, file fileChange) {
 		}
 		f.countMention(file.Path, changed.From, -1)
 		f.countMention(file.Path, changed.To, 1)
-		e.edits = append(e.edits, edit{file: file.Path, from: changed.From, to: changed.To})
+		e.edits = append(e.edits, edit{file: file.Path, from: changed.From, to: changed.To, line: changed.Line})
 		if changed.From == "" {
 			e.addsVersion = true
 		}
@@ -152,9 +164,13 @@ func (f *eventFinder) countMention(file string, value outline.Value, delta int) 
 }
 
 // areAmbiguous reports whether the result of a commit's edits depends on which occurrence of a version a release
-// uses. That is so if an edited version is still in its file, or if its occurrences became different versions.
+// uses. That is so if an edited version is still in its file, or if its occurrences became different versions. Edits
+// that all have lines are never ambiguous.
 func (f *eventFinder) areAmbiguous(edits []edit) bool {
 	replacements := map[edit]outline.Value{}
+	if !slices.ContainsFunc(edits, func(e edit) bool { return e.line == 0 }) {
+		return false
+	}
 	for _, e := range edits {
 		if f.mentions.byFile[e.file][e.from] > 0 {
 			return true

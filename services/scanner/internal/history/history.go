@@ -115,7 +115,7 @@ func (r *Reader) findMoves(ctx context.Context, parts []*part, releases []*pawlv
 	tip := q.Tip
 
 	tracks := groupIntoTracks(releases, tip)
-	changes := newTimeline(commits)
+	changes := newTimeline(fleet)
 	for _, t := range tracks {
 		t.selectEvents(changes)
 	}

@@ -278,8 +278,8 @@ func canApplyEdits(state *pawlv1.Deployments) bool {
 func applyEdits(state *pawlv1.Deployments, edits []edit) *pawlv1.Deployments {
 	next := &pawlv1.Deployments{Clusters: state.GetClusters(), Deployments: slices.Clone(state.GetDeployments())}
 	for i, d := range next.GetDeployments() {
-		version := editedText(edits, d.GetVersionFile(), d.GetPinned().GetVersion())
-		digest := editedText(edits, d.GetDigestFile(), d.GetPinned().GetDigest())
+		version := editedText(edits, d.GetVersionFile(), int(d.GetVersionLine()), d.GetPinned().GetVersion())
+		digest := editedText(edits, d.GetDigestFile(), 0, d.GetPinned().GetDigest())
 		if version != d.GetPinned().GetVersion() || digest != d.GetPinned().GetDigest() {
 			edited := proto.CloneOf(d)
 			edited.Pinned = &pawlv1.Pinned{Version: version, Digest: digest}
@@ -289,10 +289,10 @@ func applyEdits(state *pawlv1.Deployments, edits []edit) *pawlv1.Deployments {
 	return next
 }
 
-// editedText returns what the edits turn a scalar of a file into.
-func editedText(edits []edit, file, text string) string {
+// editedText returns what the edits turn a scalar on a line of a file into.
+func editedText(edits []edit, file string, line int, text string) string {
 	for _, e := range edits {
-		if e.file == file && string(e.from) == text {
+		if e.file == file && string(e.from) == text && (e.line == 0 || e.line == line) {
 			return string(e.to)
 		}
 	}

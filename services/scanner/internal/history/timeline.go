@@ -3,12 +3,14 @@ package history
 import (
 	"slices"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/services/scanner/internal/history/outline"
 )
 
-// timeline indexes the changes in a branch's commits. It refers to a commit by its position in commits.
+// timeline indexes the changes in a branch's commits. It refers to a commit by its position on the branch.
 type timeline struct {
-	commits []*commit
+	// files has the changes of each commit.
+	files [][]fileChange
 	// bySubject holds the positions of the commits that concern each subject.
 	bySubject map[outline.Subject][]int
 	// byPath holds the positions of the commits that change each file.
@@ -19,9 +21,9 @@ type timeline struct {
 	linksFrom map[outline.Subject][]outline.Link
 }
 
-func newTimeline(commits []*commit) *timeline {
+func newTimeline(fleet *fleetCommits) *timeline {
+	parameters := newParameterFiles(fleet)
 	t := &timeline{
-		commits:          commits,
 		bySubject:        map[outline.Subject][]int{},
 		byPath:           map[string][]int{},
 		structureChanges: map[outline.Scope][]int{},
@@ -29,8 +31,9 @@ func newTimeline(commits []*commit) *timeline {
 	}
 	links := map[outline.Link]bool{}
 	patchTargets := map[outline.Subject]bool{}
-	for position, c := range commits {
-		for _, file := range c.Files {
+	for position, c := range fleet.commits {
+		t.files = append(t.files, lists.Map(c.Files, parameters.interpret))
+		for _, file := range t.files[position] {
 			t.addFileChange(position, file)
 			for _, link := range file.Change.Links {
 				links[link] = true

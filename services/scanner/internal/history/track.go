@@ -141,11 +141,11 @@ func (t *track) selectEvents(changes *timeline) {
 	}
 	t.events = finder.findEvents()
 
-	// If a pin is in a file whose outline has no mention of the track, the version gets to the cluster in a way that
-	// outlines do not show. Search again, and build every change to that file.
+	// If a pin is in a file whose outline has no mention of its version, that version gets to the cluster in a way
+	// that outlines do not show. Search again, and build every change to that file.
 	for _, d := range deployments {
 		file := d.GetVersionFile()
-		if len(finder.mentions.byFile[file]) == 0 && changes.byPath[file] != nil {
+		if !finder.mentions.mayHold(file, d.GetPinned().GetVersion()) && changes.byPath[file] != nil {
 			finder.opaqueFiles = append(finder.opaqueFiles, file)
 		}
 	}

@@ -34,6 +34,7 @@ func (r *Reader) Deployments(ctx context.Context, tree git.Tree, current *policy
 		d := releaseDeployment(resolved.Message)
 		d.Pinned = &pawlv1.Pinned{Version: version.Text, Digest: digest.Text}
 		d.VersionFile = version.LiteralFile()
+		d.VersionLine = version.Line()
 		d.DigestFile = digest.LiteralFile()
 		found.Deployments = append(found.Deployments, d)
 	}
@@ -90,6 +91,7 @@ func imageDeployments(owner *images.Owner) []*pawlv1.Deployment {
 		if image.Tag.Value() != "" {
 			tag := pin.TraceTag(o, image.Tag)
 			d.VersionFile = tag.LiteralFile()
+			d.VersionLine = tag.Line()
 		}
 		if image.Digest.Value() != "" {
 			digest := pin.TraceDigest(o, image.Digest)

@@ -52,6 +52,9 @@ func (p *Place) LiteralFile() string {
 	return p.at.GetFile()
 }
 
+// Line returns the line of the bytes, or 0 if there are none.
+func (p *Place) Line() int32 { return p.span.GetLocation().GetLine() }
+
 // isUnquotable reports whether quotes cannot be added to the place, or would be lost on the way to the field.
 func (p *Place) isUnquotable() bool {
 	if p.isSubstituted {

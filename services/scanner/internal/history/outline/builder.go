@@ -26,6 +26,9 @@ type builder struct {
 	outline *Outline
 	// size counts the bytes of the scalars read so far, plus nodeSize for each scalar.
 	size int
+	// content is the file. lines is nil until it is needed.
+	content []byte
+	lines   []string
 }
 
 // textForm says whether the text of a version is known to reach the cluster as it is written.
@@ -56,7 +59,14 @@ func (b *builder) addVersion(at position, subject Subject, scope Scope, text str
 	for _, name := range variablesIn(text) {
 		b.addLink(subject, variable(name), scope)
 	}
-	b.addMention(mention{subject: subject, scope: scope, pathHash: at.pathHash}, value)
+	m := mention{subject: subject, scope: scope, pathHash: at.pathHash}
+	m.isParameter = at.isParameter && at.holds == possibleParameters
+	line := b.lineOf(at, value)
+	if line != 0 {
+		// A build shows which line a release uses. That holds only until the lines move.
+		b.addParameterStructure(at, strconv.Itoa(line))
+	}
+	b.addMention(m, value, line)
 }
 
 // addAssignment adds a variable that is written as NAME=VALUE. Any other text is ignored.
@@ -86,17 +96,23 @@ func (b *builder) addVariable(at position, name, text string) {
 	}
 	b.outline.structuralUses[subject] = use
 	b.addSubject(use)
-	b.addMention(mention{subject: subject, scope: Both, pathHash: at.pathHash}, value)
+	b.addMention(mention{subject: subject, scope: Both, pathHash: at.pathHash}, value, 0)
 }
 
-func (b *builder) addMention(m mention, value Value) {
+// addMention adds a mention. line is 0 unless it tells the mention apart from others.
+func (b *builder) addMention(m mention, value Value, line int) {
 	mentions := b.outline.mentions
 	if mentions[m] != "" {
 		// Two mentions have the same path, as in two documents with the same name. Keep both.
 		m.pathHash += uint64(len(mentions))
 	}
 	mentions[m] = value
-	b.addSubject(m.subject)
+	if line != 0 {
+		b.outline.lines[m] = line
+	}
+	if !m.isParameter {
+		b.addSubject(m.subject)
+	}
 }
 
 // addStructure adds a text to the hashes of the file's structure.

@@ -34,6 +34,10 @@ func (b *builder) readDocument(document *yaml.Node, outer position) {
 		}
 	case slices.Contains(chartKinds, kind):
 		b.readRelease(document, at)
+	case isArgoObject(document):
+		b.readApplication(document, at)
+	case clusterMetadata(document) != nil:
+		b.readClusterSecret(document, at)
 	case slices.Contains(generatorKinds, kind):
 		b.readGenerator(document, at)
 	case slices.Contains(buildKinds, kind) || yamldoc.Text(document, "apiVersion") == "builtin":
@@ -43,6 +47,8 @@ func (b *builder) readDocument(document *yaml.Node, outer position) {
 		if isJSONPatch(document) {
 			b.outline.patched = append(b.outline.patched, at.owner)
 			b.readObject(document, at)
+		} else if !at.isEmbedded {
+			b.readValues(document, at)
 		}
 	case kind == "ConfigMap":
 		b.readData(document, at)
@@ -52,14 +58,22 @@ func (b *builder) readDocument(document *yaml.Node, outer position) {
 			b.readData(document, at)
 		}
 	case kind == "":
-		// The document may be Helm values.
 		b.readInstanceValues(document, at)
-		at.scope = Images
-		b.readNode(document, at)
+		b.readValues(document, at)
 	default:
 		at.scope = Images
 		b.readObject(document, at)
 	}
+}
+
+// readValues reads a document that may be Helm values, or the parameters of a template.
+func (b *builder) readValues(document *yaml.Node, at position) {
+	at.scope = Images
+	if !at.isEmbedded {
+		at.holds = possibleParameters
+		b.outline.hasParameters = true
+	}
+	b.readNode(document, at)
 }
 
 func isJSONPatch(list *yaml.Node) bool {
@@ -88,6 +102,9 @@ func (b *builder) readRelease(document *yaml.Node, at position) {
 		at.chart = Chart(chart)
 		b.addSubject(at.chart)
 		b.addLink(at.chart, at.owner, Both)
+		if yamldoc.Text(spec, "chart", "spec", "sourceRef", "kind") != "HelmRepository" {
+			b.addLink(chartFolder(chart), at.owner, Both)
+		}
 	case chartRef != "":
 		b.addLink(Object(chartRef), at.owner, Both)
 	case !hasChartInGit:
@@ -144,6 +161,7 @@ func (b *builder) readData(document *yaml.Node, at position) {
 
 // readEmbedded reads the YAML in a string. A string that cannot be read as YAML counts as structure.
 func (b *builder) readEmbedded(text string, at position) {
+	at.isEmbedded = true
 	b.size += len(text)
 	if b.size > maxSize {
 		b.addStructure(at, text)
@@ -180,6 +198,12 @@ func (b *builder) readNode(node *yaml.Node, at position) {
 }
 
 func (b *builder) readMapping(entries mapping, at position) {
+	switch {
+	case at.key == "helmCharts":
+		at.chart = Chart(entries.text("name"))
+	case at.isInApplication && (at.key == "source" || at.key == "sources") && at.parentKey == "spec":
+		at = enterSource(entries, at)
+	}
 	for _, entry := range entries {
 		value := yamldoc.Resolve(entry.Value)
 		inside := at.field(entry.Key.Value)
@@ -190,6 +214,8 @@ func (b *builder) readMapping(entries mapping, at position) {
 				// The value of a test is not written to the object, so it is not a chart's version.
 				inside.chart = ""
 			}
+		case inside.key == "value" && at.isInApplication && at.key == "parameters":
+			inside = inside.setBy(entries.text("name"))
 		case inside.key == "patch" && entries.get("target") != nil:
 			inside.embeddedOwner = Object(yamldoc.Text(entries.get("target"), "name"))
 		}

@@ -16,11 +16,15 @@ import (
 // name a file with any other extension, or none, as a patch or a resource.
 var ignoredExtensions = strings.Fields(`
 	.md .rst .adoc .html .css .pdf .png .jpg .jpeg .gif .svg .ico .webp .woff .woff2 .ttf .mp4
-	.zip .gz .tgz .tar .jar .lock .sum .pem .crt .tpl .j2 .json5 .toml .xml .sql
+	.zip .gz .tgz .tar .jar .lock .sum .pem .crt .j2 .json5 .toml .xml .sql
 	.sh .go .py .js .jsx .ts .tsx .java .kt .rb .rs .c .h .cc .cpp .cs .php .tf .nix`)
 
 // NeedsContent reports whether the outline of an entry depends on its content.
 func NeedsContent(entry git.Entry) bool {
+	if path.Ext(entry.Path) == ".tpl" {
+		_, isInTemplates := chartFolderOf(entry.Path)
+		return entry.Kind == git.Regular && isInTemplates
+	}
 	return entry.Kind == git.Regular && !slices.Contains(ignoredExtensions, path.Ext(entry.Path))
 }
 
@@ -47,7 +51,11 @@ func isKustomization(name string) bool {
 
 // New returns the outline of a file. content is used only if NeedsContent is true for the entry.
 func New(entry git.Entry, content []byte) *Outline {
-	b := &builder{outline: &Outline{mentions: map[mention]Value{}, structuralUses: map[Subject]Subject{}}}
+	b := &builder{content: content, outline: &Outline{
+		mentions:       map[mention]Value{},
+		lines:          map[mention]int{},
+		structuralUses: map[Subject]Subject{},
+	}}
 	top := position{owner: Anything, scope: Both}
 	if entry.AffectsBuildByPresence() {
 		// The mere presence of the file changes what a build reads.
@@ -59,7 +67,8 @@ func New(entry git.Entry, content []byte) *Outline {
 		if entry.AffectsBuildByPresence() {
 			b.addStructure(top, entry.Blob)
 		}
-	case entry.IsYAML() || isKustomization(entry.Path):
+	case b.readChartTemplate(entry.Path, top):
+	case entry.IsYAML() || isKustomization(entry.Path) || mayBeParameterJSON(entry.Path, content):
 		b.readYAML(entry.Path, content, top)
 	case isVariablesFile(entry.Path) || hasOnlyAssignments(content):
 		b.readVariables(content, top)
@@ -86,9 +95,19 @@ func mayBeManifest(content []byte) bool {
 	})
 }
 
+// mayBeParameterJSON reports whether a file may be what a git generator reads. Dashboards and lock files are large, and
+// are not worth parsing.
+func mayBeParameterJSON(name string, content []byte) bool {
+	const maxParameterFile = 128 << 10
+	return path.Ext(name) == ".json" && len(content) <= maxParameterFile && !bytes.Contains(content, []byte(`"panels"`))
+}
+
 // readYAML reads a file as YAML. A file that a build would refuse adds nothing to the outline.
 func (b *builder) readYAML(name string, content []byte, top position) {
-	file, syntaxErr := yamldoc.Parse(withoutCRDs(content))
+	parsed := withoutCRDs(content)
+	// Without its CRDs, the file has other line numbers.
+	top.isEmbedded = !bytes.Equal(parsed, content)
+	file, syntaxErr := yamldoc.Parse(parsed)
 	if syntaxErr != nil {
 		return
 	}
@@ -105,6 +124,10 @@ func (b *builder) readYAML(name string, content []byte, top position) {
 			b.addSubject(Anything)
 			b.readNode(yamldoc.Get(document, "clusters"), top.field("clusters"))
 			b.readNode(yamldoc.Get(document, "sources"), top.field("sources"))
+		case listsDependencies(name) && yamldoc.Get(document, "dependencies") != nil:
+			b.readDependencies(name, document, top)
+		case git.Entry{Path: name}.OverridesSource():
+			b.readOverrides(document, top)
 		case isKustomization(name):
 			b.readNode(document, top)
 		default:

@@ -13,8 +13,8 @@ import (
 var (
 	// labelMaps are the keys whose values are maps of labels or annotations.
 	labelMaps = []string{"commonLabels", "commonAnnotations", "pairs", "labels", "annotations"}
-	// toolKey matches the keys that Pawl, Flux or kustomize act on.
-	toolKey = regexp.MustCompile(`pawl|flux|config\.k`)
+	// toolKey matches the keys that Pawl, Flux, Argo CD or kustomize act on.
+	toolKey = regexp.MustCompile(`pawl|flux|argo|config\.k`)
 	// labelKey matches the keys in a selector, among other words.
 	labelKey = regexp.MustCompile(`[\w./-]+`)
 	// labelPath captures the key of a label or an annotation in a replacement's field path.
@@ -27,6 +27,9 @@ func labelVariable(key string) string { return "label " + key }
 // isSharedLabel reports whether a position is that of a label or an annotation that no tool acts on by itself, in
 // an object that may concern every release.
 func isSharedLabel(at position) bool {
+	if at.holds == inlineParameters {
+		return false
+	}
 	return at.owner == Anything && slices.Contains(labelMaps, at.parentKey) && !toolKey.MatchString(at.key)
 }
 
@@ -39,6 +42,15 @@ func (b *builder) linkUsedLabels(at position, text string) {
 	case "fieldPath", "fieldpath":
 		if found := labelPath.FindStringSubmatch(text); found != nil {
 			keys = []string{strings.ReplaceAll(found[1], `\`, "")}
+		}
+	}
+	if at.isInApplication {
+		// A generator selects clusters by their labels, which a kustomization may have set.
+		switch at.parentKey {
+		case "matchLabels":
+			keys = append(keys, at.key)
+		case "matchExpressions":
+			keys = append(keys, text)
 		}
 	}
 	for _, key := range keys {

@@ -33,6 +33,15 @@ type Outline struct {
 	// imageHash covers the structure that an image's tag may depend on, which is all the structure.
 	imageHash uint64
 	mentions  map[mention]Value
+	// lines has the line of each mention among parameters.
+	lines map[mention]int
+	// hasParameters is true if the file may hold parameters. parameterHash covers what is structure only if it does.
+	hasParameters bool
+	parameterHash uint64
+	// parameterFiles are the files that this file makes templates read.
+	parameterFiles []ParameterFiles
+	// applicationCharts has the folder of the file's chart, if the file is a template that makes Applications.
+	applicationCharts []string
 	// structuralUses maps the subject of each variable that the file sets to the subject of its structural use.
 	structuralUses map[Subject]Subject
 	links          []Link
@@ -48,6 +57,8 @@ type mention struct {
 	scope   Scope
 	// pathHash is a hash of the path to the scalar. It pairs the same scalar in two versions of a file.
 	pathHash uint64
+	// isParameter is true if the scalar is a mention only if its file holds parameters.
+	isParameter bool
 }
 
 // Scope says whether something affects the versions of charts, the tags of images, or both.
@@ -70,7 +81,14 @@ type Subject string
 const Anything Subject = "*"
 
 // Chart returns the subject of the objects that name a chart.
-func Chart(name string) Subject { return newSubject("chart", name) }
+func Chart(name string) Subject {
+	// A chart in a registry may be named with or without its folders.
+	_, last := path.Split(name)
+	if strings.ContainsAny(name, "${") {
+		return Anything
+	}
+	return newSubject("chart", last)
+}
 
 // Object returns the subject of the objects and patches that have a name, whatever their kind and namespace.
 func Object(name string) Subject { return newSubject("object", name) }
@@ -84,7 +102,7 @@ func Image(repository string) Subject {
 
 // newSubject returns Anything for a name that is missing, has a variable in it, or is a pattern.
 func newSubject(kind, name string) Subject {
-	if name == "" || strings.ContainsAny(name, "$*|") {
+	if name == "" || strings.ContainsAny(name, "$*|{") {
 		return Anything
 	}
 	return Subject(kind + " " + name)

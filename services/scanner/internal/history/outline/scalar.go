@@ -16,10 +16,19 @@ func (b *builder) readScalar(node *yaml.Node, siblings mapping, at position) {
 	lowerKey := strings.ToLower(at.key)
 	b.size += len(text) + nodeSize
 	b.linkUsedLabels(at, text)
+	at.line = node.Line
 	switch {
 	case text == "" || node.Tag == "!!null":
 		b.addStructure(at, node.Tag)
-	case isSharedLabel(at):
+	case at.isInApplication && at.parentKey == "helm" && at.key == "values":
+		b.readValuesText(text, at)
+	case at.isInApplication && isTemplate(text):
+		at.isEmbedded = true
+		b.readTemplateText(text, at)
+	case isSharedLabel(at) && !isVersionParameter(at, text):
+		if at.holds == possibleParameters {
+			b.addParameterStructure(at, text)
+		}
 		b.addVariable(at, labelVariable(at.key), text)
 	case at.key == "patch" || at.key == "jsonOp" || at.key == "patchesStrategicMerge":
 		b.readEmbedded(text, at)
@@ -33,11 +42,15 @@ func (b *builder) readScalar(node *yaml.Node, siblings mapping, at position) {
 		b.addStructure(at, text)
 	case isChartVersion(at):
 		b.addVersion(at, at.chart, Charts, text, formOf(node))
+	case isFixedRevision(at, text):
+		b.addStructure(at, "a fixed revision")
 	case isTagKey(lowerKey, at.parentKey):
 		subject := cmp.Or(siblingImage(siblings, at.key), at.owner)
 		b.addTag(at, subject, text, formOf(node))
 	case isReferenceKey(lowerKey, at.parentKey) && !strings.Contains(text, "://"):
 		b.readImageReference(at, text)
+	case isVersionParameter(at, text):
+		b.addVersionParameter(node, siblings, at)
 	default:
 		b.addStructure(at, text)
 	}
@@ -58,8 +71,10 @@ func isChartVersion(at position) bool {
 	switch at.parentKey {
 	case "ref":
 		return at.key == "tag" || at.key == "semver" || at.key == "digest"
-	case "spec", "chart":
+	case "spec", "chart", "dependencies", "helmCharts":
 		return at.key == "version"
+	case "source", "sources":
+		return at.key == "targetRevision"
 	default:
 		return false
 	}
@@ -116,7 +131,9 @@ func (b *builder) readImageReference(at position, text string) {
 	if colon := strings.LastIndex(nameAndTag, ":"); colon > strings.LastIndex(nameAndTag, "/") {
 		nameEnd = colon
 	}
-	subject := Image(masked[:nameEnd])
+	// Argo CD's kustomize.images has the form OLD=NEW:TAG.
+	nameStart := strings.LastIndex(masked[:nameEnd], "=") + 1
+	subject := Image(masked[nameStart:nameEnd])
 	if subject == Anything {
 		subject = at.owner
 	}
