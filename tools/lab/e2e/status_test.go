@@ -22,7 +22,7 @@ func TestStatusShowsWhatItCanWhileAServiceIsDown(t *testing.T) {
 		},
 		"policy-engine": {
 			shown:  []string{"unknown", sources, destinations},
-			hidden: []string{"pins", "No HelmReleases"},
+			hidden: []string{"pins", "No releases"},
 		},
 		"git-committer": {
 			shown: []string{"unknown", matrix, sources, destinations},

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"path"
 	"slices"
 	"strings"
 
@@ -22,8 +23,9 @@ type Files struct {
 
 // CheckFiles returns a StaleError if tree could lead to another decision than the tree that the change was decided on.
 //
-// The files that the change depends on must be unchanged. Any other file may have been added, changed or removed,
-// unless it affects what a build reads or now mentions one of the change's names.
+// The files that the change depends on must be unchanged, and the folders that it depends on must have the same files.
+// Any other file may have been added, changed or removed, unless it affects what a build reads or now mentions one of
+// the change's names.
 func CheckFiles(tree git.Tree, preconditions *pawlv1.Preconditions) (Files, error) {
 	entries, err := tree.Entries()
 	if err != nil {
@@ -41,7 +43,11 @@ func CheckFiles(tree git.Tree, preconditions *pawlv1.Preconditions) (Files, erro
 		}
 	}
 	for _, required := range preconditions.GetFiles() {
-		if current[required.GetPath()] != required.GetBlob() {
+		if folder, isListing := git.ListedFolder(required.GetPath()); isListing {
+			if git.HashFolder(entries, folder) != required.GetBlob() {
+				return Files{}, &StaleError{Reason: "a file has been added to or removed from " + folder + "/"}
+			}
+		} else if current[required.GetPath()] != required.GetBlob() {
 			return Files{}, fileChanged(required.GetPath())
 		}
 	}
@@ -55,7 +61,8 @@ func (f Files) checkEntries(preconditions *pawlv1.Preconditions) (map[string]str
 	current := map[string]string{}
 	for _, entry := range f.entries {
 		_, isRequired := f.required[entry.Path]
-		if !isRequired && !entry.IsWatched() {
+		wasRead := listed[entry.Path] != ""
+		if !isRequired && !wasRead && !entry.IsWatched() {
 			continue
 		}
 		if entry.Blob != "" && entry.Blob == listed[entry.Path] {
@@ -115,7 +122,8 @@ func mayAffectChange(entry git.Entry, content []byte, names []string) bool {
 		return true
 	}
 	// A script or similar file matters only if a "pawl:" comment makes one of its lines follow a release.
-	if !entry.IsYAML() && !bytes.Contains(content, []byte("pawl:")) {
+	mayBeManifest := entry.IsYAML() || path.Ext(entry.Path) == ".json"
+	if !mayBeManifest && !bytes.Contains(content, []byte("pawl:")) {
 		return false
 	}
 	return slices.ContainsFunc(names, func(name string) bool { return bytes.Contains(content, []byte(name)) })

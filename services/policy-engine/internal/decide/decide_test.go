@@ -237,7 +237,7 @@ func TestPolicies(t *testing.T) {
 		"a direct update of a release in git": {
 			fixture: decidetest.Shop("chart=~1.4", "delivery=cluster"),
 			want:    "blocked",
-			reason:  "a Flux Kustomization would revert a patch",
+			reason:  "the next sync would revert a patch",
 		},
 		"every release of the pin must allow the version": {
 			fixture: decidetest.Shop("chart=*").Feed("staging", "shop", "chart=~1.4"),

@@ -135,7 +135,7 @@ func whyUndeliverable(m *fleet.Member, delivery policy.Setting) string {
 	asksForPatch := delivery.Text == policy.DeliveryCluster
 	switch {
 	case asksForPatch && !m.Pin.IsDirect():
-		return fmt.Sprintf("delivery: cluster (%s) is for releases that are not in git, and a Flux Kustomization "+
+		return fmt.Sprintf("delivery: cluster (%s) is for releases that are not in git, and the next sync "+
 			"would revert a patch to this one, which is at %s", delivery.Origin, m.Pin.Where())
 	case !asksForPatch && m.Pin.IsDirect():
 		return fmt.Sprintf("%s is not in git, and lacks delivery: cluster for this update", m)

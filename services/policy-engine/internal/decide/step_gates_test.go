@@ -46,7 +46,7 @@ func TestAStepIsGivenTimeToBeApplied(t *testing.T) {
 		"during the pause": {
 			fixture: steppedAgo(59 * time.Minute),
 			want:    "waiting 1.7.1",
-			reason:  "for Flux to apply the step to 1.5.0 in prod, until Mon 2027-01-04 12:01 UTC (a step pause of 1h)",
+			reason:  "for the step to 1.5.0 to be applied in prod, until Mon 2027-01-04 12:01 UTC (a step pause of 1h)",
 		},
 		"after the pause":   {fixture: steppedAgo(time.Hour), want: "update 1.7.1"},
 		"a longer pause":    {fixture: steppedAgo(time.Hour, "step-pause=1d"), want: "waiting 1.7.1"},

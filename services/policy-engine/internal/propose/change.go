@@ -10,8 +10,10 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
 )
 
-// fluxKeywords occur in a new file that may make a pin feed more releases without naming any of the pin's objects.
-var fluxKeywords = []string{"kustomize.toolkit.fluxcd.io/", "ArtifactGenerator"}
+// structureKeywords occur in a new file that may make a pin feed more releases without naming any of the pin's objects.
+var structureKeywords = []string{
+	"kustomize.toolkit.fluxcd.io/", "ArtifactGenerator", "argoproj.io/v1alpha1", "argocd.argoproj.io/secret-type",
+}
 
 // changeBuilder gives updates their preconditions.
 type changeBuilder struct {
@@ -33,7 +35,7 @@ func (b *changeBuilder) build(updates []*pawlv1.Update, fixes fixesByPin) *pawlv
 	inventory := b.fleet.Inputs.Inventory
 	fixPaths, fixNames := b.addFixes(updates, fixes)
 	paths := slices.Concat(b.policyPaths(), inventory.GetStructure(), fixPaths)
-	names := slices.Concat(fluxKeywords, fixNames)
+	names := slices.Concat(structureKeywords, fixNames)
 	isMoving := map[*fleet.Pin]bool{}
 	for _, update := range updates {
 		isMoving[b.fleet.Pin(update.GetPinId())] = true
@@ -96,7 +98,8 @@ func (b *changeBuilder) sameReleases(pins map[*fleet.Pin]bool) []*fleet.Member {
 func (b *changeBuilder) fileState(path string) *pawlv1.FileState {
 	if b.blobs == nil {
 		b.blobs = map[string]string{}
-		for _, file := range b.fleet.Inputs.Inventory.GetFiles() {
+		inventory := b.fleet.Inputs.Inventory
+		for _, file := range slices.Concat(inventory.GetFiles(), inventory.GetFolders()) {
 			b.blobs[file.GetPath()] = file.GetBlob()
 		}
 	}

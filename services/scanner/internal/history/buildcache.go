@@ -56,8 +56,11 @@ func hashBuildSettings(fleet *inventory.Reader, branches string, rules *policy.F
 	}
 	for _, c := range rules.Clusters {
 		affectsBuilds := len(c.Paths)+len(c.Assume) > 0 || c.Ignore || c.KubeConfig != "" || c.Name.IsLiteral()
-		if affectsBuilds {
+		// A generator of clusters selects by labels, and gives them and the annotations to its template.
+		affectsGenerators := len(c.Labels)+len(c.Annotations) > 0 || c.Server != "" || c.Hub != ""
+		if affectsBuilds || affectsGenerators {
 			parts = append(parts, fmt.Sprint(c.Name, c.Paths, c.Assume, c.Ignore, c.KubeConfig))
+			parts = append(parts, fmt.Sprintf("%q %q %q %q", c.Labels, c.Annotations, c.Server, c.Hub))
 		}
 	}
 	return text.HashID(parts...)

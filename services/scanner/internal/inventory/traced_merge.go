@@ -31,6 +31,7 @@ func (p *partialRead) merge(part *tracedFleet) *tracedFleet {
 	inventory.Images = p.mergeImages(part.inventory, inventory.GetReleases())
 	inventory.Pins = p.mergePins(part.inventory)
 	inventory.Structure = p.mergeStructure(part.inventory)
+	inventory.Folders = folderStates(inventory.GetStructure(), merged.inputs.entries)
 	inventory.Files = p.mergeFiles(part.inventory, &merged)
 	merged.addProblemsTo(inventory)
 	merged.inventory = inventory
@@ -58,6 +59,7 @@ func unmergedFields(inventory *pawlv1.Inventory) *pawlv1.Inventory {
 	rest.Images = nil
 	rest.Pins = nil
 	rest.Structure = nil
+	rest.Folders = nil
 	rest.Files = nil
 	rest.Problems = nil
 	rest.AnnotationProblems = nil

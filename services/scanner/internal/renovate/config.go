@@ -170,13 +170,13 @@ func (c *Config) noteUnreadPreset(reference *node, why string) {
 		reference.text, why)
 }
 
-// checkEnabledManagers notes a configuration under which Renovate does not look at Flux's files at all.
+// checkEnabledManagers notes a configuration under which Renovate does not look at the fleet's files at all.
 func (c *Config) checkEnabledManagers() {
 	enabled := c.last("enabledManagers")
 	isRelevant := func(name string) bool { return slices.Contains(managers, name) || name == customManager }
 	if len(enabled.list()) > 0 && !slices.ContainsFunc(enabled.texts(), isRelevant) {
 		c.IsIncomplete = true
-		c.note(enabled.at, "enabledManagers has no manager for Flux's files, so Renovate does not update this fleet; "+
+		c.note(enabled.at, "enabledManagers has no manager for the fleet's files, so Renovate does not update them; "+
 			"Pawl proposes only patches and merges none")
 	}
 }

@@ -14,7 +14,9 @@ import (
 const customManager = "custom.regex"
 
 // managers are Renovate's managers for the files of a fleet. Each may have an object of settings under its name.
-var managers = []string{"flux", "helm-values", "kubernetes", "kustomize", "regex"}
+var managers = []string{
+	"flux", "argocd", "helmv3", "helm-requirements", "helm-values", "kubernetes", "kustomize", "regex",
+}
 
 var updateTypes = []string{"patch", "minor", "major"}
 
@@ -39,6 +41,8 @@ type Dependency struct {
 	Datasources, Managers []string
 	// File has the version.
 	File, Version string
+	// Type is Renovate's depType, if that is known.
+	Type string
 }
 
 // options has the value of each of settingKeys that is set.

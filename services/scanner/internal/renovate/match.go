@@ -193,6 +193,9 @@ func matchesKey(key string, patterns []string, d Dependency, updateType string) 
 	case "matchCurrentVersion":
 		return matchesVersion(strings.Join(patterns, ""), d.Version)
 	case "matchDepTypes":
+		if d.Type != "" {
+			return matchesList(patterns, d.Type)
+		}
 		// Of the managers for a fleet, only kustomize gives its dependencies a type.
 		isTyped := slices.Contains(d.Managers, "kustomize")
 		return min(maybe, answerOf(isTyped), matchesList(patterns, "Kustomization"))
@@ -222,6 +225,7 @@ func agreed(possibilities []string, ask func(string) answer) answer {
 
 var categories = map[string][]string{
 	"flux": {"cd", "kubernetes"}, "helm-values": {"helm", "kubernetes"},
+	"argocd": {"cd", "kubernetes"}, "helmv3": {"helm", "kubernetes"}, "helm-requirements": {"helm", "kubernetes"},
 	"kubernetes": {"kubernetes"}, "kustomize": {"kubernetes"}, customManager: {"custom"},
 }
 

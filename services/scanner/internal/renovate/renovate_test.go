@@ -66,7 +66,7 @@ func TestWhatCarriesOver(t *testing.T) {
 		{`extends: ["schedule:weekends", ":timezone(Europe/Oslo)"]`, "window=* * * * 0,6 Europe/Oslo", ""},
 		{`extends: [":disableMajorUpdates"]`, " /  / hold", ""},
 		{`extends: ["github>acme/presets"], automerge: true`, "", "is not in this repository"},
-		{`enabledManagers: ["npm"], automerge: true`, "", "no manager for Flux's files"},
+		{`enabledManagers: ["npm"], automerge: true`, "", "no manager for the fleet's files"},
 		{`labels: ["deps"], minimumReleaseAge: "1 week"`, "minAge=7d", "not carried over: labels"},
 		{`stabilityDays: 3`, "minAge=3d", ""},
 		{`minimumReleaseAge: "soon"`, "hold", "minimumReleaseAge is not carried over"},

@@ -25,10 +25,10 @@ func (a *app) checkCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check [REPO] --base REF",
 		Short: "Show what a change does to each cluster, and what it would break",
-		Long: `Compare what each cluster gets with what it gets at the commit REF: the manifests as Flux builds
-them, the clusters and releases that come or go, and the rendered charts. Each release whose
-version or values differ gets a preflight. Use it in CI, to check changes that people or other
-tools have made. The releases need no policy.
+		Long: `Compare what each cluster gets with what it gets at the commit REF: the manifests as Flux or
+Argo CD builds them, the clusters and releases that come or go, and the rendered charts. Each
+release whose version or values differ gets a preflight. Use it in CI, to check changes that
+people or other tools have made. The releases need no policy.
 
 The command exits 1 if there is a blocking finding or a new error. With --comment it also keeps
 the result in one comment on the pull request. If that fails, it only prints a warning.` + repoHelp,

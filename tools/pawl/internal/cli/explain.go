@@ -29,7 +29,8 @@ func (a *app) explainCommand() *cobra.Command {
 		Long: `For a release's chart and for each of its images, say where the version is set, which policy
 applies, why each newer version is or is not chosen, and what would change the decision.
 
-RELEASE is NAME or NAMESPACE/NAME, of a HelmRelease or of a workload.`,
+RELEASE is NAME or NAMESPACE/NAME, of a HelmRelease, an Application or a workload. If nothing
+has that name, it may be a Helm release's name or a chart's.`,
 		Example: `  pawl explain shop
   pawl explain web/shop --cluster prod --repo ../fleet -o json`,
 		Args:              cobra.ExactArgs(1),

@@ -99,10 +99,10 @@ func (a *app) isUsageError(err error) bool {
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "pawl",
-		Short: "Keep Flux HelmReleases up to date in git",
+		Short: "Keep the Helm releases of Flux and Argo CD up to date in git",
 		Long: `Pawl watches chart repositories and image registries, and commits the newest version
 that your policy allows. It changes nothing in the file but the version. To start, put a
-policy on a HelmRelease:
+policy on a HelmRelease, an Application or an ApplicationSet:
 
   metadata:
     annotations:

@@ -21,7 +21,7 @@ func (a *app) suspendCommand() *cobra.Command {
 		Short: "Stop updates of a release, a cluster or everything",
 		Long: `Stop an installation from updating a release and its images, or a cluster. With neither
 RELEASE nor --cluster, stop all updates. A pin that feeds a suspended release is not updated,
-even if it also feeds other releases. Flux keeps applying what is in git.
+even if it also feeds other releases. The clusters keep applying what is in git.
 
 pawl apply refuses to write to the installation's branch, so it cannot bypass a suspension.` +
 			releaseHelp + serverHelp,

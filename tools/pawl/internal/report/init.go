@@ -151,7 +151,7 @@ func (r *Initialized) nextSteps() [][]string {
 			"Flux ignores the waves, so suspend its ImageUpdateAutomations before Pawl writes those lines.")
 	}
 	if r.Floating > 0 {
-		add("Flux chooses the version of "+text.Count(r.Floating, "pin")+", from a range. To hand those to Pawl:",
+		add("A range chooses the version of "+text.Count(r.Floating, "pin")+". To hand those to Pawl:",
 			"pawl adopt"+r.repoArguments)
 	}
 	if len(r.SharedPins) > 0 {

@@ -158,7 +158,7 @@ func (s *repositorySet) showProblems(p *ui.Printer) {
 func (s *repositorySet) showNoReleases(p *ui.Printer) {
 	if slices.ContainsFunc(s.Repositories, func(r *Repository) bool { return r.Error == "" }) {
 		p.Gap()
-		p.Line(ui.Plain, "No HelmReleases were found.")
+		p.Line(ui.Plain, "No releases were found.")
 	}
 }
 

@@ -60,7 +60,7 @@ func (e *Evaluator) awaitApplied(m *fleet.Member, size policy.Size) delay {
 		pause = setting.Age
 	}
 	until := arrival.Time.Add(pause)
-	return stepDelay(until, "for Flux to apply the step to %s in %s, until %s (a step pause of %s)",
+	return stepDelay(until, "for the step to %s to be applied in %s, until %s (a step pause of %s)",
 		current, m.Cluster, fleet.FormatTime(until), schedule.FormatDuration(pause))
 }
 

@@ -167,12 +167,12 @@ func (c *checker) suggestOtherName(key string, pattern policy.Glob) string {
 		name := release.GetName()
 		switch {
 		case key == keyNamespace && pattern.Matches(release.GetTargetNamespace()):
-			return fmt.Sprintf("that is the targetNamespace of %s, "+
-				"and a match goes by the HelmRelease's own namespace; %s", name, didYouMean(release.GetNamespace()))
+			return fmt.Sprintf("that is the namespace that %s is installed in, "+
+				"and a match goes by its own metadata.namespace; %s", name, didYouMean(release.GetNamespace()))
 		case key == keyRelease && pattern.Matches(release.GetTargetNamespace()+"/"+name):
 			return didYouMean(release.GetNamespace() + "/" + name)
 		case key == keyRelease && pattern.Matches(release.GetHelmName()):
-			return "that is the name in Helm, and a match goes by the HelmRelease's name; " + didYouMean(name)
+			return "that is the name in Helm, and a match goes by metadata.name; " + didYouMean(name)
 		case key == keyRelease && pattern.Matches(release.GetChart()):
 			return "that is a chart; " + didYouMean(name)
 		case key == keyChart && pattern.Matches(name):
