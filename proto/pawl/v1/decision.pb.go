@@ -1041,7 +1041,9 @@ type ReleaseRef struct {
 	// version is on a line that follows the pin.
 	Respelled bool `protobuf:"varint,15,opt,name=respelled,proto3" json:"respelled,omitempty"`
 	// The program that deploys the release or the workload.
-	Tool          Tool `protobuf:"varint,60,opt,name=tool,proto3,enum=pawl.v1.Tool" json:"tool,omitempty"`
+	Tool Tool `protobuf:"varint,60,opt,name=tool,proto3,enum=pawl.v1.Tool" json:"tool,omitempty"`
+	// As in Release.
+	CommonName    string `protobuf:"bytes,61,opt,name=common_name,json=commonName,proto3" json:"common_name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1186,6 +1188,13 @@ func (x *ReleaseRef) GetTool() Tool {
 		return x.Tool
 	}
 	return Tool_TOOL_UNSPECIFIED
+}
+
+func (x *ReleaseRef) GetCommonName() string {
+	if x != nil {
+		return x.CommonName
+	}
+	return ""
 }
 
 // Finding is one thing that preflight found.
@@ -1680,7 +1689,7 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\x0ePullRequestRef\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x18\n" +
-	"\aversion\x18\x03 \x01(\tR\aversion\"\xad\x03\n" +
+	"\aversion\x18\x03 \x01(\tR\aversion\"\xce\x03\n" +
 	"\n" +
 	"ReleaseRef\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
@@ -1699,7 +1708,9 @@ const file_pawl_v1_decision_proto_rawDesc = "" +
 	"\alineage\x18\r \x01(\tR\alineage\x12\x12\n" +
 	"\x04wave\x18\x0e \x01(\tR\x04wave\x12\x1c\n" +
 	"\trespelled\x18\x0f \x01(\bR\trespelled\x12!\n" +
-	"\x04tool\x18< \x01(\x0e2\r.pawl.v1.ToolR\x04tool\"\xad\x02\n" +
+	"\x04tool\x18< \x01(\x0e2\r.pawl.v1.ToolR\x04tool\x12\x1f\n" +
+	"\vcommon_name\x18= \x01(\tR\n" +
+	"commonName\"\xad\x02\n" +
 	"\aFinding\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x14\n" +
 	"\x05check\x18\x02 \x01(\tR\x05check\x12\x1a\n" +
