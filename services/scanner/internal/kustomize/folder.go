@@ -25,6 +25,7 @@ type folder struct {
 	spec       types.Kustomization
 	resources  []resource
 	components []*folder
+	charts     []helmChart
 	// tracedAnnotations and tracedImages replace the spec's commonAnnotations and images in the traced build.
 	tracedAnnotations map[string]string
 	tracedImages      []types.Image
@@ -83,7 +84,7 @@ func (f *folder) isComponent() bool { return f.spec.Kind == types.ComponentKind 
 // onlyListsObjects reports whether the folder has nothing but files of objects, so that it transforms nothing.
 func (f *folder) onlyListsObjects() bool {
 	hasEmptySpec := f.spec.CheckEmpty() != nil
-	if !hasEmptySpec || len(f.components) > 0 {
+	if !hasEmptySpec || len(f.components) > 0 || len(f.charts) > 0 {
 		return false
 	}
 	return !slices.ContainsFunc(f.resources, func(r resource) bool { return r.folder != nil })

@@ -182,10 +182,7 @@ func (p *plan) fillSpec(f *folder, parsed kustomizationFile, fluxSpec *yamltree.
 	imageNodes := slices.Concat(node.List("images"), node.List("imageTags"))
 	f.spec.Images, f.tracedImages = mergeImages(images, imageNodes, fluxSpec.List("images"))
 
-	if len(written.HelmCharts)+len(written.HelmChartInflationGenerator) > 0 {
-		at := p.locate(node.Field("helmCharts"), f)
-		p.reportMissingObjects(problem.Error(at, "Flux does not build helmCharts, so they are skipped"))
-	}
+	p.addHelmCharts(f, node)
 	p.addSchemas(f, node)
 	p.addGenerators(f, parsed)
 	p.addTransformers(f, node, fluxSpec)

@@ -20,6 +20,8 @@ type Request struct {
 	// FluxSpec is the spec of the Flux Kustomization, or nil if there is none. When it is nil, scanning a folder
 	// skips YAML that is not a Kubernetes object without reporting a problem.
 	FluxSpec *yamltree.Node
+	// BuildsHelmCharts is true if the build is Argo CD's. Each entry of helmCharts then gives an object of ChartKind.
+	BuildsHelmCharts bool
 	// At is where the paths are written. Problems with the paths are reported there.
 	At *pawlv1.Location
 }
@@ -96,6 +98,7 @@ func (b *Builder) Build(request Request) *Result {
 		return result
 	}
 
+	charts := p.takeCharts()
 	built := b.outputs.Get(p.cacheKey(), func() *output {
 		b.cacheMisses.Add(1)
 		if result.Verbatim {
@@ -109,6 +112,7 @@ func (b *Builder) Build(request Request) *Result {
 	for i, object := range result.Objects {
 		result.Objects[i].Uncertainty = cmp.Or(object.Uncertainty, p.uncertainty, p.duplicates.problemFor(object.Node))
 	}
+	result.Objects = append(result.Objects, charts...)
 	return result
 }
 

@@ -41,6 +41,8 @@ type plan struct {
 	// hasSecrets is true if the build has a Secret, or a patch that may be for a Secret.
 	hasSecrets  bool
 	secretNames []string
+	// hasCharts is true if a folder has helmCharts that are built.
+	hasCharts bool
 	// hasOpenAPI is true if a kustomization replaces kustomize's OpenAPI schema.
 	hasOpenAPI bool
 	// readsFields is true if a replacement, a var or a JSON patch reads a field.

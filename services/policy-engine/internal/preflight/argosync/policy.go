@@ -129,7 +129,8 @@ func annotationItems(object *manifest.Object, key string) []string {
 	}
 	var items []string
 	for item := range strings.SplitSeq(object.Text("metadata", "annotations", key), ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}

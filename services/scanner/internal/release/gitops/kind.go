@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/pawl-dev/pawl/services/scanner/internal/kustomize"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/fluxv1"
 )
@@ -27,11 +28,13 @@ const (
 	FluxInstance      Kind = "FluxInstance"
 	Application       Kind = "Application"
 	ApplicationSet    Kind = "ApplicationSet"
-	ConfigMap         Kind = "ConfigMap"
-	Secret            Kind = "Secret"
-	sealedSecret      Kind = "SealedSecret"
-	externalSecret    Kind = "ExternalSecret"
-	terraform         Kind = "Terraform"
+	// KustomizeChart stands for an entry of a kustomization's helmCharts. Package kustomize lists its fields.
+	KustomizeChart Kind = kustomize.ChartKind
+	ConfigMap      Kind = "ConfigMap"
+	Secret         Kind = "Secret"
+	sealedSecret   Kind = "SealedSecret"
+	externalSecret Kind = "ExternalSecret"
+	terraform      Kind = "Terraform"
 )
 
 var knownKinds = map[string]Kind{
@@ -48,6 +51,7 @@ var knownKinds = map[string]Kind{
 	"FluxInstance.fluxcd.controlplane.io":             FluxInstance,
 	"Application.argoproj.io":                         Application,
 	"ApplicationSet.argoproj.io":                      ApplicationSet,
+	kustomize.ChartKind + ".pawl.dev":                 KustomizeChart,
 	"ConfigMap.v1":                                    ConfigMap,
 	"Secret.v1":                                       Secret,
 	"SealedSecret.bitnami.com":                        sealedSecret,
