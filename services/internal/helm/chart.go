@@ -39,6 +39,10 @@ type Chart struct {
 	derivedKey string
 	// words is nil until Words is called.
 	words *secretkey.Words
+
+	// assembled has the dependencies that an Assembly has added, by their keys, and subjectKey is its Subject.
+	assembled  map[string]*chart.Chart
+	subjectKey string
 }
 
 // Load reads a chart and its subcharts with the newest Helm. Use LoadWith to render a chart for a certain cluster.
@@ -134,20 +138,29 @@ func (c *Chart) IsLibrary() bool {
 	return c.loaded.Metadata.Type == "library"
 }
 
-// Defaults returns the chart's default values, without those of its subcharts. The caller must not change them.
+// Defaults returns the chart's default values. Of its subcharts' defaults it has only those that an Assembly has added.
+// The caller must not change them.
 func (c *Chart) Defaults() Values {
+	if len(c.assembled) > 0 {
+		return c.assembledDefaults()
+	}
 	return c.loaded.Values
 }
 
-// KubeVersionRange returns the kubeVersion of Chart.yaml, which may be empty.
+// KubeVersionRange returns the kubeVersion of Chart.yaml, and that of the chart's Subject. It may be empty.
 func (c *Chart) KubeVersionRange() string {
-	return c.loaded.Metadata.KubeVersion
+	return strings.Join(c.kubeVersionRanges(), " and ")
+}
+
+func (c *Chart) kubeVersionRanges() []string {
+	ranges := slices.Compact([]string{c.loaded.Metadata.KubeVersion, c.Subject().loaded.Metadata.KubeVersion})
+	return slices.DeleteFunc(ranges, func(wanted string) bool { return wanted == "" })
 }
 
 // SupportsKubeVersion reports whether the chart may be installed on a version of Kubernetes.
 func (c *Chart) SupportsKubeVersion(version string) bool {
-	wanted := c.KubeVersionRange()
-	return wanted == "" || chartutil.IsCompatibleRange(wanted, version)
+	excludes := func(wanted string) bool { return !chartutil.IsCompatibleRange(wanted, version) }
+	return !slices.ContainsFunc(c.kubeVersionRanges(), excludes)
 }
 
 // AbsentSubcharts names the subcharts that the chart depends on and does not hold.

@@ -25,7 +25,7 @@ func WrittenArchive(release *pawlv1.Release) *pawlv1.ArchiveRequest {
 	return withID(&pawlv1.ArchiveRequest{
 		Source:  release.GetSource(),
 		Chart:   release.GetChart(),
-		Version: release.GetVersion(),
+		Version: cmp.Or(LockedVersion(release), release.GetVersion()),
 		Field:   release.GetField(),
 		Digest:  release.GetDigest(),
 	})

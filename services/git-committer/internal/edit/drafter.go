@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pawl-dev/pawl/internal/editedfiles"
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -30,7 +31,7 @@ func (d Drafter) Commits(tree git.Tree, change *pawlv1.Change) ([]git.Draft, err
 	if err != nil {
 		return nil, err
 	}
-	files := newEditor(originals)
+	files := newEditor(originals, change.GetUpdates())
 	var drafts []git.Draft
 	for _, batch := range groupByBatch(change.GetUpdates()) {
 		edited, err := files.apply(batch)
@@ -102,7 +103,7 @@ func trailerPin(update *pawlv1.Update) commitmsg.Pin {
 		Line:       int(update.GetLocation().GetLine()),
 		Policy:     update.GetPolicy(),
 		Clusters:   update.GetClusters(),
-		OtherFiles: uniqueExcept(lists.Map(update.GetEdits(), editedPath), file),
+		OtherFiles: uniqueExcept(editedfiles.Of(update.GetEdits()), file),
 		Preflight:  text.Word(update.GetPreflight(), "PREFLIGHT_"),
 		Remarks:    update.GetRemarks(),
 		Group:      update.GetGroup(),

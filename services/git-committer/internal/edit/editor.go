@@ -20,10 +20,18 @@ type editor struct {
 	originals precondition.Files
 	// edits has the edits so far, by path.
 	edits map[string][]*pawlv1.Edit
+	// isRaisedInChange has each Chart.yaml whose version some commit raises, and chartVersions has those versions.
+	isRaisedInChange map[string]bool
+	chartVersions    map[string]chartVersion
 }
 
-func newEditor(originals precondition.Files) *editor {
-	return &editor{originals: originals, edits: map[string][]*pawlv1.Edit{}}
+func newEditor(originals precondition.Files, updates []*pawlv1.Update) *editor {
+	return &editor{
+		originals:        originals,
+		edits:            map[string][]*pawlv1.Edit{},
+		isRaisedInChange: raisedCharts(updates),
+		chartVersions:    map[string]chartVersion{},
+	}
 }
 
 // apply adds the edits of the next commit, and returns the new content of the files that they touch, by path.
@@ -62,11 +70,11 @@ func (e *editor) apply(updates []*pawlv1.Update) (map[string][]byte, error) {
 	})
 	for i, result := range results {
 		if result.err != nil {
-			return nil, &git.RefusedError{Reason: fmt.Sprintf("%s: %v", paths[i], result.err)}
+			return nil, refuse(paths[i], result.err)
 		}
 		files[paths[i]] = result.content
 	}
-	return files, nil
+	return files, e.completeCharts(updates, files)
 }
 
 // creates reports whether the edits so far create the file at path.

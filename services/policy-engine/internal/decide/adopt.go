@@ -78,7 +78,9 @@ func adoptCommonVersion(pin *fleet.Pin) choice {
 				"Flux would choose %s for %s and %s for %s, so they need a version each",
 				target, pin.Primary(), version, m))
 		}
-		if m.Running() != "" {
+		if m.LockedVersion != "" {
+			reason = "the version in the chart's lock file"
+		} else if m.Running() != "" {
 			reason = "the version that is observed in " + m.Cluster
 		}
 	}
@@ -90,6 +92,9 @@ func adoptCommonVersion(pin *fleet.Pin) choice {
 // versionInEffect goes by what runs, if that is known, because Flux may not have got to the newest version or may
 // have failed on it. Otherwise it returns the version that Flux would choose.
 func versionInEffect(m *fleet.Member) (string, *candidate.Obstacle) {
+	if m.LockedVersion != "" {
+		return m.LockedVersion, nil
+	}
 	if m.Index == nil {
 		return "", candidate.Blocked(fmt.Sprintf(
 			"%s has no source that lists versions, so Pawl cannot choose a version; write an exact version by hand", m))

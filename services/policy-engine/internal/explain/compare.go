@@ -105,15 +105,19 @@ func Changes(inputs decide.Inputs, base *pawlv1.Inventory) Comparisons {
 	}
 	resolver := fleet.NewChartResolver(inputs.Inputs)
 	var all Comparisons
+	changed := changedUmbrellas{}
+	for _, after := range inputs.Inventory.GetReleases() {
+		changed.add(unmatched[nameOf(after)], after)
+	}
 	for _, after := range inputs.Inventory.GetReleases() {
 		before := unmatched[nameOf(after)]
 		delete(unmatched, nameOf(after))
-		if before == nil || needsPreflight(before, after) {
+		if changed.needsComparison(before, after) {
 			all.addChange(inputs, before, resolver.Resolve(after))
 		}
 	}
 	for _, removed := range base.GetReleases() {
-		if unmatched[nameOf(removed)] != nil {
+		if unmatched[nameOf(removed)] != nil && !isDependency(removed) {
 			comparison := all.add(removed, versionOrAny(removed), "")
 			comparison.Location = removed.GetLocation()
 			comparison.Preflight = pawlv1.Preflight_PREFLIGHT_SKIPPED
@@ -126,6 +130,7 @@ func Changes(inputs decide.Inputs, base *pawlv1.Inventory) Comparisons {
 // needsPreflight reports whether a release's chart, its values or the signature that it demands have changed.
 func needsPreflight(before, after *pawlv1.Release) bool {
 	return !hasSameChart(before, after) ||
+		!hasSameDependencies(before, after) ||
 		before.GetValuesDigest() != after.GetValuesDigest() ||
 		!assess.HaveSameVerification(before, after)
 }

@@ -45,19 +45,22 @@ func (m *Mender) prove(outcomes []Outcome, answer *pawlv1.FileEditAnswer) proofO
 		changed[idOf(release)] = release
 	}
 	var proof proofOfMove
+	// The proof of one release of an umbrella chart renders the parent with all its dependencies.
+	isProvedUmbrella := map[string]bool{}
 	for _, outcome := range outcomes {
 		built := changed[outcome.id()]
 		delete(changed, outcome.id())
 		switch {
 		case built != nil:
 			outcome = m.proveMoving(&proof, outcome, built)
+			isProvedUmbrella[fleet.UmbrellaID(built)] = built.GetUmbrella() != nil
 		case outcome.hasEdits():
 			proof.object(outcome.id(), "the edit does not change the values")
 		}
 		proof.moving = append(proof.moving, outcome)
 	}
 	for _, built := range answer.GetChangedReleases() {
-		if changed[idOf(built)] != nil {
+		if changed[idOf(built)] != nil && !isProvedUmbrella[fleet.UmbrellaID(built)] {
 			m.proveStaying(&proof, built)
 		}
 	}

@@ -14,8 +14,8 @@ func (r *run) checkAppMajor() {
 	if r.current == nil {
 		return
 	}
-	from := r.current.chart.AppVersion()
-	to := r.candidate.chart.AppVersion()
+	from := r.current.chart.Subject().AppVersion()
+	to := r.candidate.chart.Subject().AppVersion()
 	fromMajor, hasFromMajor := appMajor(from)
 	toMajor, hasToMajor := appMajor(to)
 	if hasFromMajor && hasToMajor && toMajor > fromMajor {

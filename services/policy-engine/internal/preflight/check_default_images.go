@@ -30,7 +30,7 @@ var shortDatePattern = regexp.MustCompile(`^v?(1\d\.(0[1-9]|10)|[2-9]\d\.(0?[1-9
 
 // checkImageOrder blocks a newer chart that gives a container an older version of its image.
 func (r *run) checkImageOrder() {
-	if r.isSameChart() || r.input.CandidateChart.IsOlderThan(r.input.CurrentChart) {
+	if r.isSameChart() || r.input.CandidateChart.Subject().IsOlderThan(r.input.CurrentChart.Subject()) {
 		return // Going back is what was asked for.
 	}
 	before := containersIn(r.currentObjects())

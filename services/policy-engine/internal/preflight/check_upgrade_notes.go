@@ -28,7 +28,7 @@ func (r *run) checkUpgradeNotes() {
 }
 
 func editionOf(chart *helm.Chart) manual.Edition {
-	return manual.Edition{Version: chart.Version(), Files: chart.Manuals()}
+	return manual.Edition{Version: chart.Subject().Version(), Files: chart.Subject().Manuals()}
 }
 
 // shortenChartText makes one short line of a text that a chart's author wrote.

@@ -197,7 +197,7 @@ func (r *run) attachReleaseNotes() {
 	if r.isSameChart() {
 		return
 	}
-	notes, link := r.input.CandidateChart.ReleaseNotes(r.input.CurrentChart)
+	notes, link := r.input.CandidateChart.Subject().ReleaseNotes(r.input.CurrentChart.Subject())
 	r.verdict.Notes = &pawlv1.ReleaseNotes{
 		Text: text.Cut(strings.ToValidUTF8(notes, ""), maxReleaseNotes),
 		Link: text.Cut(text.Line(link), maxMessageLength),

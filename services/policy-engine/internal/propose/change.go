@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pawl-dev/pawl/internal/editedfiles"
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/observation"
@@ -44,9 +45,7 @@ func (b *changeBuilder) build(updates []*pawlv1.Update, fixes fixesByPin) *pawlv
 		if update.GetGroup() != "" {
 			names = append(names, "HelmRelease", "pawl.dev/group")
 		}
-		for _, edit := range update.GetEdits() {
-			paths = append(paths, edit.GetSpan().GetLocation().GetFile())
-		}
+		paths = append(paths, editedfiles.Of(update.GetEdits())...)
 	}
 	// The same release may be reverted in any other cluster before the change is pushed.
 	related := b.sameReleases(isMoving)

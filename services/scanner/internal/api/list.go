@@ -121,6 +121,9 @@ func publicRelease(release *pawlv1.Release) *pawlv1.Release {
 	release.Detail = nil
 	release.Verification = nil
 	release.Source = source.WithoutQuery(release.GetSource())
+	for _, dependency := range release.GetUmbrella().GetDependencies() {
+		dependency.Source = source.WithoutQuery(dependency.GetSource())
+	}
 	return release
 }
 

@@ -20,11 +20,15 @@ type Owner struct {
 	ReleaseIndex int
 }
 
-// ReleaseOwners returns an owner for each release.
+// ReleaseOwners returns an owner for each release. The images of an umbrella chart's dependencies are the parent's.
 func ReleaseOwners(releases []*release.Release) []*Owner {
-	owners := make([]*Owner, len(releases))
+	owners := make([]*Owner, 0, len(releases))
 	for i, r := range releases {
-		owners[i] = &Owner{Object: r.Object(), Annotations: r.Message.GetAnnotations(), Release: r, ReleaseIndex: i}
+		if r.IsDependency() {
+			continue
+		}
+		owner := &Owner{Object: r.Object(), Annotations: r.Message.GetAnnotations(), Release: r, ReleaseIndex: i}
+		owners = append(owners, owner)
 	}
 	return owners
 }

@@ -131,7 +131,7 @@ func (s Search) mayManageImages(annotations []*pawlv1.Annotation) bool {
 func (s Search) requestDefaults(r *release.Release) WaitFunc {
 	if r.LocalChart.View != nil {
 		// AllValues has the chart's own defaults already.
-		return immediately(r.LocalChart.SubchartDefaults(s.Values), nil)
+		return s.requestSubchartDefaults(r)
 	}
 	ref, err := r.ChartRef()
 	switch {

@@ -87,6 +87,7 @@ func (b *builder) tracePins(ctx context.Context) ([]*pin.Pin, images.SearchResul
 	finder := b.pinFinder()
 	chartPins := finder.FindChartPins()
 	chartPins = finder.AddFollowers(chartPins)
+	pin.MarkDependencies(chartPins)
 	found := b.imageSearch().Run(ctx)
 	b.annotatedFiles = found.AnnotatedFiles
 	imagePins := finder.FindImagePins(found.Uses, chartPins)

@@ -19,6 +19,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/argocd"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/helmrelease"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/umbrella"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
 
@@ -147,6 +148,7 @@ func (r *Reader) openRepository(tree git.Tree) (gitops.Repository, error) {
 func (r *Reader) resolveReleases(fleet *gitops.Fleet, report *release.Report) []*release.Release {
 	releases := r.helmReleaseResolver(fleet, report).Resolve()
 	releases = append(releases, argocd.Resolver{Fleet: fleet, Values: &r.values, Report: report}.Resolve()...)
+	releases = append(releases, umbrella.Resolver{Values: &r.values, Report: report}.Resolve(releases)...)
 	slices.SortStableFunc(releases, release.Compare)
 	return releases
 }

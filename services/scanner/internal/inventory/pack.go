@@ -30,7 +30,7 @@ func (b *builder) storeLocalCharts(ctx context.Context) error {
 		if r.LocalChart.View == nil {
 			continue
 		}
-		key := fmt.Sprintf("%p %q %q", r.LocalChart.View, r.LocalChart.Dir, r.ValuesFilePaths())
+		key := fmt.Sprintf("%p %q %q %s", r.LocalChart.View, r.LocalChart.Dir, r.ValuesFilePaths(), keptDefaults(r))
 		if _, isStored := stored[key]; !isStored {
 			chart, err := b.storeChart(ctx, r)
 			if err != nil {
@@ -42,6 +42,7 @@ func (b *builder) storeLocalCharts(ctx context.Context) error {
 		r.LocalChartFiles = stored[key].files
 		// The archive has the values files merged, in place of its values.yaml.
 		r.RenderInput.ValuesFiles = nil
+		shareWithDependencies(r)
 	}
 	return nil
 }
@@ -58,7 +59,27 @@ func (b *builder) storeChart(ctx context.Context, r *release.Release) (storedCha
 // packChart returns an archive of a release's local chart, and the repository's files in it. It returns no archive
 // if the path holds no chart, or if the chart is too large.
 func (b *builder) packChart(r *release.Release) (archive []byte, paths []string) {
-	chart := r.LocalChart
+	files, paths := b.chartFiles(r, r.LocalChart)
+	if files == nil {
+		return nil, nil
+	}
+	if kept := keptDefaults(r); kept != nil {
+		files[helm.ValuesFile] = kept
+	} else if len(r.ValuesFiles) > 0 {
+		defaults, _ := r.ChartDefaults(r.LocalChart, &b.reader.values) // the resolver has reported the problems
+		files[helm.ValuesFile] = defaults.JSON()
+	}
+	paths = append(paths, b.addLocalDependencies(r, files)...)
+	archive, err := files.Pack()
+	if err != nil {
+		return nil, nil
+	}
+	return archive, paths
+}
+
+// chartFiles returns the files of a chart that a release uses, and their paths in the repository. It returns nil if
+// the chart cannot be read.
+func (b *builder) chartFiles(r *release.Release, chart release.Chart) (_ helm.Files, paths []string) {
 	dir, packaged, err := chart.View.Resolve(chart.Dir)
 	if err != nil {
 		return nil, nil
@@ -87,15 +108,7 @@ func (b *builder) packChart(r *release.Release) (archive []byte, paths []string)
 			paths = append(paths, file.Path)
 		}
 	}
-	if len(r.ValuesFiles) > 0 {
-		defaults, _ := r.ChartDefaults(chart, &b.reader.values) // resolving the release has reported the problems
-		files[helm.ValuesFile] = defaults.JSON()
-	}
-	archive, err = files.Pack()
-	if err != nil {
-		return nil, nil
-	}
-	return archive, paths
+	return files, paths
 }
 
 // isStandardChartFile reports whether Helm gives a meaning to a path in a chart or in one of its subcharts.

@@ -15,6 +15,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/secretkey"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/umbrella"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
 )
 
@@ -106,6 +107,9 @@ type shownValues struct {
 func (b *builder) valuesResponse(r *release.Release, query Query) (*pawlv1.GetValuesResponse, error) {
 	chart := r.LocalChart
 	effective := r.Values
+	if r.IsDependency() {
+		effective.Values = umbrella.ValuesOf(r)
+	}
 	fetched := query.Chart
 	if fetched != nil {
 		if fetched.Err != nil && query.GetAll() {

@@ -62,6 +62,9 @@ func (p *Pin) planAdoptionEdits(adoption *pawlv1.Adoption) error {
 	if p.Message.GetUnsafe() != "" {
 		return errors.New(p.Message.GetUnsafe())
 	}
+	if why := p.whyDependencyStaysRange(); why != "" {
+		return errors.New(why)
+	}
 	if slices.ContainsFunc(p.releases, func(r *release.Release) bool { return r.VersionObject.Generator != nil }) {
 		return errors.New("a template makes it; write the exact version and pawl.dev/chart in the template")
 	}

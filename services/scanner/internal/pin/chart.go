@@ -102,6 +102,7 @@ func (f Finder) TraceRelease(r *release.Release) (version, digest Place) {
 		return Place{at: o.At(r.ChartSpec)}, Place{}
 	}
 	version = traceField(o, r.Version, versionField)
+	version.isGenerated = version.isGenerated && !r.IsDependency() // no template makes a Chart.yaml
 	r.Message.Version = version.Text
 	if version.span != nil || version.external == "" {
 		r.Message.Pin = version.at

@@ -15,7 +15,8 @@ func hasAnyToken(leaf *yamltree.Node) bool { return strings.Contains(leaf.Value,
 
 // recordChangedValues finds the values of a release that have changed with the pins of some trials.
 func recordChangedValues(before, after *release.Release, trials []trial) {
-	if before.Message.GetValuesDigest() == after.Message.GetValuesDigest() {
+	// The values of an umbrella chart are recorded in the parent.
+	if before.IsDependency() || before.Message.GetValuesDigest() == after.Message.GetValuesDigest() {
 		return
 	}
 	for at, leaf := range after.AllValues.Leaves() {
@@ -34,7 +35,10 @@ func recordChangedValues(before, after *release.Release, trials []trial) {
 func (p *Pin) recordChangedValue(r *release.Release, at yamltree.Path, template string) {
 	isInRelease := func(u *images.Use) bool { return u.Owner.Release == r }
 	where := "spec.values." + at.String()
-	if slices.Contains(p.releases, r) || slices.ContainsFunc(p.images, isInRelease) {
+	isRenderedWith := func(own *release.Release) bool {
+		return own == r || r.Umbrella != nil && own.Umbrella == r.Umbrella
+	}
+	if slices.ContainsFunc(p.releases, isRenderedWith) || slices.ContainsFunc(p.images, isInRelease) {
 		r.AddMovingValue(release.InValues, at, template, p.tokenValues())
 	} else {
 		where += " of " + r.Message.GetNamespace() + "/" + r.Message.GetName()

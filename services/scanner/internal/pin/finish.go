@@ -67,6 +67,9 @@ func (p *Pin) recordPreconditions(sources gitops.SourceFiles) {
 		}
 	}
 	for _, r := range releases {
+		if r.Umbrella != nil {
+			files = slices.Concat(files, r.Umbrella.Files, r.Umbrella.Parent.LocalChartFiles)
+		}
 		objects = append(objects, r.Objects...)
 		objects = append(objects, r.Values.Inputs...)
 		names = append(names, r.Values.InputNames...)

@@ -18,6 +18,8 @@ type GitChart struct {
 	// UpdatesOnlyWithVersion is true if a change to the chart's files is deployed only once Chart.yaml's version
 	// changes too.
 	UpdatesOnlyWithVersion bool
+	// OtherRevision is the revision that the chart is taken from, if that is not the branch that is read.
+	OtherRevision string
 	// Remote says how to fetch the chart. If it is nil, RemoteErr says why the chart cannot be fetched.
 	Remote    *ChartRef
 	RemoteErr error

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -51,14 +52,20 @@ func (r *Release) AddMovingValue(postRenderer int, at yamltree.Path, template st
 
 // EncodeDetail stores the render input, the origins of the values and the moving values in Message.
 func (r *Release) EncodeDetail(files *origin.Cache) {
-	detail := &pawlv1.ReleaseDetail{RenderInput: r.RenderInput, Tokens: r.tokens}
-	for at, leaf := range r.Values.Values.Leaves() {
+	rendered := r
+	values := r.Values.Values
+	if r.Umbrella != nil {
+		rendered = r.Umbrella.Parent
+		values = cmp.Or(r.Umbrella.Values, values)
+	}
+	detail := &pawlv1.ReleaseDetail{RenderInput: r.RenderInput, Tokens: rendered.tokens}
+	for at, leaf := range values.Leaves() {
 		if valueOrigin := ValueOrigin(files, at, leaf); valueOrigin != nil {
 			detail.Origins = append(detail.Origins, valueOrigin)
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(r.movingValues)) {
-		detail.Moving = append(detail.Moving, r.movingValues[key])
+	for _, key := range slices.Sorted(maps.Keys(rendered.movingValues)) {
+		detail.Moving = append(detail.Moving, rendered.movingValues[key])
 	}
 	r.Message.Unknown = r.Values.Unknown
 	var err error

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pawl-dev/pawl/internal/editedfiles"
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/repopath"
 	"github.com/pawl-dev/pawl/internal/runmode"
@@ -211,9 +212,7 @@ func (s *session) fixWithScans(ctx context.Context, request *pawlv1.FixRequest) 
 func editedFiles(change *pawlv1.Change) []string {
 	var files []string
 	for _, update := range change.GetUpdates() {
-		for _, edit := range update.GetEdits() {
-			files = append(files, edit.GetSpan().GetLocation().GetFile())
-		}
+		files = append(files, editedfiles.Of(update.GetEdits())...)
 	}
 	return lists.Set(files)
 }

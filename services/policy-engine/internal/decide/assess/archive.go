@@ -102,6 +102,7 @@ func ArchivesToKeep(f *fleet.Fleet) []*pawlv1.ArchiveRequest {
 		for _, m := range pin.Members {
 			render := f.RenderOf(m)
 			release := render.Release
+			addDependencies(byID, release)
 			key := chartVersion{
 				sourceID: release.GetSource().GetId(),
 				chart:    release.GetChart(),
@@ -117,6 +118,17 @@ func ArchivesToKeep(f *fleet.Fleet) []*pawlv1.ArchiveRequest {
 		}
 	}
 	return lists.Map(slices.Sorted(maps.Keys(byID)), func(id string) *pawlv1.ArchiveRequest { return byID[id] })
+}
+
+// addDependencies adds the other dependencies that a release's umbrella chart is rendered with, unless they are there.
+func addDependencies(byID map[string]*pawlv1.ArchiveRequest, release *pawlv1.Release) {
+	for _, dependency := range release.GetUmbrella().GetDependencies() {
+		request := source.DependencyArchive(dependency)
+		isOther := dependency.GetKey() != release.GetUmbrella().GetKey()
+		if isOther && dependency.GetObstacle() == "" && request.GetPinnedVersion() != "" {
+			byID[request.GetId()] = cmp.Or(byID[request.GetId()], request)
+		}
+	}
 }
 
 func mayBePreflighted(pin *fleet.Pin) bool {

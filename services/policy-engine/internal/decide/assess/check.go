@@ -22,7 +22,9 @@ type Check struct {
 	Cluster       *pawlv1.Cluster
 	// From and To are the two charts. From is nil if there is no current chart to be had.
 	From, To *pawlv1.ArchiveRequest
-	WithDiff bool
+	// Dependencies has the other dependencies of an umbrella chart that move too, by their keys.
+	Dependencies map[string]*pawlv1.ArchiveRequest
+	WithDiff     bool
 	// IsDeferred is true if the update is not due, so it does not matter yet whether the source still serves the chart.
 	IsDeferred bool
 	// IsLookUp is true if the check asks only whether the source serves the chart in To, with the signature that

@@ -43,12 +43,30 @@ func addMove(check *Check, render *fleet.Render, pin *fleet.Pin, version *candid
 type chartInput struct{ pin *fleet.Pin }
 
 func (c chartInput) addMove(check *Check, render *fleet.Render, pinText, digest string) {
-	chart := render.Chart
-	check.From = RunningArchive(chart, render.Release)
-	check.To = listedArchive(chart, chart.Format.Apply(pinText), digest)
+	if chart := render.Chart; chart.Pin == c.pin {
+		check.From = RunningArchive(chart, render.Release)
+		check.To = listedArchive(chart, chart.Format.Apply(pinText), digest)
+	}
+	for _, m := range render.Dependencies {
+		if m.Pin == c.pin && m != render.Chart {
+			check.moveDependency(m, pinText)
+		}
+	}
 	if len(c.pin.Spec.GetAlsoSets()) > 0 {
 		check.Moves[c.pin.Spec.GetToken()] = strings.TrimPrefix(pinText, "v")
 	}
+}
+
+// moveDependency makes a check render another dependency of its umbrella chart at another version.
+func (c *Check) moveDependency(m *fleet.Member, pinText string) {
+	request := freshArchive(m, pinText, "")
+	if m.Index != nil {
+		request = cmp.Or(listedArchive(m, m.Format.Apply(pinText), ""), request)
+	}
+	if c.Dependencies == nil {
+		c.Dependencies = map[string]*pawlv1.ArchiveRequest{}
+	}
+	c.Dependencies[m.DependencyKey] = request
 }
 
 func (c chartInput) lookUp(m *fleet.Member, version *candidate.Version) Check {

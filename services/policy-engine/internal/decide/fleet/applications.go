@@ -47,16 +47,16 @@ func (b *builder) addApplications() {
 	namesakes := map[nameInWave][]*Member{}
 	for _, pin := range b.fleet.Pins {
 		for _, m := range pin.Members {
-			key := nameInWave{name: m.Name, wave: m.waveName()}
+			key := nameInWave{name: m.ObjectName(), wave: m.waveName()}
 			namesakes[key] = append(namesakes[key], m)
 		}
 	}
 	for _, members := range namesakes {
 		isOne := areOneApplication(members)
 		for _, m := range members {
-			m.Application = m.Name
+			m.Application = m.ObjectName()
 			if !isOne {
-				m.Application = m.QualifiedName()
+				m.Application = m.Namespace + "/" + m.ObjectName()
 			}
 		}
 	}
@@ -77,7 +77,8 @@ func areOneApplication(members []*Member) bool {
 	if !slices.ContainsFunc(members, func(m *Member) bool { return m.Namespace != first.Namespace }) {
 		return true
 	}
-	hasOtherChart := slices.ContainsFunc(members, func(m *Member) bool { return m.Chart != first.Chart })
+	chartOf := func(m *Member) string { return cmp.Or(m.ParentChart, m.Chart) }
+	hasOtherChart := slices.ContainsFunc(members, func(m *Member) bool { return chartOf(m) != chartOf(first) })
 	return !hasOtherChart && !differWithinCluster(members, func(m *Member) string { return m.Namespace })
 }
 
@@ -182,7 +183,8 @@ func Inseparable(pins []*Pin) [][]*Pin {
 		links := []link{{commitGroup: pin.CommitGroup}}
 		for _, m := range pin.Members {
 			if m.IsRendered {
-				links = append(links, link{cluster: m.Cluster, release: m.QualifiedName(), repository: repository})
+				release := m.Namespace + "/" + m.ObjectName()
+				links = append(links, link{cluster: m.Cluster, release: release, repository: repository})
 			}
 		}
 		return links

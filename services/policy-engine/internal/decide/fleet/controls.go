@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -32,9 +33,9 @@ func (b *builder) addControls() {
 			pin.addControl(control)
 		}
 		for _, m := range pin.Members {
-			if m.suspension == "" {
-				m.suspension = b.renamed[renames.Object{Cluster: m.Cluster, Namespace: m.Namespace, Name: m.Name}]
-			}
+			object := renames.Object{Cluster: m.Cluster, Namespace: m.Namespace, Name: m.Name}
+			parent := renames.Object{Cluster: m.Cluster, Namespace: m.Namespace, Name: m.ObjectName()}
+			m.suspension = cmp.Or(m.suspension, b.renamed[object], b.renamed[parent])
 		}
 	}
 }

@@ -11,6 +11,7 @@
 package fleet
 
 import (
+	"cmp"
 	"time"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -127,12 +128,15 @@ func SelectionOf(scope *pawlv1.Scope) Selection {
 
 // Has reports whether the selection includes a member's release or workload.
 func (s Selection) Has(m *Member) bool {
-	return s.has(m.Cluster, m.Namespace, m.Name) && !m.repository.isOutside(s.RepositoryID)
+	isNamed := s.has(m.Cluster, m.Namespace, m.Name) || s.has(m.Cluster, m.Namespace, m.ObjectName())
+	return isNamed && !m.repository.isOutside(s.RepositoryID)
 }
 
 // HasRelease reports whether the selection includes a release.
 func (s Selection) HasRelease(release *pawlv1.Release) bool {
-	return s.has(release.GetCluster(), release.GetNamespace(), release.GetName())
+	parent := cmp.Or(release.GetUmbrella().GetParent(), release.GetName())
+	return s.has(release.GetCluster(), release.GetNamespace(), release.GetName()) ||
+		s.has(release.GetCluster(), release.GetNamespace(), parent)
 }
 
 func (s Selection) has(cluster, namespace, name string) bool {

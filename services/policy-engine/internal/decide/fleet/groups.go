@@ -154,7 +154,11 @@ func (f *Fleet) renderLinks(pin *Pin) []link {
 	}
 	var links []link
 	for _, m := range pin.Members {
-		if render := f.renders[m]; len(render.InputPins) > 1 {
+		switch render := f.renders[m]; {
+		case len(render.InputPins) < 2:
+		case m.Parent != "":
+			links = append(links, link{release: UmbrellaID(render.Release)})
+		default:
 			links = append(links, link{render: render})
 		}
 	}

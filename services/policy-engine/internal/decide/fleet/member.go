@@ -19,6 +19,10 @@ type Owner struct {
 	ChartField          pawlv1.PinField
 	// HasUnknownValues is true if git lacks some inputs to the release's values.
 	HasUnknownValues bool
+	// Parent and ParentChart are those of an umbrella chart's release, which the releases of its dependencies have too.
+	Parent, ParentChart string
+	// DependencyKey is set for a dependency of an umbrella chart. LockedVersion is its version if it has a range.
+	DependencyKey, LockedVersion string
 
 	chartURL, releaseKey, helmName, hub string
 }

@@ -15,6 +15,8 @@ type Render struct {
 	Chart *Member
 	// Images has the members for the release's images whose pins are managed.
 	Images []*Member
+	// Dependencies has the members for the dependencies of the release's umbrella chart whose pins are managed.
+	Dependencies []*Member
 	// InputPins has the managed pins whose versions go into the render.
 	InputPins []*Pin
 }

@@ -20,6 +20,7 @@ func Resolve(inputs Inputs, indexes *candidate.Indexes, memo *Memo) *Fleet {
 	memo.startRound(inputs)
 	b.addPins()
 	memo.endRound()
+	b.linkUmbrellas()
 	b.linkAffectedPins()
 	b.addControls()
 	b.addApplications()

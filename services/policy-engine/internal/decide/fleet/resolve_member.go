@@ -8,6 +8,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/internal/source"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
 )
 
@@ -105,6 +106,10 @@ func releaseOwner(release *pawlv1.Release) Owner {
 		ChartVersion:     release.GetVersion(),
 		ChartField:       release.GetField(),
 		HasUnknownValues: len(release.GetUnknown()) > 0,
+		Parent:           release.GetUmbrella().GetParent(),
+		ParentChart:      release.GetUmbrella().GetParentChart(),
+		DependencyKey:    release.GetUmbrella().GetKey(),
+		LockedVersion:    source.LockedVersion(release),
 		chartURL:         release.GetSource().GetUrl(),
 		releaseKey:       release.GetLineage(),
 		helmName:         release.GetHelmName(),
@@ -158,6 +163,9 @@ func (b *builder) applyPolicy(m *Member, pinLocation *pawlv1.Location, marked *p
 		Files:     []string{m.Location.GetFile(), pinLocation.GetFile()},
 		Labels:    b.clusters[m.Cluster].GetLabels(),
 		Marked:    marked,
+
+		Parent:      m.Parent,
+		ParentChart: m.ParentChart,
 	}
 	if m.Image != nil {
 		subject.Image = policy.ImageNames(m.Image)

@@ -134,8 +134,8 @@ func (r *Runner) runJob(ctx context.Context, pool *sandbox.Pool, id string) erro
 	if jobErr == nil && job.GetRendererId() != r.rendererID {
 		return fmt.Errorf("%w: it is for a policy-engine of another version, or with other limits", bus.ErrPostponed)
 	}
-	current, currentErr := r.loadArchive(ctx, job.GetCurrentBlob())
-	candidate, candidateErr := r.loadArchive(ctx, job.GetCandidateBlob())
+	current, currentErr := r.loadChart(ctx, job.GetCurrentBlob(), job.GetCurrentAssembly())
+	candidate, candidateErr := r.loadChart(ctx, job.GetCandidateBlob(), job.GetCandidateAssembly())
 	err := cmp.Or(jobErr, currentErr, candidateErr)
 	if errors.Is(err, bus.ErrNoBlob) {
 		return nil // a blob is deleted only when nothing has needed it for a long time

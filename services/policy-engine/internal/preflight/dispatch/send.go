@@ -26,6 +26,7 @@ type chartPair struct {
 	currentBlob, candidateBlob string
 	casesPerJob                int
 	isFixWork                  bool
+	assemblies                 assemblyPair
 }
 
 func newChartPair(current, candidate *pawlv1.ArchiveHead, work pawlv1.FixWork) chartPair {
@@ -163,6 +164,9 @@ func (s *Scheduler) enqueueJobs(ctx context.Context) error {
 				CandidateBlob: charts.candidateBlob,
 				Cases:         chunk,
 				RendererId:    s.rendererID,
+
+				CurrentAssembly:   decodeAssembly(charts.assemblies.current),
+				CandidateAssembly: decodeAssembly(charts.assemblies.candidate),
 			})
 			if err != nil {
 				return err

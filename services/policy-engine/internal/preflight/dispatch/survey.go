@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -37,7 +38,8 @@ func (s *Scheduler) addOtherReleases(
 	}
 	isComplete = true
 	for _, release := range releases {
-		if nameOf(release) == nameOf(t.After) {
+		// The render of an umbrella chart covers its dependencies.
+		if nameOf(release) == nameOf(t.After) || release.GetUmbrella().GetKey() != "" {
 			continue
 		}
 		survey, isDone := s.surveyFor(t, release, wanted)
@@ -104,7 +106,7 @@ func addResources(all, found *pawlv1.CustomResources, release string) {
 }
 
 func nameOf(release *pawlv1.Release) string {
-	return path.Join(release.GetNamespace(), release.GetName())
+	return path.Join(release.GetNamespace(), cmp.Or(release.GetUmbrella().GetParent(), release.GetName()))
 }
 
 func intersect(a, b []string) []string {

@@ -92,7 +92,12 @@ func (s *Scheduler) prepareRender(t *task) (_ assess.Answer, hasCharts bool) {
 		message := "cannot download " + t.From.GetVersion() + " to compare with: " + current.GetError()
 		return assess.Answer{Error: message}, false
 	}
+	assemblies, answer, isComplete := s.requestAssemblies(t, current, candidate)
+	if !isComplete {
+		return answer, false
+	}
 	t.key = verdictKey(s.rendererID, t.Check, current.GetDigest(), candidate.GetDigest())
+	t.key += assemblies.keySuffix()
 	artifacts := newArtifactPair(t.Check, current, candidate)
 	t.key += artifacts.keySuffix()
 	t.key += variantSuffix(t.variant)
@@ -103,6 +108,7 @@ func (s *Scheduler) prepareRender(t *task) (_ assess.Answer, hasCharts bool) {
 	_, isQueued := s.queuedAt[t.key]
 	if !s.hasVerdict(t.key) && !isQueued {
 		charts := newChartPair(current, candidate, t.FixWork)
+		charts.assemblies = assemblies
 		c := artifacts.addTo(newCase(t.Check, t.key))
 		proto.Merge(c, t.variant)
 		s.unsentCases[charts] = append(s.unsentCases[charts], c)

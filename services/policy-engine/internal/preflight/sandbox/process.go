@@ -97,6 +97,7 @@ func (p *process) run(ctx context.Context, req request) (*pawlv1.Verdict, error)
 	for _, archive := range []*Archive{&req.Current, &req.Candidate} {
 		if slices.Contains(p.loadedCharts, archive.ID) {
 			archive.Content = nil
+			archive.Assembly = nil
 		}
 	}
 	p.loadedCharts = []string{req.Current.ID, req.Candidate.ID}

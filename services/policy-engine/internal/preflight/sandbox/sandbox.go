@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight"
 )
 
@@ -74,6 +75,8 @@ func (l Limits) silenceTimeout() time.Duration {
 type Archive struct {
 	ID      string
 	Content []byte
+	// Assembly takes the place of Content for an umbrella chart.
+	Assembly *helm.Assembly
 }
 
 // Pool starts workers as they are needed, and stops the workers that stay idle. It does not limit their number.

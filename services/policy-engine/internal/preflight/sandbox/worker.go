@@ -64,7 +64,7 @@ type worker struct {
 
 // keptArchive is a chart's archive. The parent sends its content only once, and a later case may need another engine.
 type keptArchive struct {
-	content []byte
+	archive Archive
 	charts  map[helm.Engine]loadedChart
 }
 
@@ -228,21 +228,35 @@ func (w *worker) dropUnusedCharts(req request) {
 func (w *worker) load(archive Archive, engine helm.Engine, stage preflight.Stage) loadedChart {
 	kept := w.archives[archive.ID]
 	if kept == nil {
-		kept = &keptArchive{content: archive.Content, charts: map[helm.Engine]loadedChart{}}
+		kept = &keptArchive{archive: archive, charts: map[helm.Engine]loadedChart{}}
 		w.archives[archive.ID] = kept
 	}
 	if loaded, isLoaded := kept.charts[engine]; isLoaded {
 		return loaded
 	}
 	w.beforeRender(stage)
-	chart, err := loadArchive(kept.content, engine)
-	loaded := loadedChart{chart: chart, err: err, archiveSize: len(kept.content)}
+	chart, err := loadArchive(kept.archive, engine)
+	loaded := loadedChart{chart: chart, err: err, archiveSize: kept.archive.size()}
 	kept.charts[engine] = loaded
 	return loaded
 }
 
-func loadArchive(content []byte, engine helm.Engine) (*helm.Chart, error) {
-	files, err := helm.Unpack(content)
+// size returns the bytes of the archive, or of the largest archive of an assembly, as each is downloaded by itself.
+func (a Archive) size() int {
+	size := len(a.Content)
+	if a.Assembly != nil {
+		for _, dependency := range a.Assembly.Dependencies {
+			size = max(size, len(dependency))
+		}
+	}
+	return size
+}
+
+func loadArchive(archive Archive, engine helm.Engine) (*helm.Chart, error) {
+	if archive.Assembly != nil {
+		return archive.Assembly.Load(engine)
+	}
+	files, err := helm.Unpack(archive.Content)
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ func (s Resolver) setChartInSource(r *release.Release, id gitops.ID, dir string)
 		r.LocalChart = release.Chart{View: artifact.View, Dir: dir}
 	}
 	followsEveryCommit := id.Kind == gitops.ExternalArtifact || r.ChartSpec.Text("reconcileStrategy") == "Revision"
-	r.Git = &release.GitChart{Dir: dir, UpdatesOnlyWithVersion: !followsEveryCommit}
+	r.Git = &release.GitChart{Dir: dir, UpdatesOnlyWithVersion: !followsEveryCommit, OtherRevision: artifact.Revision}
 	repository := cluster.Find(id)
 	if repository != nil {
 		r.Git.RevisionKey = string(repository.Spec("ref").JSON())

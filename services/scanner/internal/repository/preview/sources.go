@@ -14,7 +14,27 @@ func limitContacts(untrusted, base *pawlv1.Inventory, merge *pawlv1.Merge) {
 	if merge.GetFork() {
 		removeNewCharts(untrusted, base)
 	}
+	removeUnresolvedDependencies(untrusted)
 	forbidNewSigstoreCalls(untrusted, base)
+}
+
+// removeUnresolvedDependencies keeps the render of an umbrella chart from fetching a dependency whose own release has
+// lost its source.
+func removeUnresolvedDependencies(merged *pawlv1.Inventory) {
+	type chartID struct{ source, name string }
+	isAllowed := map[chartID]bool{}
+	for _, release := range merged.GetReleases() {
+		isAllowed[chartID{release.GetSource().GetId(), release.GetChart()}] = true
+	}
+	for _, release := range merged.GetReleases() {
+		for _, dependency := range release.GetUmbrella().GetDependencies() {
+			id := chartID{dependency.GetSource().GetId(), dependency.GetChart()}
+			if dependency.GetSource() != nil && !isAllowed[id] {
+				dependency.Obstacle = "Pawl does not download it, as the base branch has no such chart"
+				dependency.Source = nil
+			}
+		}
+	}
 }
 
 // removeNewSources makes a release of the merged inventory unresolved if no release of the base has its source.
