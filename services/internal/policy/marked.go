@@ -1,6 +1,9 @@
 package policy
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 // policyKey returns the setting that holds the subject's policy.
 func (s Subject) policyKey() Key {
@@ -60,6 +63,7 @@ func WhyMarkedIsUnusable(subject Subject, bySize []Settings) string {
 	if subject.Image == nil {
 		replacement = "a range"
 	}
-	return fmt.Sprintf("takeOver cannot use the ImagePolicy %s ($imagepolicy), which %s; "+
-		"give this pin %s in its place", marked.GetName(), marked.GetObstacle(), replacement)
+	title := cmp.Or(marked.GetTitle(), "the ImagePolicy "+marked.GetName()+" ($imagepolicy)")
+	return fmt.Sprintf("takeOver cannot use %s, which %s; give this pin %s in its place",
+		title, marked.GetObstacle(), replacement)
 }

@@ -74,7 +74,21 @@ func (m Match) matchesRelease(namespace, name string) bool {
 	if !selects(m.Namespace, namespace) {
 		return false
 	}
-	return selects(m.Release, name) || selects(m.Release, namespace+"/"+name)
+	isSelected := func(name string) bool { return selects(m.Release, name) || selects(m.Release, namespace+"/"+name) }
+	return HasReleaseName(name, isSelected)
+}
+
+// HasReleaseName reports whether any name that a release goes by passes a test. A release named OBJECT:PART is one of
+// several that an object has, and goes by the object's name too.
+func HasReleaseName(name string, passes func(name string) bool) bool {
+	for !passes(name) {
+		end := strings.LastIndex(name, ":")
+		if end < 0 {
+			return false
+		}
+		name = name[:end]
+	}
+	return true
 }
 
 func (m Match) matchesFiles(files []string) bool {

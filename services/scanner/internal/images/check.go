@@ -65,7 +65,8 @@ func (c *annotationCheck) add(owner *Owner, result treeResult) {
 			c.effective[line] = true
 		case c.ineffective[line] == nil:
 			message := fmt.Sprintf("%s has no effect on this %s; it belongs on a HelmRelease, on the OCIRepository "+
-				"or HelmChart that one points to, or for images on a workload", a.GetKey(), owner.Object.Text("kind"))
+				"or HelmChart that one points to, or for images on a workload; with Argo CD, on the Application or "+
+				"ApplicationSet that has the chart or the workload", a.GetKey(), owner.Object.Text("kind"))
 			c.ineffective[line] = problem.Warning(a.GetLocation(), message)
 		}
 	}

@@ -39,14 +39,14 @@ func WorkloadOwners(fleet *gitops.Fleet) []*Owner {
 	for _, cluster := range fleet.Clusters {
 		for _, o := range cluster.Objects {
 			if fleet.Includes(o.Unit) && o.ID.Kind != gitops.HelmRelease {
-				owners = append(owners, &Owner{Object: o, Annotations: release.PolicyAnnotations(o)})
+				owners = append(owners, &Owner{Object: o, Annotations: release.InheritedAnnotations(o)})
 			}
 		}
 	}
 	return owners
 }
 
-// Tree returns where to look for the owner's images. It returns nil for Flux's own objects and for
+// Tree returns where to look for the owner's images. It returns nil for the GitOps tools' own objects and for
 // CustomResourceDefinitions, which may name images but run none.
 func (w *Owner) Tree() *Tree {
 	o := w.Object
@@ -57,6 +57,9 @@ func (w *Owner) Tree() *Tree {
 			PostRenderers: o.PostRenderers(),
 			AsWritten:     o.AsWritten,
 		}
+	}
+	if release.OnlyDescribesImages(o) {
+		return nil
 	}
 	kindAndAPI := o.Text("kind") + "." + o.Text("apiVersion")
 	if strings.Contains(kindAndAPI, ".fluxcd.io") || strings.Contains(kindAndAPI, "CustomResourceDefinition.") {
@@ -71,6 +74,14 @@ func (w *Owner) Cluster() string {
 		return w.Release.Message.GetCluster()
 	}
 	return w.Object.Unit.Cluster.Name
+}
+
+// Name returns the name of the release or the workload.
+func (w *Owner) Name() string {
+	if w.Release != nil {
+		return w.Release.Message.GetName()
+	}
+	return w.Object.ID.Name
 }
 
 // ReleaseKey returns the release key of the image in one of the owner's fields. The key is stored, so its parts must

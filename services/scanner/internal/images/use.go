@@ -12,6 +12,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/secretkey"
 	"github.com/pawl-dev/pawl/services/internal/source"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
@@ -39,7 +40,7 @@ func newUse(owner *Owner, image *AnnotatedImage, fieldID string, defaultsErr err
 		Cluster:     owner.Cluster(),
 		Kind:        o.Text("kind"),
 		Namespace:   o.NamespaceOrDefault(),
-		Name:        o.ID.Name,
+		Name:        owner.Name(),
 		Location:    o.At(),
 		Path:        image.Tag.Path.String(),
 		Keys:        lists.Map(image.Tag.Path.Keys(), secretkey.Shorten),
@@ -52,6 +53,10 @@ func newUse(owner *Owner, image *AnnotatedImage, fieldID string, defaultsErr err
 	if owner.Release != nil {
 		message.Release = new(int32(owner.ReleaseIndex))
 		message.Suspended = owner.Release.Message.GetSuspended()
+		message.Namespace = owner.Release.Message.GetNamespace()
+		message.Tool = owner.Release.Message.GetTool()
+	} else {
+		message.Tool = release.ToolOf(o)
 	}
 	if image.PostRenderer > 0 {
 		message.Path = fmt.Sprintf("postRenderers[%d].kustomize.%s", image.PostRenderer-1, message.GetPath())

@@ -83,7 +83,7 @@ func imageDeployments(owner *images.Owner) []*pawlv1.Deployment {
 			Cluster:    owner.Cluster(),
 			Family:     text.HashID(chartOrKind, fieldID),
 			Image:      lastSegment(image.Repository),
-			Name:       o.ID.Name,
+			Name:       owner.Name(),
 			File:       o.At().GetFile(),
 			Pinned:     &pawlv1.Pinned{Version: image.Tag.Value(), Digest: image.Digest.Value()},
 			Accepted:   acceptedValues(owner.Annotations),

@@ -68,6 +68,14 @@ func (p fieldPath) holdsPatch() bool {
 	return isStrategicMerge || p.fromEnd(1) == "patch" || p.fromEnd(1) == "jsonOp"
 }
 
+// holdsHelmValues reports whether the path leads to helm.values in a source of an Argo CD Application.
+func (p fieldPath) holdsHelmValues() bool {
+	if p.fromEnd(1) != "values" || p.fromEnd(2) != "helm" || p[0] != "spec" {
+		return false
+	}
+	return p[1] == "source" || p[1] == "sources" || p[1] == "sourceHydrator"
+}
+
 // isContainerImage reports whether the path leads to the image of an item in containers, initContainers or the like.
 func (p fieldPath) isContainerImage() bool {
 	return p.fromEnd(1) == "image" && strings.HasSuffix(p.fromEnd(3), "ontainers")
@@ -187,7 +195,7 @@ var untaggedImage = regexp.MustCompile(`^([\w.:-]+/)*[\w.-]+$`)
 // markString returns the marked text of a string that kustomize reads.
 func (m *documentMarker) markString(site *Site, path fieldPath) string {
 	isPatch := path.holdsPatch()
-	mayHoldYAML := isPatch || m.isPlainTextData(path)
+	mayHoldYAML := isPatch || m.isPlainTextData(path) || path.holdsHelmValues()
 	switch {
 	case m.holdsTemplateText(site, path):
 		return markTemplate(site)

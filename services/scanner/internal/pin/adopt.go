@@ -65,7 +65,10 @@ func (p *Pin) planAdoptionEdits(adoption *pawlv1.Adoption) error {
 	if why := p.whyDependencyStaysRange(); why != "" {
 		return errors.New(why)
 	}
-	if slices.ContainsFunc(p.releases, func(r *release.Release) bool { return r.VersionObject.Generator != nil }) {
+	hasNoPlaceForPolicy := func(r *release.Release) bool {
+		return r.VersionObject.Generator != nil && release.AnnotatedGenerator(r.VersionObject) == nil
+	}
+	if slices.ContainsFunc(p.releases, hasNoPlaceForPolicy) {
 		return errors.New("a template makes it; write the exact version and pawl.dev/chart in the template")
 	}
 	versionSite, err := p.planVersionEdit(adoption)
@@ -78,10 +81,11 @@ func (p *Pin) planAdoptionEdits(adoption *pawlv1.Adoption) error {
 	annotated := map[*origin.Site]bool{}
 	for _, r := range p.releases {
 		// The object or patch that has the version takes the annotation. A variable or a JSON patch cannot, so then
-		// the release does.
+		// the release does. A generator takes it for the objects that it makes.
+		generator := release.AnnotatedGenerator(r.VersionObject)
 		target := versionSite
-		if versionSite.DocumentKind() != r.VersionObject.Text("kind") {
-			target = r.Object().Unit.View.WrittenAt(r.Object().Field("kind"))
+		if versionSite.DocumentKind() != cmp.Or(generator, r.VersionObject).Text("kind") {
+			target = r.Object().Unit.View.WrittenAt(cmp.Or(generator, r.Object()).Field("kind"))
 		}
 		if target == nil {
 			return errors.New("the place for its annotation cannot be traced")

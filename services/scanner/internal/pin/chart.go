@@ -66,7 +66,7 @@ func (p *Pin) addRelease(r *release.Release, version Place) {
 			p.Message.Field = pawlv1.PinField_PIN_FIELD_MIXED
 		}
 	}
-	p.checkApplied(r.Objects, r.VersionObject, r.Values.Errors)
+	p.checkApplied(r.Objects, r.VersionObject, r)
 	p.checkNotIgnored(r.Version, r.VersionObject, nil)
 	p.checkNotIgnored(r.Digest, r.VersionObject, nil)
 	isFiltered := r.Message.GetField() == pawlv1.PinField_PIN_FIELD_RANGE && r.ChartSpec.Text("semverFilter") != ""

@@ -34,7 +34,7 @@ func recordChangedValues(before, after *release.Release, trials []trial) {
 // recordChangedValue records that a value changes with the pin. template is the value with the pin's token in it.
 func (p *Pin) recordChangedValue(r *release.Release, at yamltree.Path, template string) {
 	isInRelease := func(u *images.Use) bool { return u.Owner.Release == r }
-	where := "spec.values." + at.String()
+	where := r.ValuesName() + "." + at.String()
 	isRenderedWith := func(own *release.Release) bool {
 		return own == r || r.Umbrella != nil && own.Umbrella == r.Umbrella
 	}
@@ -53,7 +53,7 @@ func (p *Pin) recordChangedValue(r *release.Release, at yamltree.Path, template 
 // versionPathKinds are the kinds through which a version reaches a release, so that a change to them is expected.
 var versionPathKinds = []gitops.Kind{
 	gitops.HelmRelease, gitops.HelmChart, gitops.OCIRepository, gitops.Kustomization, gitops.ConfigMap,
-	gitops.ResourceSet, gitops.InputProvider, gitops.FluxInstance,
+	gitops.ResourceSet, gitops.InputProvider, gitops.FluxInstance, gitops.Application, gitops.ApplicationSet,
 }
 
 // recordChangedObjects finds the other objects of an edited fleet that have changed with the pins of some trials.

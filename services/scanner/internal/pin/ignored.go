@@ -28,7 +28,7 @@ func (p *Pin) checkNotIgnored(field *yamltree.Node, owner *gitops.Object, inputs
 func (p *Pin) checkIgnoredFields(o *gitops.Object, holdsPin func(leaf *yamltree.Node) bool) {
 	for _, ignored := range o.IgnoredFields() {
 		if ignored.Node.Any(holdsPin) {
-			p.markUnsafe("Flux would not apply the change, as " + ignored.Rule)
+			p.markUnsafe(o.Applier() + " would not apply the change, as " + ignored.Rule)
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/imagepolicy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/images"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/argocd/imageupdater"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
@@ -34,6 +35,7 @@ type tracedImage struct {
 
 // FindImagePins gives each image a pin. An image whose tag is a chart's version joins that chart's pin instead.
 func (f Finder) FindImagePins(uses []*images.Use, chartPins []*Pin) []*Pin {
+	f.updaters = &imageupdater.Index{}
 	var pins []*Pin
 	byPlace := map[placeKey]*Pin{}
 	byDigest := map[placeKey]*Pin{}
@@ -117,6 +119,9 @@ func (f Finder) readImagePolicy(image *tracedImage) {
 	u := image.use
 	marker := markerOf(image.tag, image.digest)
 	u.Message.MarkedPolicy, image.imagePolicies = f.findMarked(marker, u.Owner.Object, imagepolicy.ForImage)
+	if app := release.ApplicationOf(u.Owner.Object); app != nil && marker == "" {
+		u.Message.MarkedPolicy, image.imagePolicies = f.findUpdaterEntry(app, u)
+	}
 	image.policy = f.imagePolicy(u)
 }
 
@@ -214,7 +219,7 @@ func (p *Pin) checkImageApplied(u *images.Use, tag Place) {
 			edited = input
 		}
 	}
-	p.checkApplied(objects, edited, r.Values.Errors)
+	p.checkApplied(objects, edited, r)
 }
 
 // watch has the source of an image scanned, and reports what would keep an update of the image from working.

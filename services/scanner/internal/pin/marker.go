@@ -2,6 +2,7 @@ package pin
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -9,7 +10,9 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/imagepolicy"
+	"github.com/pawl-dev/pawl/services/scanner/internal/images"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
@@ -70,12 +73,26 @@ func (f Finder) findImagePolicies(id gitops.ID, user *gitops.Object) []*gitops.O
 	return found
 }
 
+// findUpdaterEntry returns the policy under which Argo CD Image Updater manages an Application's image, or nil. It also
+// returns the objects on which the answer depends.
+func (f Finder) findUpdaterEntry(app *gitops.Object, u *images.Use) (*pawlv1.MarkedPolicy, []*gitops.Object) {
+	tagPath := ""
+	if u.Owner.Release != nil {
+		tagPath = u.Message.GetPath()
+	}
+	marked, definedBy := f.updaters.Find(app, u.Repository, tagPath)
+	return marked, []*gitops.Object{app, cmp.Or(definedBy, app)}
+}
+
 // whyMarkerIsObeyed says why Pawl leaves a line with a $imagepolicy marker alone. It returns "" if the subject's line
 // has no marker, or if Pawl takes the line over.
 func whyMarkerIsObeyed(subject policy.Subject, bySize []policy.Settings) string {
 	switch {
 	case subject.Marked == nil:
 		return ""
+	case !takesOver(bySize) && subject.Marked.GetTitle() != "":
+		return fmt.Sprintf("%s (%s) updates this image; a rule with takeOver: true hands it to Pawl",
+			subject.Marked.GetTitle(), problem.Where(subject.Marked.GetLocation()))
 	case !takesOver(bySize):
 		return managedByImageAutomation
 	}

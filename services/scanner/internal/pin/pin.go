@@ -16,6 +16,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/images"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/argocd/imageupdater"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
@@ -41,6 +42,9 @@ type Finder struct {
 	Fleet    *gitops.Fleet
 	Releases []*release.Release
 	Report   *release.Report
+
+	// updaters is set while FindImagePins runs.
+	updaters *imageupdater.Index
 }
 
 func (p *Pin) isImage() bool { return p.Message.GetKind() == pawlv1.PinKind_PIN_KIND_IMAGE }
@@ -96,8 +100,8 @@ func (p *Pin) firstSource() *pawlv1.Source {
 }
 
 // checkApplied marks the pin as unsafe if an edit may not reach the cluster as it is meant to. objects are those
-// that the version passes through, and edited is the object in which it is written.
-func (p *Pin) checkApplied(objects []*gitops.Object, edited *gitops.Object, valuesErrors []*pawlv1.Problem) {
+// that the version passes through, and edited is the object in which it is written. r is nil for a workload.
+func (p *Pin) checkApplied(objects []*gitops.Object, edited *gitops.Object, r *release.Release) {
 	for _, o := range objects {
 		if o.Uncertainty != nil {
 			p.markUnsafe("Pawl cannot be sure what the cluster gets: " + problem.String(o.Uncertainty))
@@ -106,8 +110,8 @@ func (p *Pin) checkApplied(objects []*gitops.Object, edited *gitops.Object, valu
 	if marker := edited.SkipMarker(); marker != "" {
 		p.markUnsafe(fmt.Sprintf("Flux would not apply the change, as %s has %s", edited.ID, marker))
 	}
-	if len(valuesErrors) > 0 {
-		p.markUnsafe("Flux cannot work out the values: " + problem.String(valuesErrors[0]))
+	if r != nil && len(r.Values.Errors) > 0 {
+		p.markUnsafe(r.ToolName() + " cannot work out the values: " + problem.String(r.Values.Errors[0]))
 	}
 }
 

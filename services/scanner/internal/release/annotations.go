@@ -27,6 +27,37 @@ func PolicyAnnotations(o *gitops.Object) []*pawlv1.Annotation {
 	return append(found, misplacedAnnotations(o)...)
 }
 
+// ApplicationOf returns the Application that an object is, or that applies it. It returns nil if there is none.
+func ApplicationOf(o *gitops.Object) *gitops.Object {
+	for _, candidate := range []*gitops.Object{o, o.Unit.Owner()} {
+		if candidate != nil && candidate.ID.Kind == gitops.Application {
+			return candidate
+		}
+	}
+	return nil
+}
+
+// AnnotatedGenerator returns an object's generator if the generator's own annotations apply to the object, or nil.
+func AnnotatedGenerator(o *gitops.Object) *gitops.Object {
+	if o.Generator != nil && o.Generator.ID.Kind == gitops.ApplicationSet {
+		return o.Generator
+	}
+	return nil
+}
+
+// InheritedAnnotations returns the policy annotations that apply to an object, from weakest to strongest. An
+// Application inherits those of its ApplicationSet, and a workload those of its Application.
+func InheritedAnnotations(o *gitops.Object) []*pawlv1.Annotation {
+	parent := AnnotatedGenerator(o)
+	if !o.ID.Kind.IsArgoCDs() {
+		parent = ApplicationOf(o)
+	}
+	if parent == nil {
+		return PolicyAnnotations(o)
+	}
+	return append(InheritedAnnotations(parent), PolicyAnnotations(o)...)
+}
+
 // misplacedAnnotations returns the policy annotations that an object has somewhere other than metadata.annotations.
 func misplacedAnnotations(o *gitops.Object) []*pawlv1.Annotation {
 	var found []*pawlv1.Annotation
@@ -39,7 +70,9 @@ func misplacedAnnotations(o *gitops.Object) []*pawlv1.Annotation {
 		}
 	}
 	add("a label", o.Get("metadata", "labels"))
-	add("on the pod's template", o.Spec("template", "metadata", "annotations"))
+	if o.ID.Kind != gitops.ApplicationSet { // its template's annotations become those of its Applications
+		add("on the pod's template", o.Spec("template", "metadata", "annotations"))
+	}
 	add("in the chart's template", o.Spec("chart", "metadata", "annotations"))
 	add("outside annotations", o.Get("metadata"))
 	add("under annotation", o.Get("metadata", "annotation"))

@@ -124,7 +124,7 @@ func (u *use) whyLeftToFlux() string {
 	marked := u.subject.Marked
 	switch {
 	case marked.GetObstacle() != "":
-		return "the ImagePolicy " + marked.GetName() + " " + marked.GetObstacle()
+		return cmp.Or(marked.GetTitle(), "the ImagePolicy "+marked.GetName()) + " " + marked.GetObstacle()
 	case u.isUnidentified:
 		return "git does not say which image the tag belongs to"
 	}

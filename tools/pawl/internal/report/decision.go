@@ -140,6 +140,7 @@ func newPinnedRelease(ref *pawlv1.ReleaseRef) PinnedRelease {
 			Name:      ref.GetName(),
 			Chart:     ref.GetChart(),
 			Source:    ref.GetSource(),
+			Tool:      toolNames[ref.GetTool()],
 		},
 		Kind:  ref.GetKind(),
 		Image: ref.GetImage(),

@@ -38,7 +38,11 @@ type ReleaseRef struct {
 	Name      string `json:"name"`
 	Chart     string `json:"chart"`
 	Source    string `json:"source"`
+	// Tool is "flux" or "argocd".
+	Tool string `json:"tool"`
 }
+
+var toolNames = map[pawlv1.Tool]string{pawlv1.Tool_TOOL_UNSPECIFIED: "flux", pawlv1.Tool_TOOL_ARGO_CD: "argocd"}
 
 func newReleaseRef(release *pawlv1.Release) ReleaseRef {
 	return ReleaseRef{
@@ -47,6 +51,7 @@ func newReleaseRef(release *pawlv1.Release) ReleaseRef {
 		Name:      release.GetName(),
 		Chart:     release.GetChart(),
 		Source:    release.GetSource().GetUrl(),
+		Tool:      toolNames[release.GetTool()],
 	}
 }
 

@@ -63,7 +63,7 @@ func (c *chart) WhyFloating() string {
 		return fmt.Sprintf("ref.semver holds the range %q, which Flux follows by itself; "+
 			"pawl adopt turns it into a ref.tag that Pawl can move", written)
 	}
-	return fmt.Sprintf("%q is not an exact version, so Flux chooses by itself; "+
+	return fmt.Sprintf("%q is not an exact version, so the cluster chooses by itself; "+
 		"pawl adopt writes one, and puts the range in pawl.dev/chart", written)
 }
 

@@ -143,7 +143,8 @@ func (s Selection) has(cluster, namespace, name string) bool {
 	if s.Cluster != "" && s.Cluster != cluster {
 		return false
 	}
-	return s.Release == "" || s.Release == name || s.Release == namespace+"/"+name
+	isSelected := func(name string) bool { return s.Release == name || s.Release == namespace+"/"+name }
+	return s.Release == "" || policy.HasReleaseName(name, isSelected)
 }
 
 // FormatTime writes a time for a reason, in UTC.

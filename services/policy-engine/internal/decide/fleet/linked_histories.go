@@ -22,7 +22,7 @@ type stageSet map[stage]bool
 
 func (m *Member) stage() stage { return stage{cluster: m.Cluster, wave: m.Wave} }
 
-// nameKeys returns a key for the object's name, and another for a Helm release name that differs from it.
+// nameKeys returns a key for the object's name, and others for a Helm release name and a common name that differ.
 func (m *Member) nameKeys() []nameKey {
 	key := nameKey{chart: m.Chart, name: m.Name}
 	if m.Image != nil {
@@ -34,6 +34,10 @@ func (m *Member) nameKeys() []nameKey {
 	keys := []nameKey{key}
 	if m.helmName != "" && m.helmName != key.name {
 		key.name = m.helmName
+		keys = append(keys, key)
+	}
+	if m.commonName != "" {
+		key.name = m.commonName
 		keys = append(keys, key)
 	}
 	return keys

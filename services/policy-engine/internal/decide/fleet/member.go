@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -24,7 +25,11 @@ type Owner struct {
 	// DependencyKey is set for a dependency of an umbrella chart. LockedVersion is its version if it has a range.
 	DependencyKey, LockedVersion string
 
-	chartURL, releaseKey, helmName, hub string
+	chartURL, releaseKey, helmName, commonName, hub string
+	// tool is only passed on, to be shown.
+	tool pawlv1.Tool
+	// suspendedBy is as in Release.
+	suspendedBy string
 }
 
 // QualifiedName returns NAMESPACE/NAME.
@@ -144,6 +149,9 @@ func (m *Member) String() string {
 	return name
 }
 
+// SuspendingSetting names what is set at SuspendedAt.
+func (m *Member) SuspendingSetting() string { return cmp.Or(m.suspendedBy, "spec.suspend") }
+
 // Ref describes the member for a decision.
 func (m *Member) Ref() *pawlv1.ReleaseRef {
 	ref := &pawlv1.ReleaseRef{
@@ -156,6 +164,7 @@ func (m *Member) Ref() *pawlv1.ReleaseRef {
 		Image:     m.Image.GetRepository(),
 		Path:      m.Image.GetPath(),
 		Hub:       m.hub,
+		Tool:      m.tool,
 		Lineage:   m.releaseKey,
 		Respelled: m.Image == nil && (m.Format.HasAffixes() || m.Follows),
 	}

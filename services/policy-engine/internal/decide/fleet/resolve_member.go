@@ -114,6 +114,9 @@ func releaseOwner(release *pawlv1.Release) Owner {
 		releaseKey:       release.GetLineage(),
 		helmName:         release.GetHelmName(),
 		hub:              release.GetHub(),
+		commonName:       release.GetCommonName(),
+		tool:             release.GetTool(),
+		suspendedBy:      release.GetSuspendedBy(),
 	}
 }
 
@@ -123,6 +126,7 @@ func workloadOwner(image *pawlv1.Image) Owner {
 		Namespace: image.GetNamespace(),
 		Name:      image.GetName(),
 		Location:  image.GetLocation(),
+		tool:      image.GetTool(),
 	}
 }
 

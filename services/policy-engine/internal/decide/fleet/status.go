@@ -107,7 +107,7 @@ func (p *Pin) WhyHeldInGit() string {
 	isNotHeld := func(sizePolicy *SizePolicy) bool { return sizePolicy.Settings[policy.KeyHold].Text == "" }
 	for _, m := range p.Members {
 		if m.SuspendedAt != nil {
-			return fmt.Sprintf("spec.suspend is set (%s)", problem.Where(m.SuspendedAt))
+			return fmt.Sprintf("%s is set (%s)", m.SuspendingSetting(), problem.Where(m.SuspendedAt))
 		}
 		if !slices.ContainsFunc(m.sizePolicy[:], isNotHeld) {
 			return DescribeHold(m.Setting(policy.Patch, policy.KeyHold))

@@ -208,7 +208,7 @@ func whyStuck(order candidate.Order, lacking []*fleet.Member, version *pawlv1.Pi
 				m.Cluster, order.Format(m.Pinned()))
 		}
 		if m.SuspendedAt != nil {
-			return fmt.Sprintf(", where spec.suspend is set (%s)", problem.Where(m.SuspendedAt))
+			return fmt.Sprintf(", where %s is set (%s)", m.SuspendingSetting(), problem.Where(m.SuspendedAt))
 		}
 	}
 	return ""

@@ -61,7 +61,7 @@ func (e *Evaluator) reportOn(order candidate.Order, m *fleet.Member, version *pa
 	}
 	isInGit := order.ID(m.Pinned()) == order.ID(version)
 	if isInGit && m.SuspendedAt != nil {
-		const why = "spec.suspend is set, so Flux may not have applied it"
+		why := m.SuspendingSetting() + " is set, so the cluster may not have applied it"
 		return &pawlv1.WaveReport{Outcome: pawlv1.WaveOutcome_WAVE_OUTCOME_UNKNOWN, Reason: why}
 	}
 	report := &pawlv1.WaveReport{Outcome: pawlv1.WaveOutcome_WAVE_OUTCOME_UNOBSERVED}

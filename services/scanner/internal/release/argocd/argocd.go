@@ -4,7 +4,6 @@ package argocd
 
 import (
 	"cmp"
-	"slices"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
@@ -106,7 +105,7 @@ func (s Resolver) NewRelease(app *gitops.Object) *release.Release {
 		Namespace:     cmp.Or(app.ID.Namespace, source.DefaultNamespace),
 		Name:          app.ID.Name,
 		Location:      app.At(),
-		Annotations:   annotations(app),
+		Annotations:   release.InheritedAnnotations(app),
 		Overlay:       app.Unit.Overlay(),
 		OtherRevision: s.Fleet.OtherRevision(app.Unit),
 	}
@@ -131,13 +130,4 @@ func (s Resolver) Finish(r *release.Release) {
 	message.HelmName = r.RenderInput.GetName()
 	message.TargetNamespace = cmp.Or(r.RenderInput.GetArgoCd().GetTemplateNamespace(), r.RenderInput.GetNamespace())
 	setKey(r)
-}
-
-// annotations returns the policy annotations of the ApplicationSets that make an Application, and then its own.
-func annotations(app *gitops.Object) []*pawlv1.Annotation {
-	found := release.PolicyAnnotations(app)
-	for set := app.Generator; set != nil && set.ID.Kind == gitops.ApplicationSet; set = set.Generator {
-		found = slices.Concat(release.PolicyAnnotations(set), found)
-	}
-	return found
 }

@@ -32,6 +32,8 @@ func setPackagedChart(r *release.Release, from source.Source) {
 	}
 	revision := from.Revision.Text()
 	switch {
+	case from.Revision == nil && !isArtifact:
+		r.MarkUnresolved(problem.Error(from.At(), from.String()+" has no targetRevision, which a chart must have"))
 	case strings.Contains(revision, "{{"):
 		r.External = "the version is a parameter that nothing in git supplies, " + revision
 	case strings.HasPrefix(revision, "sha256:"):

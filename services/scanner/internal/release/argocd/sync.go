@@ -11,11 +11,6 @@ import (
 // skipReconcile is the annotation with which Argo CD's controller leaves an Application alone.
 const skipReconcile = "argocd.argoproj.io/skip-reconcile"
 
-func syncsAutomatically(app *gitops.Object) bool {
-	automated := app.Spec("syncPolicy", "automated")
-	return automated != nil && (automated.Get("enabled") == nil || automated.IsTrue("enabled"))
-}
-
 // suspension returns where an Application, or whatever applies it, is told to apply no changes, and with which
 // setting. The setting is "" for spec.suspend. The location is nil if there is no such place.
 func suspension(app *gitops.Object) (at *pawlv1.Location, setting string) {
@@ -35,7 +30,7 @@ func suspension(app *gitops.Object) (at *pawlv1.Location, setting string) {
 func (s Resolver) adviseOnManualSync(app *gitops.Object) {
 	repository := s.Fleet.Repository()
 	_, isObserved := repository.ObservedFluxVersions[app.Unit.Cluster.Name]
-	if syncsAutomatically(app) || isObserved || len(repository.Policy.Waves) == 0 {
+	if app.SyncsAutomatically() || isObserved || len(repository.Policy.Waves) == 0 {
 		return
 	}
 	const message = "this Application has no automated sync, so a commit reaches its cluster only when somebody " +

@@ -23,6 +23,9 @@ type IgnoredField struct {
 
 // IgnoredFields returns a field for each path of each rule that selects the object.
 func (o *Object) IgnoredFields() []IgnoredField {
+	if o.Unit.Source != nil && o.Generator == nil {
+		return o.ignoredByApplication()
+	}
 	kustomization := o.Unit.Kustomization
 	if kustomization == nil || o.Generator != nil {
 		return nil
