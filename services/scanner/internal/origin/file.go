@@ -19,7 +19,7 @@ import (
 )
 
 // File is one version of a file. How the content is marked depends on what the file is used for, so a File can be
-// read in four ways: Manifest, Patch, Data and Variables. Each result is computed once.
+// read in five ways: Manifest, Patch, Data, Variables and Parameters. Each result is computed once.
 type File struct {
 	// ID is unique within a Cache for each combination of path and content.
 	ID   uint64
@@ -30,8 +30,9 @@ type File struct {
 	// Err is why the file cannot be used at all, or nil.
 	Err error
 
-	manifest cache.Memo[struct{}, *Manifest]
-	texts    cache.Memo[textUse, *yamltree.Node]
+	manifest   cache.Memo[struct{}, *Manifest]
+	texts      cache.Memo[textUse, *yamltree.Node]
+	parameters cache.Memo[struct{}, parameterFile]
 
 	mutex sync.RWMutex
 	// sites is indexed by the site number in a marker.

@@ -20,6 +20,8 @@ const (
 	kustomizeInput documentUse = iota
 	// plainData is anything else, such as Helm values. Every leaf gets a marker.
 	plainData
+	// parameters is plain data in which a string may hold YAML that a template inserts.
+	parameters
 )
 
 // fieldPath is the keys from the top of a document to a node, with anyItem for each list index.
@@ -87,6 +89,7 @@ type documentMarker struct {
 	document         *yaml.Node
 	isKustomizeInput bool
 	isSecret         bool
+	isParameters     bool
 	// siteByNode makes an alias lead to the same site as its anchor.
 	siteByNode map[*yaml.Node]*Site
 }
@@ -97,6 +100,7 @@ func (l *layer) markDocument(document *yaml.Node, use documentUse) *yamltree.Nod
 		layer:            l,
 		document:         document,
 		isKustomizeInput: use == kustomizeInput,
+		isParameters:     use == parameters,
 		isSecret:         yamldoc.Text(document, "kind") == "Secret",
 		siteByNode:       map[*yaml.Node]*Site{},
 	}
@@ -130,14 +134,17 @@ func (m *documentMarker) markNode(node *yaml.Node, path fieldPath, key, mapping 
 	if !tree.IsLeaf() {
 		return tree
 	}
-	if m.isKustomizeInput && path.isSelector() {
+	if m.isKustomizeInput && path.isSelector() && !m.isClusterVersion(node, path) {
 		return tree
 	}
 
 	site := m.siteFor(node, key, mapping)
-	if m.isKustomizeInput && tree.Kind == yamltree.String {
+	switch {
+	case m.isKustomizeInput && tree.Kind == yamltree.String:
 		tree.Marked = m.markString(site, path)
-	} else {
+	case m.isParameters && hasSeveralEntries(site.Value) && len(site.Value) <= maxNestedYAML:
+		tree.Marked = markYAMLTemplate(site)
+	default:
 		tree.Marked = markScalar(site)
 	}
 	return tree
@@ -197,6 +204,8 @@ func (m *documentMarker) markString(site *Site, path fieldPath) string {
 	isPatch := path.holdsPatch()
 	mayHoldYAML := isPatch || m.isPlainTextData(path) || path.holdsHelmValues()
 	switch {
+	case m.isInApplicationSet(path):
+		return markInApplicationSet(site, path)
 	case m.holdsTemplateText(site, path):
 		return markTemplate(site)
 	case mayHoldYAML && strings.Contains(site.Value, ":") && len(site.Value) <= maxNestedYAML:

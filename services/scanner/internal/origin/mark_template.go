@@ -44,31 +44,51 @@ var (
 	templateEntry = regexp.MustCompile(`[\w"'\x00]: +(?:"([^"\\\n]+)"|'([^'\n]+)'|([^\s"'{}\[\],|>&*!#][^\s{}\[\],]*))`)
 )
 
-// markTemplate returns the marked text of a template, in the form that TracedYAML reads. A value that ends in an
-// action gets no marker, because the action may write quotes or a whole mapping.
+// markTemplate returns the marked text of a ResourceSet's template, in the form that TracedYAML reads.
 func markTemplate(whole *Site) string {
-	const actionByte = "\x00"
-	masked := templateAction.ReplaceAllStringFunc(whole.Value, fillWith(actionByte))
-	masked = variableUse.ReplaceAllStringFunc(masked, fillWith("$"))
+	return markRanges(whole, entryValues(whole.Value, templateAction)) + trailerPrefix + whole.marker
+}
 
+// textRange is the offsets at which a part of a text starts and ends.
+type textRange struct{ start, end int }
+
+// entryValues returns the value of each "key: value" in a template. A value that ends in an action is left out, because
+// the action may write quotes or a whole mapping.
+func entryValues(template string, action *regexp.Regexp) []textRange {
+	const actionByte = "\x00"
+	masked := action.ReplaceAllStringFunc(template, fillWith(actionByte))
+	masked = variableUse.ReplaceAllStringFunc(masked, fillWith("$"))
+	var ranges []textRange
+	for _, found := range templateEntry.FindAllStringSubmatchIndex(masked, -1) {
+		start := max(found[2], found[4], found[6])
+		end := max(found[3], found[5], found[7])
+		if !strings.HasSuffix(masked[start:end], actionByte) && !strings.HasSuffix(masked[start:end], ":") {
+			ranges = append(ranges, textRange{start, end})
+		}
+	}
+	return ranges
+}
+
+// markRanges returns a site's value with a new site's marker after each range. Of two ranges that overlap, the one that
+// starts first is marked.
+func markRanges(whole *Site, ranges []textRange) string {
+	slices.SortStableFunc(ranges, func(a, b textRange) int { return a.start - b.start })
 	text := &layer{file: whole.File(), parent: whole, content: []byte(whole.Value)}
 	var marked strings.Builder
 	copied := 0
 	line := 1
-	for _, found := range templateEntry.FindAllStringSubmatchIndex(masked, -1) {
-		start := max(found[2], found[4], found[6])
-		end := max(found[3], found[5], found[7])
-		if strings.HasSuffix(masked[start:end], actionByte) || strings.HasSuffix(masked[start:end], ":") {
+	for _, r := range ranges {
+		if r.start < copied {
 			continue
 		}
-		line += strings.Count(whole.Value[copied:start], "\n")
-		site := whole.File().registerSite(&Site{Value: whole.Value[start:end], layer: text, offset: start, line: line})
+		line += strings.Count(whole.Value[copied:r.start], "\n")
+		site := &Site{Value: whole.Value[r.start:r.end], layer: text, offset: r.start, line: line}
 		line += strings.Count(site.Value, "\n")
-		marked.WriteString(whole.Value[copied:start])
-		marked.WriteString(markScalar(site))
-		copied = end
+		marked.WriteString(whole.Value[copied:r.start])
+		marked.WriteString(markScalar(whole.File().registerSite(site)))
+		copied = r.end
 	}
-	return marked.String() + whole.Value[copied:] + trailerPrefix + whole.marker
+	return marked.String() + whole.Value[copied:]
 }
 
 // fillWith returns a function that replaces each byte of a text with a filler.

@@ -64,6 +64,8 @@ const (
 	MayBeOverridden
 	// ParsedAgain means that a template has written the value into YAML, which may have lost the value's quotes.
 	ParsedAgain
+	// SetInCluster means that the text before it is on a cluster's Secret that git does not apply.
+	SetInCluster
 	// placeholder means nothing. Its marker is used where a marker is required and no site exists.
 	placeholder
 )

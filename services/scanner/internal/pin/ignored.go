@@ -15,9 +15,10 @@ func (p *Pin) checkNotIgnored(field *yamltree.Node, owner *gitops.Object, inputs
 		return
 	}
 	// The owner may use the same variable in another field, and it does no harm if Flux ignores that field.
-	p.checkIgnoredFields(owner, func(leaf *yamltree.Node) bool { return leaf.Marked == field.Marked })
-
 	view := owner.Unit.View
+	p.checkIgnoredFields(owner, func(leaf *yamltree.Node) bool {
+		return leaf.Marked == field.Marked || slices.ContainsFunc(view.Pieces(origin.TracedYAML(leaf)), p.isAt)
+	})
 	for _, carrier := range slices.Concat(inputs, owner.Upstream()) {
 		p.checkIgnoredFields(carrier, func(leaf *yamltree.Node) bool {
 			return slices.ContainsFunc(view.Pieces(leaf.Marked), p.isAt)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/images"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
@@ -97,6 +98,14 @@ func newPlace(o *gitops.Object, field *yamltree.Node, value string, name fieldNa
 	case gitops.IsEncrypted(p.Text):
 		p.Text = ""
 		p.external = name.is("is encrypted with SOPS, so it is unknown")
+	case strings.Contains(field.Marked, value+origin.SetInCluster.Marker()):
+		p.external = name.is("is set on a cluster's Secret that git does not have")
+		_, rest, _ := strings.Cut(field.Marked, value+origin.SetInCluster.Marker())
+		pieces := o.Unit.View.Pieces(rest)
+		if len(pieces) > 0 && pieces[0].Site != nil && pieces[0].Site.File().Path == policy.FileName {
+			p.at = pieces[0].Site.Location()
+			p.external += "; this line only tells Pawl which version to assume"
+		}
 	case origin.MayBeOverridden.IsSetOn(field):
 		p.unsafe = name.is("is a variable's default, and an input that is not in git may override it; " +
 			"supply that with assume in pawl.yaml")

@@ -63,7 +63,8 @@ func (p *Pin) variableName() string {
 	if !p.version.isSubstituted || p.version.site == nil {
 		return ""
 	}
-	if strings.HasPrefix(p.version.site.DocumentKind(), string(gitops.ResourceSet)) {
+	kind := p.version.site.DocumentKind()
+	if strings.HasPrefix(kind, string(gitops.ResourceSet)) || kind == string(gitops.ApplicationSet) {
 		return "" // The value is an input of a template.
 	}
 	return p.version.site.Key()

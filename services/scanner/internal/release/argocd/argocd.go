@@ -109,6 +109,9 @@ func (s Resolver) NewRelease(app *gitops.Object) *release.Release {
 		Overlay:       app.Unit.Overlay(),
 		OtherRevision: s.Fleet.OtherRevision(app.Unit),
 	}
+	if app.Details != nil {
+		message.OtherRevision = cmp.Or(message.GetOtherRevision(), app.Details.Revision)
+	}
 	if hub := app.Unit.Cluster.Name; hub != message.GetCluster() {
 		message.Hub = hub
 	}

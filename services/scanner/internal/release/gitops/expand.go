@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
@@ -21,7 +22,8 @@ type Expander interface {
 	// Inputs returns the other objects that a generator's expansion reads. It must be cheap, as it runs for every
 	// object of the kind. generates is false for an object that makes nothing.
 	Inputs(generator *Object) (inputs []*Object, generates bool)
-	// Expand returns what a generator makes. The result is cached, so it must depend only on the arguments' nodes.
+	// Expand returns what a generator makes. The result is cached, so it must depend only on the arguments' nodes,
+	// and on the files that its ReadAgain reads.
 	Expand(generator *Object, inputs []*Object) *Expansion
 }
 
@@ -37,6 +39,14 @@ type Expansion struct {
 	PausedAt *pawlv1.Location
 	Problems []*pawlv1.Problem
 	Gaps     []Gap
+	// Details is nil, or has an item for each of Objects. Without it, every object is made from all the inputs.
+	Details []*Details
+	// WhyEmpty may say why there are no objects. It is not among Problems, because nothing is wrong.
+	WhyEmpty *pawlv1.Problem
+	// Files is what has been read from repositories. ReadAgain repeats those reads for a generator of the same content
+	// in any snapshot. It is nil if nothing was read.
+	Files     GeneratorFiles
+	ReadAgain func(generator *Object) GeneratorFiles
 }
 
 // Gap stands for objects that a generator may make, and that could not be worked out.
@@ -69,26 +79,26 @@ func (b *fleetBuilder) expanderFor(o *Object) Expander {
 }
 
 // planGeneration finds the inputs of a generator as its cluster has them now.
-func planGeneration(expander Expander, generator *Object) generation {
+func (b *fleetBuilder) planGeneration(expander Expander, generator *Object) generation {
 	inputs, generates := expander.Inputs(generator)
 	planned := generation{generator: generator, inputs: inputs}
 	if generates {
-		nodes := []*yamltree.Node{generator.Node}
-		for _, input := range inputs {
-			nodes = append(nodes, input.Node)
+		hash := sha256.New()
+		for _, o := range append([]*Object{generator}, inputs...) {
+			// Many generators may have the same inputs, as ApplicationSets have the same clusters.
+			key := b.nodeKeys.Get(o.Node, func() expansionKey { return hashWithMarkers(o.Node) })
+			hash.Write(key[:])
 		}
-		planned.key = hashWithMarkers(nodes...)
+		planned.key = expansionKey(hash.Sum(nil))
 	}
 	return planned
 }
 
-func hashWithMarkers(nodes ...*yamltree.Node) expansionKey {
+func hashWithMarkers(node *yamltree.Node) expansionKey {
 	hash := sha256.New()
-	for _, node := range nodes {
-		hash.Write(node.JSON())
-		for _, leaf := range node.Leaves() {
-			_, _ = fmt.Fprintln(hash, leaf.Marked)
-		}
+	hash.Write(node.JSON())
+	for _, leaf := range node.Leaves() {
+		_, _ = fmt.Fprintln(hash, leaf.Marked)
 	}
 	return expansionKey(hash.Sum(nil))
 }
@@ -96,7 +106,7 @@ func hashWithMarkers(nodes ...*yamltree.Node) expansionKey {
 // hasOutdatedGeneration reports whether a generator of a unit would now have other inputs.
 func (b *fleetBuilder) hasOutdatedGeneration(u *Unit) bool {
 	return slices.ContainsFunc(u.generations, func(g generation) bool {
-		return planGeneration(b.expanderFor(g.generator), g.generator).key != g.key
+		return b.planGeneration(b.expanderFor(g.generator), g.generator).key != g.key
 	})
 }
 
@@ -112,9 +122,9 @@ func (b *fleetBuilder) expand(o *Object) []*Object {
 		return nil
 	}
 	// The generator is copied, because a later unit may replace the cluster's object in place.
-	g := planGeneration(expander, new(*o))
+	g := b.planGeneration(expander, new(*o))
 	if g.key != (expansionKey{}) {
-		g.expansion = b.cache.expansions.Get(g.key, func() *Expansion { return expander.Expand(o, g.inputs) })
+		g.expansion = b.cachedExpansion(expander, g)
 	}
 	u.generations = append(u.generations, g)
 	if g.expansion == nil {
@@ -133,15 +143,20 @@ func (b *fleetBuilder) expand(o *Object) []*Object {
 
 func (g generation) objects() []*Object {
 	objects := g.expansion.objectsIn(g.generator.Unit)
-	for _, o := range objects {
+	for i, o := range objects {
 		o.Generator = g.generator
 		o.generatorInputs = g.inputs
+		if g.expansion.Details != nil {
+			o.Details = g.expansion.Details[i]
+			o.Uncertainty = cmp.Or(o.Uncertainty, o.Details.Uncertainty)
+			o.generatorInputs = lists.Map(o.Details.Inputs, func(index int) *Object { return g.inputs[index] })
+		}
 		if o.isSync {
 			// What a root applies comes from git, whatever else is in doubt about the object that names the root.
 			continue
 		}
 		o.Uncertainty = cmp.Or(o.Uncertainty, g.generator.Uncertainty)
-		for _, input := range g.inputs {
+		for _, input := range o.generatorInputs {
 			o.Uncertainty = cmp.Or(o.Uncertainty, input.Uncertainty)
 		}
 	}

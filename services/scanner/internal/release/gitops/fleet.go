@@ -16,6 +16,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/kustomize"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/secret"
 )
 
@@ -96,6 +97,7 @@ type fleetBuilder struct {
 	sourceViews cache.Memo[sourceViewKey, *origin.View]
 	plainViews  cache.Memo[string, *origin.View]
 	generated   cache.Memo[string, Artifact]
+	nodeKeys    cache.Memo[*yamltree.Node, expansionKey]
 	// kubeConfigs are those seen so far for which pawl.yaml names no cluster.
 	kubeConfigs []kubeConfigRef
 }
@@ -232,11 +234,12 @@ func (f *Fleet) BuiltUnits() []*Unit {
 	return slices.DeleteFunc(slices.Concat(f.Units, f.Assumed), func(u *Unit) bool { return u.Built == nil })
 }
 
-// FilesRead returns the files that at least one build reads.
+// FilesRead returns the files that at least one build or generator reads.
 func (f *Fleet) FilesRead() map[*origin.File]bool {
 	read := map[*origin.File]bool{}
 	for _, u := range f.BuiltUnits() {
-		for _, file := range u.Built.FilesRead {
+		parameterFiles, _ := u.generatorFiles()
+		for _, file := range slices.Concat(u.Built.FilesRead, parameterFiles) {
 			read[file] = true
 		}
 	}

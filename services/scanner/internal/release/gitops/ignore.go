@@ -12,8 +12,8 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
-// IgnoredField is a part of an object that a rule in its Kustomization's spec.ignore covers. Once the object exists,
-// Flux keeps the cluster's value of that part, whatever git says.
+// IgnoredField is a part of an object that a rule in its Kustomization's spec.ignore covers, or a rule of its
+// ApplicationSet. Once the object exists, the controller keeps the cluster's value of that part, whatever git says.
 type IgnoredField struct {
 	// Node is nil if the object does not have the field.
 	Node *yamltree.Node
@@ -23,6 +23,9 @@ type IgnoredField struct {
 
 // IgnoredFields returns a field for each path of each rule that selects the object.
 func (o *Object) IgnoredFields() []IgnoredField {
+	if o.Details != nil {
+		return o.Details.Ignored
+	}
 	if o.Unit.Source != nil && o.Generator == nil {
 		return o.ignoredByApplication()
 	}
@@ -38,7 +41,7 @@ func (o *Object) IgnoredFields() []IgnoredField {
 		for _, pointer := range rule.List("paths") {
 			description := fmt.Sprintf("spec.ignore of %s covers %q of %s (%s)",
 				kustomization.ID, pointer.Text(), o.ID, problem.Where(kustomization.At(pointer)))
-			fields = append(fields, IgnoredField{Node: atPointer(o.Node, pointer.Text()), Rule: description})
+			fields = append(fields, IgnoredField{Node: AtPointer(o.Node, pointer.Text()), Rule: description})
 		}
 	}
 	return fields
@@ -94,8 +97,8 @@ func (o *Object) appliedMetadata(field string) labels.Set {
 
 var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
 
-// atPointer returns the node at a JSON pointer, or nil.
-func atPointer(n *yamltree.Node, pointer string) *yamltree.Node {
+// AtPointer returns the node at a JSON pointer, or nil.
+func AtPointer(n *yamltree.Node, pointer string) *yamltree.Node {
 	if pointer == "" {
 		return n
 	}

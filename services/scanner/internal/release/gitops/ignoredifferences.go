@@ -54,7 +54,7 @@ func (o *Object) ignoredByApplication() []IgnoredField {
 			continue
 		}
 		for _, pointer := range rule.List("jsonPointers") {
-			add(pointer, atPointer(o.Node, pointer.Text()))
+			add(pointer, AtPointer(o.Node, pointer.Text()))
 		}
 		for _, expression := range rule.List("jqPathExpressions") {
 			add(expression, atJQPath(o.Node, expression.Text())...)

@@ -42,6 +42,8 @@ type Object struct {
 	Verbatim bool
 	// Generator is the object from which a controller makes this one, such as a ResourceSet. It is usually nil.
 	Generator *Object
+	// Details is set for an Application that an ApplicationSet makes.
+	Details *Details
 
 	// generatorInputs are the other objects that the generator's expansion has read.
 	generatorInputs []*Object

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
@@ -49,9 +50,11 @@ func (u *Unit) structuralObjects() []*Object {
 func (f *Fleet) StructureFiles(sources SourceFiles) []string {
 	var paths []string
 	for _, u := range f.BuiltUnits() {
-		for _, file := range u.Built.ConfigFiles {
+		parameterFiles, listedFolders := u.generatorFiles()
+		for _, file := range slices.Concat(u.Built.ConfigFiles, parameterFiles) {
 			paths = append(paths, file.Path)
 		}
+		paths = append(paths, lists.Map(listedFolders, git.FolderListing)...)
 		if u.unsetRule != nil && u.unsetRule.gateFile != "" {
 			paths = append(paths, u.unsetRule.gateFile)
 		}

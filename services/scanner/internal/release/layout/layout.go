@@ -14,6 +14,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/kustomize"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/argocd/appset"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/argocd/follow"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/operator"
@@ -74,7 +75,7 @@ func BuildSelected(
 	}
 	f.links = sync.OnceValue(f.findLinks)
 	f.syncs = f.findSyncs()
-	repository.Expanders = operator.Expanders(f.builder, repository.Masker)
+	repository.Expanders = append(operator.Expanders(f.builder, repository.Masker), appset.Expander{})
 	repository.Follower = follow.Follower{}
 	repository.ReadSyncs = func(snapshot *origin.Snapshot, file *origin.File) []*gitops.Expansion {
 		return operator.SyncsIn(builds.Builder(), snapshot, file)

@@ -151,7 +151,8 @@ func inPolicy(hub *gitops.Cluster) []Cluster {
 			maps.Copy(c.Labels, matching.Labels)
 			maps.Copy(c.Annotations, matching.Annotations)
 		}
-		found = append(found, describe(hub, withTypeLabel(c), problem.At(policy.FileName, entry.Line)))
+		described := describe(hub, withTypeLabel(c), problem.At(policy.FileName, entry.Line))
+		found = append(found, asDeclared(hub, described))
 	}
 	return found
 }
@@ -201,6 +202,7 @@ func stringMap(values map[string]string) *yamltree.Node {
 	node := yamltree.NewMap()
 	for key, value := range values {
 		node.Fields[key] = yamltree.NewString(value)
+		node.Fields[key].Marked = value + origin.SetInCluster.Marker()
 	}
 	return node
 }
