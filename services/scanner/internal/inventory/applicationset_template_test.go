@@ -98,7 +98,7 @@ func TestBadApplicationSets(t *testing.T) {
 					withAppSet(twoElements, flatTemplate)[appSetFile], "name: shop,", "name: good,", 1),
 			}),
 			releases: devAndProd,
-			problems: []string{`set.yaml:17: ApplicationSet argocd/shop cannot be expanded: function "env" not defined`},
+			problems: []string{`set.yaml:17: ApplicationSet argocd/shop cannot be expanded: function "env"`},
 		},
 		"the line in a templatePatch": {
 			files:    withAppSet(goDialect, twoNames, "templatePatch: |\n  a: 1\n  b: {{ fail \"no\" }}\n", goTemplate),
@@ -132,7 +132,7 @@ func TestBadApplicationSets(t *testing.T) {
 }
 
 func TestImagesInTheValuesOfAnApplicationSet(t *testing.T) {
-	const policy = "rules: [{match: {image: \"*\"}, policy: \"*\"}]\n"
+	const policy = "rules: [images: major]\n"
 	const element = "generators:\n- list:\n    elements:\n    - name: dev\n      tag: 5.0.0\n      extra: |\n" +
 		"        sidecar:\n          image: registry.example/proxy:6.0.0\n"
 	tree := union(files{"pawl.yaml": policy}, withAppSet(goDialect, element, appSetTemplate("{{.name}}", "1.0.0",
