@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"text/template"
 )
 
 // Prepared is a chart with values merged over its defaults. It can be rendered only once, because templates may change
@@ -29,6 +30,8 @@ type Release struct {
 	APIVersions []string
 	// Lookup returns an object of the cluster, or nil if there is no such object. A nil Lookup finds nothing.
 	Lookup LookupFunc
+	// Functions add to Helm's own, or replace them. Only Helm 4 takes them.
+	Functions template.FuncMap
 }
 
 // lookup takes a lookup without a namespace to be in the release's namespace.
@@ -95,7 +98,9 @@ func (p *Prepared) execute(release Release) (map[string]string, error) {
 		return nil, err
 	}
 	defer p.chart.restoreMetadata()
-	return renderer.Render(p.variant.chart, top, deterministicFunctions(release.Revision), release.lookup)
+	functions := deterministicFunctions(release.Revision)
+	maps.Copy(functions, release.Functions)
+	return renderer.Render(p.variant.chart, top, functions, release.lookup)
 }
 
 // topContext returns the built-in objects that Helm's engine takes from its caller.

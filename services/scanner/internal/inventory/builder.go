@@ -77,6 +77,7 @@ func (b *builder) build(ctx context.Context) (*pawlv1.Inventory, error) {
 	}
 	b.reportUnknownObservedClusters()
 	b.reportUnreachedPolicies()
+	b.reportHelmfiles()
 	inventory := b.assemble(pins, found)
 	return inventory, b.storeCustomResources(ctx, inventory.GetClusters())
 }

@@ -42,7 +42,7 @@ func (b *builder) explainNothingFound(uses []*images.Use) *pawlv1.NothingFound {
 var (
 	chartAnnotation = regexp.MustCompile(`(?m)^[^#\n]*` + regexp.QuoteMeta(policy.ChartAnnotation) + `["']?:`)
 	releaseKind     = regexp.MustCompile(`(?m)^[^#\n]*\bkind["']?:\s*["']?(Flux)?HelmRelease\b`)
-	argoApplication = regexp.MustCompile(`(?m)^[^#\n]*argoproj\.io/v1alpha1`)
+	argoApplication = regexp.MustCompile(`(?m)^[^#\n]*\bkind["']?:\s*["']?Application(Set)?\b`)
 )
 
 func (b *builder) likelyEmptyCause() emptyCause {
@@ -66,6 +66,12 @@ func (b *builder) likelyEmptyCause() emptyCause {
 				", which is not followed"}
 		}
 	}
+	if cause, isForArgoCD := b.argoCDCause(); isForArgoCD {
+		return cause
+	}
+	if helmfiles := b.helmfiles(); len(helmfiles) > 0 {
+		return emptyCause{at: problem.At(helmfiles[0], 1), text: helmfileMessage}
+	}
 	clusters := text.List(b.listedClusters(), 3)
 	if at := b.firstMatch(releaseKind); at != nil {
 		reach := "Pawl found no cluster"
@@ -76,14 +82,38 @@ func (b *builder) likelyEmptyCause() emptyCause {
 			"; give each cluster's paths under clusters in pawl.yaml"}
 	}
 	if at := b.firstMatch(argoApplication); at != nil {
-		return emptyCause{at: at, text: "this file is for Argo CD, and no file has a Flux HelmRelease"}
+		return emptyCause{at: at, text: "this file is for Argo CD, but Pawl found nothing that applies it; " +
+			"give the paths that people apply by hand under clusters in pawl.yaml"}
 	}
 	at := problem.At(".", 1)
 	if b.policyFile.content != nil {
 		at = policyAt
 	}
-	return emptyCause{at: at, text: "no YAML file has a HelmRelease, and no image has a policy; " +
+	return emptyCause{at: at, text: "no YAML file has a HelmRelease or an Application, and no image has a policy; " +
 		"check that this is the fleet's repository, folder and branch"}
+}
+
+// argoCDCause says why the Applications and ApplicationSets that were built lead to no release.
+func (b *builder) argoCDCause() (cause emptyCause, isForArgoCD bool) {
+	for _, u := range b.fleet.Units {
+		if reasons := u.WhyGeneratorsAreEmpty(); len(reasons) > 0 {
+			return emptyCause{at: reasons[0].GetLocation(), text: reasons[0].GetMessage()}, true
+		}
+		for _, o := range u.Objects() {
+			switch {
+			case o.ID.Kind == gitops.ApplicationSet && o.IsPartlyExpanded():
+				return emptyCause{at: o.At(), text: "they may be behind " + o.ID.String() +
+					", whose Applications are not all known"}, true
+			case o.ID.Kind != gitops.Application:
+			case b.policy.Ignores(b.fleet.TargetCluster(o)):
+				text := "pawl.yaml ignores cluster " + b.fleet.TargetCluster(o) + ", which this Application deploys to"
+				cause = emptyCause{at: o.At(), text: text}
+			case cause.at == nil:
+				cause = emptyCause{at: o.At(), text: "no Application has a chart, and no image has a policy"}
+			}
+		}
+	}
+	return cause, cause.at != nil
 }
 
 // omittedReleaseCause names the first HelmRelease that was built, and left out on purpose.

@@ -186,7 +186,7 @@ func TestFindingNoReleaseGivesTheLikelyCause(t *testing.T) {
 		"nothing":            {files: files{}, want: "no YAML file has a HelmRelease"},
 		"only a policy":      {files: files{"pawl.yaml": policy}, want: "pawl.yaml:1: no release", isFailure: true},
 		"an unreached file":  {files: unreached, want: "apps/shop.yaml:2: no release was found: this", isFailure: true},
-		"Argo CD":            {files: files{"a.yaml": "apiVersion: argoproj.io/v1alpha1\n"}, want: "Argo CD"},
+		"Argo CD":            {files: files{"a.yaml": "kind: Application\n"}, want: "Argo CD"},
 		"an image's policy":  {files: files{"a.yaml": deployment("api:1.0"), "pawl.yaml": allImages}},
 		"a release is found": {files: withBase(files{"pawl.yaml": policy})},
 		"another repository": {

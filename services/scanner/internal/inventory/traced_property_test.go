@@ -61,6 +61,18 @@ spec:
     url: https://git.example/fleet
     ref: refs/heads/main
     path: `
+	followingApplication = `apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: apps, namespace: argocd}
+spec: {destination: {name: in-cluster}, source: {repoURL: "https://git.example/fleet", path: argocd}}
+`
+	chartApplication = `apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: web, namespace: argocd}
+spec:
+  destination: {name: c1}
+  source: {repoURL: "https://charts.example", chart: web, targetRevision: 1.4.2}
+`
 	localChartRelease = `apiVersion: helm.toolkit.fluxcd.io/v2
 kind: HelmRelease
 metadata: {name: local, namespace: web}
@@ -124,6 +136,7 @@ func (w *randomFleet) optionalFiles() []files {
 		{own + "local.yaml": localChartRelease},
 		{"shared/worker.yaml": workload},
 		{"unused/" + cluster + ".yaml": shop},
+		{"helmfile.yaml": "releases: []\n"},
 	}
 }
 
@@ -134,6 +147,9 @@ func (w *randomFleet) disruptiveFiles() []files {
 		{own + "broken.yaml": "kind: HelmRelease\n  chartRef: [\n"},
 		{own + "link.yaml": "-> ../../shared/db.yaml"},
 		{"Makefile": "VERSION = 1.4.2 # pawl: follows db\n"},
+		{own + "argocd.yaml": followingApplication, "argocd/web.yaml": chartApplication},
+		{"argocd/web.yaml": chartApplication},
+		{own + "examples/web.yaml": chartApplication},
 		{".sourceignore": "worker.yaml\n"},
 		{"clusters/new/db.yaml": appliedFolder("db", "shared")},
 	}
@@ -206,6 +222,20 @@ func TestReadingCommitByCommitEqualsReadingFromScratch(t *testing.T) {
 		t.Errorf("only %d readings have kept a cluster, want at least %d", partialReads, least)
 	}
 	t.Logf("%d of %d readings have kept a cluster", partialReads, fleets*commits)
+}
+
+func TestEachDisruptiveCommitIsReadAsFromScratch(t *testing.T) {
+	w := newRandomFleet(1)
+	reader := &inventory.Reader{KeepsTraced: true}
+	for _, added := range w.disruptiveFiles() {
+		disrupted := maps.Clone(w.files)
+		maps.Copy(disrupted, added)
+		for _, state := range []files{w.files, disrupted} {
+			tree := commitOf(state)
+			change := fmt.Sprint("around ", slices.Sorted(maps.Keys(added)))
+			expectSameInventory(t, w.readWith(t, reader, tree), w.readWith(t, &inventory.Reader{}, tree), change)
+		}
+	}
 }
 
 // readRandomCommits returns how many of the readings have kept some cluster.

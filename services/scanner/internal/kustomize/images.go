@@ -9,6 +9,9 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
+// ClearsVersionKey is true in an override of an image that drops the tag and the digest of the kustomization's entry.
+const ClearsVersionKey = "pawl.dev/clearsVersion"
+
 // mergeImages applies a Flux Kustomization's image overrides to a kustomization's images.
 // nodes are the written images with their markers. In the traced result only tags and digests have markers, because
 // later steps select images by name.
@@ -33,7 +36,7 @@ func mergeImages(written []types.Image, nodes, overrides []*yamltree.Node) (imag
 		image.NewName = cmp.Or(override.Text("newName"), image.NewName)
 		traced[i].NewName = image.NewName
 		// Flux replaces the tag and the digest together, so an override of either clears the other.
-		if override.Text("newTag")+override.Text("digest") != "" {
+		if override.Text("newTag")+override.Text("digest") != "" || override.IsTrue(ClearsVersionKey) {
 			image.NewTag = override.Text("newTag")
 			image.Digest = override.Text("digest")
 			setMarkedVersion(&traced[i], override)

@@ -112,7 +112,7 @@ func (p *plan) readKustomization(f *folder) kustomizationFile {
 	parsed := p.builder.kustomizations.Get(file.ID, func() kustomizationFile {
 		return parseKustomization(p.view, file)
 	})
-	if isTop := f.number == 0; isTop && parsed.asTop != nil {
+	if isTop := f.number == 0; isTop && parsed.asTop != nil && !p.request.IsForArgoCD {
 		parsed = *parsed.asTop
 	}
 	if parsed.warning != nil {

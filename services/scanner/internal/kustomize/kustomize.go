@@ -22,6 +22,8 @@ type Request struct {
 	FluxSpec *yamltree.Node
 	// BuildsHelmCharts is true if the build is Argo CD's. Each entry of helmCharts then gives an object of ChartKind.
 	BuildsHelmCharts bool
+	// IsForArgoCD is true if Argo CD or a person builds the paths. FluxSpec then has only an Application's overrides.
+	IsForArgoCD bool
 	// At is where the paths are written. Problems with the paths are reported there.
 	At *pawlv1.Location
 }

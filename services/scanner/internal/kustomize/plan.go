@@ -78,7 +78,7 @@ func (p *plan) planRoot() *folder {
 }
 
 // isForFlux reports whether the build is that of a Flux Kustomization.
-func (p *plan) isForFlux() bool { return p.request.FluxSpec != nil }
+func (p *plan) isForFlux() bool { return p.request.FluxSpec != nil && !p.request.IsForArgoCD }
 
 func (p *plan) hasKustomization(dir string) bool { return len(p.view.Kustomizations(dir)) > 0 }
 

@@ -97,7 +97,12 @@ func (p *plan) addManifest(f *folder, file *origin.File, expected expectedConten
 			if document.Text("kind") == "Secret" {
 				p.addSecretName(name)
 			}
+		} else if p.request.IsForArgoCD && document.Text("metadata", "generateName") != "" {
+			continue // Argo CD creates such an object anew in each sync, as a hook.
 		} else if message := describeNonObject(document, expected); message != "" {
+			if p.request.IsForArgoCD {
+				message = strings.Replace(message, "Flux", "kustomize", 1)
+			}
 			at := cmp.Or(p.view.Locate(document), problem.At(file.Path, 1))
 			p.report(problem.Error(at, message))
 		}

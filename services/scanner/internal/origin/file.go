@@ -19,7 +19,7 @@ import (
 )
 
 // File is one version of a file. How the content is marked depends on what the file is used for, so a File can be
-// read in five ways: Manifest, Patch, Data, Variables and Parameters. Each result is computed once.
+// read in six ways: Manifest, Patch, Data, Variables, Parameters and Template. Each result is computed once.
 type File struct {
 	// ID is unique within a Cache for each combination of path and content.
 	ID   uint64
@@ -131,6 +131,7 @@ const (
 	asPatch textUse = iota
 	asData
 	asVariables
+	asChartTemplate
 )
 
 // Patch returns the file as a string node whose traced copy is a valid patch.
@@ -157,6 +158,9 @@ func (f *File) markContent(content string, use textUse) string {
 	plainLayer := &layer{file: f, content: f.Content}
 	if use == asVariables {
 		return plainLayer.markVariables()
+	}
+	if use == asChartTemplate {
+		return plainLayer.markChartTemplate()
 	}
 	withoutBOM := strings.TrimPrefix(content, "\ufeff")
 	whole := f.registerSite(&Site{

@@ -45,6 +45,9 @@ func (f *Fleet) Artifact(cluster *Cluster, id ID, dir string) Artifact {
 
 // artifactFor returns the files that a unit is built from. What is read from them counts as read by its cluster.
 func (b *fleetBuilder) artifactFor(u *Unit) Artifact {
+	if u.isAppliedByHand() {
+		return Artifact{View: b.plainView(".").For(u.Cluster.Name)}
+	}
 	if u.Kustomization == nil {
 		return Artifact{View: b.sourceView(".", "").For(u.Cluster.Name)}
 	}

@@ -20,6 +20,10 @@ const maxDepth = 20
 
 // buildUnit builds a unit. It reads the clusters but does not change them, so units can be built concurrently.
 func (b *fleetBuilder) buildUnit(u *Unit) {
+	if u.Source != nil {
+		b.buildSource(u)
+		return
+	}
 	u.Artifact = b.artifactFor(u)
 	u.variables = b.variablesFor(u)
 	u.objects = nil
@@ -127,6 +131,10 @@ func cloneMap(n *yamltree.Node) *yamltree.Node {
 // buildEntry builds a cluster's entry. If a Kustomization in the entry builds that same folder, as that of flux
 // bootstrap does, the entry is built again with the Kustomization's patches and variables.
 func (b *fleetBuilder) buildEntry(u *Unit) {
+	if u.isAppliedByHand() {
+		b.buildRoot(u)
+		return
+	}
 	b.buildUnit(u)
 	// Those patches and variables may change the Kustomization itself, which takes one more build.
 	for range 2 {

@@ -82,16 +82,16 @@ var (
 	// duplicateCheckedKinds are the kinds that affect releases, so that two different definitions are a problem.
 	duplicateCheckedKinds = []Kind{
 		HelmRelease, HelmRepository, HelmChart, OCIRepository, Kustomization, ConfigMap, Secret, ResourceSet,
-		InputProvider,
+		InputProvider, Application, ApplicationSet,
 	}
 	// versionKinds are the kinds that hold a chart's version, so that even two equal definitions are a problem.
-	versionKinds = []Kind{HelmRelease, HelmChart, OCIRepository}
+	versionKinds = []Kind{HelmRelease, HelmChart, OCIRepository, Application, ApplicationSet}
 )
 
 // add adds an object unless the cluster has its ID already. It returns a problem if the two objects conflict.
 func (c *Cluster) add(o *Object) (isNew bool, duplicate *pawlv1.Problem) {
 	for _, existing := range c.Named(o.ID.Kind, o.ID.Name) {
-		if existing.ID == o.ID {
+		if existing.ID.WithArgoCDNamespace() == o.ID.WithArgoCDNamespace() {
 			return false, c.resolveDuplicate(existing, o)
 		}
 	}
@@ -116,6 +116,10 @@ func (c *Cluster) insert(o *Object) {
 // again, as when a Kustomization's folder lies inside its parent's, the second object replaces the first.
 func (c *Cluster) resolveDuplicate(first, second *Object) *pawlv1.Problem {
 	kind := second.ID.Kind
+	if first.Unit.isAppliedByHand() && second.Unit.Source != nil {
+		*first = *second // Argo CD takes over what people have applied.
+		return nil
+	}
 	if !slices.Contains(duplicateCheckedKinds, kind) {
 		return nil
 	}
@@ -127,6 +131,9 @@ func (c *Cluster) resolveDuplicate(first, second *Object) *pawlv1.Problem {
 		return nil
 	}
 	isEqual := first.Node == second.Node || slices.Equal(first.JSON(), second.JSON())
+	if kind.IsForArgoCD() {
+		isEqual = slices.Equal(first.Spec().JSON(), second.Spec().JSON())
+	}
 	mayRepeat := isSameDefinition || !slices.Contains(versionKinds, kind)
 	if isEqual && mayRepeat {
 		return nil

@@ -78,13 +78,14 @@ func (c *Cluster) Repository() Repository { return c.builder.Repository }
 // IsReachedOtherwise reports whether the fleet has a cluster of a name that starts from a folder of its own, or that
 // a Flux hub reaches with a kubeConfig.
 func (c *Cluster) IsReachedOtherwise(name string) bool {
-	isSpoke := slices.ContainsFunc(c.builder.kubeConfigs, func(ref kubeConfigRef) bool { return ref.shortName() == name })
-	return isSpoke || slices.Contains(c.builder.EntryNames, name)
+	leadsToIt := func(ref kubeConfigRef) bool { return ref.shortName() == name }
+	return slices.ContainsFunc(c.builder.kubeConfigs, leadsToIt) || slices.Contains(c.builder.EntryNames, name)
 }
 
 // Describe returns an object that no build has made and that the cluster does not list. at is where it is described.
 func (c *Cluster) Describe(node *yamltree.Node, at *pawlv1.Location) *Object {
 	view := c.builder.wholeView().For(c.Name)
-	u := &Unit{Cluster: c, Artifact: Artifact{View: view}, home: c, paths: []string{"."}, at: at, variables: &variables{}}
+	u := &Unit{Cluster: c, home: c, paths: []string{"."}, at: at, variables: &variables{}}
+	u.View = view
 	return &Object{Node: node, ID: IDOf(node), Unit: u}
 }

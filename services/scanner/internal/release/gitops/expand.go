@@ -188,6 +188,9 @@ func checkGeneratorCycle(o *Object) *pawlv1.Problem {
 		}
 		depth++
 		if step.Generator.ID == o.ID && step.Unit.Cluster == o.Unit.Cluster {
+			if o.Unit.Source != nil {
+				return nil // A set may apply its own folder. Equal Applications are followed once, so that ends.
+			}
 			message := fmt.Sprintf("a cycle: %s makes %s, which defines it again", o.ID, step.ID)
 			return problem.Error(o.At(), message)
 		}
@@ -198,8 +201,8 @@ func checkGeneratorCycle(o *Object) *pawlv1.Problem {
 	return nil
 }
 
-// appliedBy returns the generator or the Kustomization that puts the object in its cluster, or nil.
-func (o *Object) appliedBy() *Object { return cmp.Or(o.Generator, o.Unit.Kustomization) }
+// appliedBy returns the generator, Kustomization or Application that puts the object in its cluster, or nil.
+func (o *Object) appliedBy() *Object { return cmp.Or(o.Generator, o.Unit.Owner()) }
 
 // IsGenerated reports whether a controller makes the object, so that no document in git is the object itself.
 func (o *Object) IsGenerated() bool { return o.Generator != nil || o.isSync }

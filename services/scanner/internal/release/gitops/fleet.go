@@ -5,6 +5,7 @@ package gitops
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -32,6 +33,8 @@ type Entry struct {
 	At *pawlv1.Location
 	// SyncFile is the path of a file with a FluxInstance that syncs the entry's folder, or "".
 	SyncFile string
+	// Root is set if people apply the entry by hand to start an Argo CD. The entry then has one path.
+	Root *Root
 }
 
 // Repository is the tree to build, with everything else that affects the result.
@@ -74,6 +77,7 @@ func (r Repository) ClusterLabels(cluster string) map[string]string {
 type Cache struct {
 	builder       kustomize.Builder
 	substitutions cache.Memo[substitutionKey, *substitution]
+	renders       cache.Memo[[sha256.Size]byte, *kustomize.Result]
 	expansions    cache.Memo[expansionKey, *Expansion]
 }
 
@@ -82,6 +86,7 @@ func (c *Cache) Prune() {
 	c.builder.Prune()
 	c.substitutions.Prune()
 	c.expansions.Prune()
+	c.renders.Prune()
 }
 
 // Builder returns the cache's builder of single kustomizations.
@@ -116,6 +121,11 @@ type Fleet struct {
 	previous map[string]*Cluster
 	// unitCounts is how many Kustomizations have been followed in each cluster.
 	unitCounts map[*Cluster]int
+	// followed has the Applications that have been followed, and sourceCount is the number of their folders.
+	followed    map[followedApplication]bool
+	sourceCount int
+	// hasApplications is true if some cluster has an Application.
+	hasApplications bool
 	// reported has the messages that reportOnce has added.
 	reported map[string]bool
 	// hasSeveralBranches is true if a checkout's clusters follow different branches.
@@ -167,6 +177,7 @@ func (b *fleetBuilder) runPass(ctx context.Context, previous map[string]*Cluster
 		byName:     map[string]*Cluster{},
 		previous:   previous,
 		unitCounts: map[*Cluster]int{},
+		followed:   map[followedApplication]bool{},
 		reported:   map[string]bool{},
 	}
 	if err := fleet.followEntries(ctx); err != nil {
@@ -185,7 +196,7 @@ func (b *fleetBuilder) runPass(ctx context.Context, previous map[string]*Cluster
 // isOutdated reports whether a unit would have another target cluster, source, variables or generated objects if
 // it were built again.
 func (f *Fleet) isOutdated(u *Unit) bool {
-	if u.Parent != nil && f.TargetCluster(u.Kustomization) != u.Cluster.Name {
+	if u.Parent != nil && f.TargetCluster(u.Owner()) != u.Cluster.Name {
 		return true
 	}
 	if f.builder.hasOutdatedSync(u) || f.builder.hasOutdatedGeneration(u) {

@@ -94,6 +94,10 @@ func (f *Fleet) addObjects(u *Unit, objects []*Object) (children []*Unit, proble
 			problems = append(problems, duplicate)
 		}
 		switch {
+		case o.ID.Kind == Application:
+			folders, overLimit := f.followApplication(u, o)
+			children = append(children, folders...)
+			problems = append(problems, overLimit...)
 		case hasMisspeltKind(o):
 			message := fmt.Sprintf("%s has no kind %q", o.Text("apiVersion"), o.Text("kind"))
 			problems = append(problems, problem.Error(o.At(), message))
@@ -125,6 +129,11 @@ func (f *Fleet) newChildUnit(parent *Unit, kustomization *Object) *Unit {
 
 func (f *Fleet) reportSourceCaveat(u *Unit) {
 	if u.caveat == "" || u.Built == nil {
+		return
+	}
+	if source := u.Source; source != nil {
+		message := fmt.Sprintf("the source %s %s", Address(source.URL.Text()), u.caveat)
+		f.reportOnce(problem.Warning(source.Application.At(source.Revision, source.URL), message))
 		return
 	}
 	sourceRef := u.Kustomization.Spec("sourceRef")

@@ -87,6 +87,10 @@ func (b *fleetBuilder) mayBeOwnURL(o *Object, url, needed string) bool {
 			return true
 		}
 	}
+	hasSameName := func(own string) bool { return path.Base(own) == path.Base(address) }
+	if own := b.WrittenURLs.Own; len(own) > 0 && !slices.ContainsFunc(own, hasSameName) && path.Dir(needed) == "." {
+		return false // A name such as "manifests" occurs in any repository.
+	}
 	_, _, err := b.plainView(".").For(o.Unit.Cluster.Name).Resolve(needed)
 	return err == nil && needed != "."
 }

@@ -114,11 +114,11 @@ func AtPointer(n *yamltree.Node, pointer string) *yamltree.Node {
 }
 
 // Upstream returns the objects from which a value may reach the object: its generators and their inputs, the
-// Kustomizations above it, and the ConfigMaps and Secrets that hold their variables.
+// Kustomizations and Applications above it, and the ConfigMaps and Secrets that hold their variables.
 func (o *Object) Upstream() []*Object {
 	upstream := o.MadeFrom()
-	for u := o.Unit; u != nil && u.Kustomization != nil; u = u.Parent {
-		upstream = append(upstream, u.Kustomization)
+	for u := o.Unit; u != nil && u.Owner() != nil; u = u.Parent {
+		upstream = append(upstream, u.Owner())
 		upstream = append(upstream, u.variables.inputs...)
 	}
 	return upstream

@@ -45,7 +45,8 @@ func (c *lossCollector) add(view *origin.View, loss kustomize.Loss) {
 	}
 	c.seen[loss.File] = true
 	c.losses = append(c.losses, loss)
-	if !bytes.Contains(loss.File.Content, []byte(KustomizationAPI)) {
+	content := loss.File.Content
+	if !bytes.Contains(content, []byte(KustomizationAPI)) && !bytes.Contains(content, []byte("repoURL")) {
 		return
 	}
 	c.addFolders(view, loss.File.Words(), loss.Cause)

@@ -99,7 +99,7 @@ func (m *Members) markNamed(member *Member, cluster string) {
 }
 
 // writtenURL captures a URL in the text of a manifest, which need not be valid YAML.
-var writtenURL = regexp.MustCompile(`\burl["']?:\s*["']?([^\s"',}]+)`)
+var writtenURL = regexp.MustCompile(`\b(?:url|repoURL)["']?:\s*["']?([^\s"',}]+)`)
 
 // markMentionedMembers counts every repository whose URL the root mentions as named, if some part of the fleet
 // cannot be built. That part may hold the source of a member, which must not be taken for a fleet of its own.
@@ -111,7 +111,9 @@ func (f *Fleet) markMentionedMembers() {
 	}
 	f.wasSearched = true
 	for file := range f.builder.Snapshot.SearchFiles(git.Entry.IsYAML) {
-		if !bytes.Contains(file.Content, []byte("GitRepository")) || path.Base(file.Path) == "gotk-sync.yaml" {
+		hasSource := bytes.Contains(file.Content, []byte("GitRepository")) ||
+			bytes.Contains(file.Content, []byte("repoURL"))
+		if !hasSource || path.Base(file.Path) == "gotk-sync.yaml" {
 			continue
 		}
 		for _, match := range writtenURL.FindAllSubmatch(file.Content, -1) {

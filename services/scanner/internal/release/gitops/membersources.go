@@ -17,8 +17,8 @@ func definingMember(source *Object) string {
 	}
 	objects := append([]*Object{source}, source.MadeFrom()...)
 	for u := source.Unit; u.Parent != nil; u = u.Parent {
-		objects = append(objects, u.Kustomization)
-		objects = append(objects, u.Kustomization.MadeFrom()...)
+		objects = append(objects, u.Owner())
+		objects = append(objects, u.Owner().MadeFrom()...)
 	}
 	for _, o := range objects {
 		if name := repopath.Member(o.At().GetFile()); name != "" {

@@ -37,6 +37,9 @@ func (u *Unit) structuralObjects() []*Object {
 			objects = append(objects, g.inputs...)
 		}
 	}
+	if u.Source != nil {
+		return append(objects, u.Source.Application)
+	}
 	if u.Kustomization == nil {
 		return objects
 	}
@@ -55,6 +58,9 @@ func (f *Fleet) StructureFiles(sources SourceFiles) []string {
 			paths = append(paths, file.Path)
 		}
 		paths = append(paths, lists.Map(listedFolders, git.FolderListing)...)
+		if u.Source != nil {
+			paths = append(paths, git.FolderListing(u.Overlay().GetFolder()))
+		}
 		if u.unsetRule != nil && u.unsetRule.gateFile != "" {
 			paths = append(paths, u.unsetRule.gateFile)
 		}

@@ -12,7 +12,7 @@ func (f *Fleet) Entries() []Entry { return f.builder.entries }
 // IsDivisible reports whether building some clusters without the others may give the same result for those clusters.
 // A file that cannot be built may hide a use of any cluster's pin, for example.
 func (f *Fleet) IsDivisible() bool {
-	if f.wasSearched || len(f.onSeveralBranches) > 0 {
+	if f.wasSearched || f.hasApplications || len(f.onSeveralBranches) > 0 {
 		return false
 	}
 	hasGaps := slices.ContainsFunc(f.Units, func(u *Unit) bool { return len(u.Gaps()) > 0 })

@@ -16,8 +16,8 @@ import (
 func (f *Fleet) newEntryUnit(entry Entry) *Unit {
 	cluster := f.ensureCluster(entry.Cluster)
 	cluster.entryPaths = append(cluster.entryPaths, lists.Map(entry.Paths, path.Clean)...)
-	u := &Unit{Cluster: cluster, home: cluster, paths: entry.Paths, at: entry.At}
-	if len(entry.Paths) != 1 {
+	u := &Unit{Cluster: cluster, home: cluster, paths: entry.Paths, at: entry.At, entry: &entry}
+	if len(entry.Paths) != 1 || entry.Root != nil {
 		return u
 	}
 	u.entryFolder = path.Clean(entry.Paths[0])

@@ -11,7 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
 
-// Unit is one kustomize build: that of a Flux Kustomization, or that of a cluster's entry.
+// Unit is one build: that of a Flux Kustomization, of an Application's folder, or of a cluster's entry.
 type Unit struct {
 	// Kustomization is nil for an entry that no Kustomization of its own builds.
 	Kustomization *Object
@@ -40,6 +40,8 @@ type Unit struct {
 	// generations has the unit's objects that have an expander. generatedCount is how many objects they have made.
 	generations    []generation
 	generatedCount int
+	// entry is nil unless the unit is built from an entry.
+	entry *Entry
 	// entryFolder is the path of an entry that has just one. It is "" for any other unit.
 	entryFolder string
 	// syncKey identifies the spec of the sync's Kustomization that an entry started from, if any.
@@ -51,17 +53,21 @@ type Unit struct {
 }
 
 func (u *Unit) String() string {
-	if u.Kustomization == nil {
+	switch {
+	case u.Owner() != nil:
+		return u.Owner().ID.String()
+	case u.isAppliedByHand():
+		return u.paths[0]
+	default:
 		return "the cluster's own folder"
 	}
-	return u.Kustomization.ID.String()
 }
 
 // Overlay says where a patch for the unit's objects would go.
 func (u *Unit) Overlay() *pawlv1.Overlay {
 	overlay := &pawlv1.Overlay{Folder: u.View.FolderInRepository(u.paths[0])}
-	if u.Kustomization != nil {
-		overlay.Owner = u.Kustomization.At()
+	if u.Owner() != nil {
+		overlay.Owner = u.Owner().At()
 	}
 	return overlay
 }

@@ -51,6 +51,9 @@ func (r *runner) chargeFor(value any, depth int) error {
 	if depth > maxNesting {
 		return ErrTooMuchWork
 	}
+	if content, isBytes := value.([]byte); isBytes {
+		return r.charge(len(content))
+	}
 	switch value := reflect.ValueOf(value); value.Kind() {
 	case reflect.String:
 		return r.charge(value.Len())

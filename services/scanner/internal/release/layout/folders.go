@@ -92,7 +92,6 @@ func mayDeploy(file *origin.File) bool {
 	return file.Manifest().Problem != nil ||
 		bytes.Contains(file.Content, []byte("HelmRelease")) ||
 		bytes.Contains(file.Content, []byte("fluxcd.")) ||
-		bytes.Contains(file.Content, []byte("argoproj.io/v1alpha1")) ||
 		slices.ContainsFunc(file.Manifest().Documents, isWorkload)
 }
 

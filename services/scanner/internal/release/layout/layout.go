@@ -76,22 +76,50 @@ func BuildSelected(
 	f.links = sync.OnceValue(f.findLinks)
 	f.syncs = f.findSyncs()
 	repository.Expanders = append(operator.Expanders(f.builder, repository.Masker), appset.Expander{})
-	repository.Follower = follow.Follower{}
+	repository.Follower = follow.New(builds)
 	repository.ReadSyncs = func(snapshot *origin.Snapshot, file *origin.File) []*gitops.Expansion {
 		return operator.SyncsIn(builds.Builder(), snapshot, file)
 	}
 	declared := f.declaredEntries()
 	candidates := f.findCandidates(declared)
 	found := f.withSyncFiles(append(lists.Map(candidates, candidate.entry), declared...))
+	hasOtherClusters := len(declared)+len(f.syncs) > 0 || slices.ContainsFunc(candidates, f.mayDeploy)
+	if files := f.findArgoFiles(hasOtherClusters); len(files) > 0 {
+		plain := gitops.PlainView(repository.Snapshot, ".").WithoutLog()
+		a := &argoFinder{
+			finder: f, plain: plain, files: files, builds: builds, repository: repository, declared: declared,
+		}
+		// Any cluster may apply any root, so the selection does not apply.
+		fleet, err := a.build(ctx, candidates)
+		if err != nil {
+			return nil, nil, err
+		}
+		fleet.KeepWhole()
+		return fleet, fleet.Entries(), nil
+	}
 	repository.EntryNames = lists.Map(found, func(e gitops.Entry) string { return e.Cluster })
 	candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return selection.Skipped[c.name] })
 	declared = slices.DeleteFunc(declared, func(e gitops.Entry) bool { return selection.Skipped[e.Cluster] })
+	fleet, err := f.buildCandidates(ctx, builds, repository, candidates, declared)
+	return fleet, found, err
+}
+
+// mayDeploy reports whether a candidate may have a HelmRelease or a workload.
+func (f *finder) mayDeploy(c candidate) bool {
+	return c.name != defaultCluster || slices.ContainsFunc(f.reachableFiles(c.paths...), mayDeploy)
+}
+
+// buildCandidates builds some entries with those of the candidates that are clusters.
+func (f *finder) buildCandidates(
+	ctx context.Context, builds *gitops.Cache, repository gitops.Repository, candidates []candidate,
+	declared []gitops.Entry,
+) (*gitops.Fleet, error) {
 	// Only a build shows that a candidate is a part of other clusters. The fleet is then built again without it.
 	for {
 		entries := f.withSyncFiles(append(lists.Map(candidates, candidate.entry), declared...))
 		fleet, err := builds.Build(ctx, repository, entries)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		count := len(candidates)
 		readers := readersByFile(fleet)
@@ -100,7 +128,7 @@ func BuildSelected(
 			candidates = f.withoutApplied(candidates, fleet)
 		}
 		if len(candidates) == count {
-			return fleet, found, nil
+			return fleet, nil
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package layout
 
 import (
-	"bytes"
 	"maps"
 	"path"
 	"regexp"
@@ -11,7 +10,6 @@ import (
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/argocd/destination"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
@@ -80,7 +78,7 @@ func (f *finder) splitIntoClusters(rootsByDir map[string][]string, shared []stri
 		}
 	}
 	if len(dirsByName) == 0 && len(shared) > 0 {
-		return []candidate{{name: f.nameOfOnlyCluster(shared), paths: shared}}
+		return []candidate{{name: defaultCluster, paths: shared}}
 	}
 	var found []candidate
 	for _, name := range slices.Sorted(maps.Keys(dirsByName)) {
@@ -167,16 +165,4 @@ var environmentPath = regexp.MustCompile(
 // when production is an overlay on it.
 func (f *finder) isDeployedBase(dir string) bool {
 	return len(f.links()) == 0 && environmentPath.MatchString(dir) && !sharedName.MatchString(path.Base(dir))
-}
-
-// nameOfOnlyCluster returns the name of a cluster that no folder gives a name.
-func (f *finder) nameOfOnlyCluster(paths []string) string {
-	files := f.reachableFiles(paths...)
-	has := func(text string) bool {
-		return slices.ContainsFunc(files, func(file *origin.File) bool { return bytes.Contains(file.Content, []byte(text)) })
-	}
-	if has("argoproj.io/v1alpha1") && has("repoURL") && !has("fluxcd.") {
-		return destination.LocalName
-	}
-	return defaultCluster
 }

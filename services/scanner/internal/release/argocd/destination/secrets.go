@@ -31,6 +31,14 @@ func IsClusterSecret(document *yamltree.Node) bool {
 	return gitops.SecretTemplate(document).Text("metadata", "labels", TypeLabel) == clusterType
 }
 
+// NameIn returns the name that a cluster's Secret gives to its cluster, or "".
+func NameIn(document *yamltree.Node) string {
+	if !IsClusterSecret(document) {
+		return ""
+	}
+	return cmp.Or(readKey(document, "name"), guessName(document.Text("metadata", "name"))).Value
+}
+
 // LocalNameIn returns the name that a cluster's Secret gives to the hub itself, or "".
 func LocalNameIn(document *yamltree.Node) string {
 	if !IsClusterSecret(document) || !IsLocal(readKey(document, "server").Text()) {
