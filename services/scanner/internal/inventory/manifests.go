@@ -9,7 +9,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/manifests"
 )
 
-// CompareManifests returns how the objects that Flux applies differ between two trees. It builds both from git alone,
+// CompareManifests returns how the objects that the clusters get differ between two trees. It builds both from git alone,
 // because a branch could put a cluster's variable anywhere in a manifest, and in a form that no search would find.
 func (r *Reader) CompareManifests(ctx context.Context, before, after git.Tree) (*pawlv1.ManifestChanges, error) {
 	r.mutex.Lock()
@@ -24,12 +24,8 @@ func (r *Reader) CompareManifests(ctx context.Context, before, after git.Tree) (
 		if err := b.storeLocalCharts(ctx); err != nil {
 			return nil, err
 		}
-		var chartFiles []string
-		for _, release := range b.releases {
-			chartFiles = append(chartFiles, release.LocalChartFiles...)
-		}
 		builders = append(builders, b)
-		sets = append(sets, manifests.NewSet(b.fleet, chartFiles))
+		sets = append(sets, manifests.NewSet(b.fleet, b.releases))
 	}
 	changes := manifests.Compare(sets[0], sets[1])
 	return changes, cmp.Or(builders[0].snapshot.Err(), builders[1].snapshot.Err())

@@ -49,6 +49,7 @@ func Compare(before, after *Set) *pawlv1.ManifestChanges {
 	for _, cluster := range slices.Concat(slices.Sorted(maps.Keys(before.clusters)), c.result.GetAddedClusters()) {
 		c.compareCluster(cluster)
 	}
+	c.noteKeptCharts()
 	c.addUnfollowedUnits()
 	c.addChangedFiles()
 	c.sortAndLimit()
@@ -96,19 +97,19 @@ func (c *comparison) removed(definitions []*gitops.Object) *pawlv1.ManifestChang
 		return nil
 	}
 	change := c.newChange(pawlv1.ResourceChange_RESOURCE_CHANGE_REMOVED, definitions, nil)
-	change.Note = fate.describe()
+	change.Note = fate.describe(o.Applier())
 	if consequence := c.consequenceOfDeleting(o); consequence != "" && fate.outcome != kept {
 		verb := "would"
 		if fate.outcome == uncertain {
 			verb = "may"
 		}
-		change.Warning = fmt.Sprintf("Flux %s delete %s, %s", verb, nameOf(o), consequence)
+		change.Warning = fmt.Sprintf("%s %s delete %s, %s", o.Applier(), verb, nameOf(o), consequence)
 	}
 	return change
 }
 
 func (c *comparison) noteKeptRelease(o *gitops.Object, fate fate) {
-	reason := fate.describe()
+	reason := fate.describe(o.Applier())
 	isUncertain := fate.outcome == uncertain
 	switch {
 	case o.Spec().IsTrue("suspend") && fate.outcome != unbuilt:

@@ -11,6 +11,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/dataloss"
 	"github.com/pawl-dev/pawl/services/internal/kubeversion"
 	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/argocd/pruning"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
@@ -37,16 +38,17 @@ type fate struct {
 
 func compareFates(a, b fate) int { return cmp.Compare(a.outcome, b.outcome) }
 
-func (f fate) describe() string {
+// describe says what a program, such as Flux, does with the object.
+func (f fate) describe(program string) string {
 	switch {
 	case f.outcome == kept:
-		return display("Flux leaves it in the cluster, because " + f.reason)
+		return display(program + " leaves it in the cluster, because " + f.reason)
 	case f.outcome == uncertain:
-		return display("Flux may delete it: " + f.reason)
+		return display(program + " may delete it: " + f.reason)
 	case f.outcome == unbuilt:
 		return display(checkresult.UnbuiltLead + f.reason)
 	case f.reason != "":
-		return display("Flux deletes it " + f.reason)
+		return display(program + " deletes it " + f.reason)
 	}
 	return ""
 }
@@ -79,10 +81,14 @@ var keepMarkers = []struct{ key, value string }{
 	{"kustomize.toolkit.fluxcd.io/ssa", "ignore"},
 }
 
-// fateByPruning says what the Kustomization that applied an object does once it no longer has the object.
+// fateByPruning says what the Kustomization or the Application that applied an object does once it no longer has the
+// object.
 func (c *comparison) fateByPruning(o *gitops.Object) fate {
 	if o.Generator != nil {
 		return c.fateOfGenerated(o)
+	}
+	if source := o.Unit.Source; source != nil {
+		return c.fateInApplication(source.Application, o)
 	}
 	var found fate
 	if remaining := c.after.counterparts(o.Unit); len(remaining) > 0 {
@@ -107,13 +113,12 @@ func (c *comparison) fateByPruning(o *gitops.Object) fate {
 func (c *comparison) fateInRemainingUnit(former *gitops.Unit, remaining []*gitops.Unit) fate {
 	u := remaining[0]
 	problems := newBuildProblems(c.before.counterparts(u), remaining)
-	isError := func(p *pawlv1.Problem) bool { return p.GetSeverity() == pawlv1.Severity_SEVERITY_ERROR }
 	if i := slices.IndexFunc(problems, isError); i >= 0 {
 		return fate{outcome: unbuilt, reason: u.String() + " cannot be built", cause: problems[i]}
 	}
 	switch {
 	case u.Kustomization == nil:
-		return fate{outcome: uncertain, reason: "git has no Flux Kustomization that says whether it is pruned"}
+		return fate{outcome: uncertain, reason: "git has no Kustomization or Application that says whether it is pruned"}
 	case gitops.IsUnknown(u.Kustomization.Spec("prune")):
 		return fate{outcome: uncertain, reason: "git does not say whether " + u.String() + " prunes"}
 	case !u.Kustomization.Spec().IsTrue("prune"):
@@ -127,6 +132,8 @@ func (c *comparison) fateInRemainingUnit(former *gitops.Unit, remaining []*gitop
 	}
 	return fate{outcome: deleted}
 }
+
+func isError(p *pawlv1.Problem) bool { return p.GetSeverity() == pawlv1.Severity_SEVERITY_ERROR }
 
 // newBuildProblems returns the problems that may keep objects out of some builds, and that the former builds lacked.
 func newBuildProblems(former, current []*gitops.Unit) []*pawlv1.Problem {
@@ -144,6 +151,9 @@ func newBuildProblems(former, current []*gitops.Unit) []*pawlv1.Problem {
 func (c *comparison) fateInRemovedUnit(u *gitops.Unit) fate {
 	if u.Parent == nil {
 		return c.fateInRemovedEntry(u)
+	}
+	if u.Source != nil {
+		return c.fateInApplication(u.Source.Application, nil)
 	}
 	kustomization := u.Kustomization
 	if c.after.has(u.Parent.Cluster.Name, kustomization.ID) {
@@ -182,7 +192,7 @@ func (c *comparison) fateInRemovedEntry(u *gitops.Unit) fate {
 // release, and those of a Kustomization that Pawl builds, get warnings of their own.
 func (c *comparison) consequenceOfDeleting(o *gitops.Object) string {
 	isUnseen := func(u *gitops.Unit) bool { return u.Built == nil && c.fateInRemovedUnit(u).outcome >= uncertain }
-	applied := c.before.byID[unitID{home: o.Unit.Cluster.Name, kustomization: o.ID}]
+	applied := c.before.byID[unitID{home: o.Unit.Cluster.Name, owner: o.ID}]
 	if isGenerator(o) || slices.ContainsFunc(applied, isUnseen) {
 		return "and with it objects that Pawl cannot see"
 	}
@@ -210,6 +220,10 @@ func (c *comparison) consequenceOfMoving(o *gitops.Object) string {
 		return "and with it all that it has applied"
 	case o.ID.Kind == gitops.Kustomization:
 		return ""
+	case o.ID.Kind == gitops.Application && pruning.OnDeletion(o, nil).Reason == "":
+		return "and with it all that it has deployed"
+	case o.ID.Kind == gitops.ApplicationSet:
+		return "and with it all its Applications"
 	}
 	return c.consequenceOfDeleting(o)
 }

@@ -1,8 +1,8 @@
-// Package manifests compares the objects that Flux applies at two commits, for pawl check.
+// Package manifests compares the objects that Flux and Argo CD apply at two commits, for pawl check.
 //
-// Compare is the entry point. It finds the objects that differ (compare.go), works out whether Flux deletes those that
-// are gone (prune.go), formats them without anything secret (format.go), and lists the changes whose effect no build
-// shows (unseen.go).
+// Compare is the entry point. It finds the objects that differ (compare.go), works out whether those that are gone
+// are deleted (prune.go, applications.go), formats them without anything secret (format.go), and lists the changes
+// whose effect no build shows (unseen.go).
 package manifests
 
 import (
@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
@@ -21,28 +22,30 @@ type Set struct {
 	clusters map[string]map[gitops.ID][]*gitops.Object
 	units    []*gitops.Unit
 	byID     map[unitID][]*gitops.Unit
-	// isRead has the path of each file that a build or a chart of the repository reads.
+	releases []*release.Release
+	// isRead has the path of each file that a build, a generator or a release reads.
 	isRead map[string]bool
 }
 
-// unitID names a build in any commit. The ID is zero for an entry that has no Kustomization.
+// unitID names a build in any commit. The builds of one Application have one name. owner is zero for an entry that
+// has no Kustomization.
 type unitID struct {
 	home          string
-	kustomization gitops.ID
+	owner gitops.ID
 }
 
 func idOf(u *gitops.Unit) unitID {
 	id := unitID{home: cmp.Or(u.Parent, u).Cluster.Name}
-	if u.Kustomization != nil {
-		id.kustomization = u.Kustomization.ID
+	if owner := u.Owner(); owner != nil {
+		id.owner = owner.ID
 	}
 	return id
 }
 
-// NewSet indexes a fleet, which must have been built without what clusters have reported. chartFiles are the files of
-// the repository's own charts.
-func NewSet(fleet *gitops.Fleet, chartFiles []string) *Set {
+// NewSet indexes a fleet, which must have been built without what clusters have reported.
+func NewSet(fleet *gitops.Fleet, releases []*release.Release) *Set {
 	s := &Set{
+		releases: releases,
 		fleet:    fleet,
 		clusters: map[string]map[gitops.ID][]*gitops.Object{},
 		byID:     map[unitID][]*gitops.Unit{},
@@ -56,8 +59,13 @@ func NewSet(fleet *gitops.Fleet, chartFiles []string) *Set {
 	for file := range fleet.FilesRead() {
 		s.isRead[file.Path] = true
 	}
-	for _, name := range chartFiles {
+	for _, name := range fleet.StructureFiles(gitops.SourceFiles{}) {
 		s.isRead[name] = true
+	}
+	for _, r := range releases {
+		for _, name := range slices.Concat(r.LocalChartFiles, r.Values.Paths) {
+			s.isRead[name] = true
+		}
 	}
 	return s
 }

@@ -16,11 +16,9 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
-// generatorKinds are the kinds from which a controller makes objects that Pawl does not work out.
-var generatorKinds = []gitops.Kind{"Application.argoproj.io", "ApplicationSet.argoproj.io"}
-
+// isGenerator reports whether a controller makes objects from an object, and Pawl does not work out all of them.
 func isGenerator(o *gitops.Object) bool {
-	return slices.Contains(generatorKinds, o.ID.Kind) || (o.ID.Kind == gitops.ResourceSet && o.IsPartlyExpanded())
+	return (o.ID.Kind == gitops.ResourceSet || o.ID.Kind == gitops.ApplicationSet) && o.IsPartlyExpanded()
 }
 
 // addUnseen records a change whose effect Pawl cannot work out. Clusters that have the same change share the record.
@@ -72,24 +70,28 @@ func encryptedValues(o *gitops.Object) (values []string) {
 	return values
 }
 
-// addUnfollowedUnits records each Kustomization that Pawl does not build, if it is new or it or its source has changed.
+// addUnfollowedUnits records each Kustomization or Application that Pawl does not build, if it is new or it or its
+// source has changed.
 func (c *comparison) addUnfollowedUnits() {
 	for _, u := range c.after.units {
-		if u.Built != nil || u.Kustomization == nil {
+		if u.Built != nil || u.Owner() == nil {
 			continue
 		}
-		former := cmp.Or(c.before.counterparts(u)...)
-		isUnchanged := former != nil && former.Built == nil && former.Kustomization != nil &&
-			isSameNode(former.Kustomization.Spec(), u.Kustomization.Spec()) &&
-			isSameNode(sourceSpec(former), sourceSpec(u))
+		isUnchanged := slices.ContainsFunc(c.before.counterparts(u), func(former *gitops.Unit) bool {
+			return former.Built == nil && former.Owner() != nil &&
+				isSameNode(former.Owner().Spec(), u.Owner().Spec()) && isSameNode(sourceSpec(former), sourceSpec(u))
+		})
 		if !isUnchanged {
-			c.addUnseen(u.Kustomization.At(), "Pawl does not build "+u.String()+", so its objects are not compared")
+			c.addUnseen(u.Owner().At(), "Pawl does not build "+u.String()+", so its objects are not compared")
 		}
 	}
 }
 
-// sourceSpec returns the spec of a unit's source, or nil if git lacks the source.
+// sourceSpec returns the spec of the source of a unit's Kustomization, or nil if git has no such object.
 func sourceSpec(u *gitops.Unit) *yamltree.Node {
+	if u.Kustomization == nil {
+		return nil
+	}
 	source := cmp.Or(u.Parent, u).Cluster.Find(u.Kustomization.ReferencedID(u.Kustomization.Spec("sourceRef")))
 	if source == nil {
 		return nil

@@ -46,7 +46,7 @@ func (d *draft) carryOver(uses []*use) {
 	}
 	d.settleGroups(uses)
 
-	anyChart := renovate.Dependency{Datasources: []string{"helm", "docker"}, Managers: []string{"flux"}}
+	anyChart := renovate.Dependency{Datasources: []string{"helm", "docker"}, Managers: chartManagers(charts)}
 	d.correct(policy.Match{}, d.evaluate(anyChart), []*use{{}})
 	d.correctEach(charts, (*use).byName)
 	d.correctEach(charts, (*use).byPlace)

@@ -3,10 +3,13 @@ package starter
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
+	scanned "github.com/pawl-dev/pawl/services/scanner/internal/release"
 	"github.com/pawl-dev/pawl/services/scanner/internal/renovate"
 )
 
@@ -35,28 +38,51 @@ func usesOf(inventory *pawlv1.Inventory) []*use {
 	for _, image := range inventory.GetImages() {
 		u := imageUse(image, pins[image.GetPinId()])
 		if image.Release != nil {
-			u.subject.Chart = inventory.GetReleases()[image.GetRelease()].GetChart()
+			owner := inventory.GetReleases()[image.GetRelease()]
+			u.subject.Chart = owner.GetChart()
+			if scanned.RenovateManager(owner) != "flux" {
+				// Of the managers for charts, only that for Flux reads images.
+				u.dependency.Managers = slices.DeleteFunc(u.dependency.Managers, isFluxManager)
+			}
 		}
 		uses = append(uses, u)
 	}
 	return uses
 }
 
+func isFluxManager(manager string) bool { return manager == "flux" }
+
+// chartManagers returns the managers that a chart which is added later is likely to have.
+func chartManagers(charts []*use) []string {
+	if len(charts) == 0 {
+		return []string{"flux"}
+	}
+	return lists.Set(lists.Map(charts, func(u *use) string { return u.dependency.Managers[0] }))
+}
+
 func chartUse(release *pawlv1.Release, pin *pawlv1.Pin) *use {
+	manager := scanned.RenovateManager(release)
 	dependency := renovate.Dependency{
 		DepName:     release.GetChart(),
 		PackageName: release.GetChart(),
 		Datasources: []string{"helm"},
-		Managers:    []string{"flux"},
+		Managers:    []string{manager},
 		File:        pin.GetLocation().GetFile(),
 		Version:     release.GetVersion(),
 	}
 	if source := release.GetSource(); source.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI {
 		dependency.Datasources = []string{"docker"}
 		dependency.PackageName = strings.TrimPrefix(source.GetAddress(), "oci://")
-		if release.GetField() == pawlv1.PinField_PIN_FIELD_TAG {
+		if manager == "argocd" || (manager == "flux" && release.GetField() == pawlv1.PinField_PIN_FIELD_TAG) {
 			dependency.DepName = dependency.PackageName
 		}
+	}
+	switch {
+	case manager == "kustomize":
+		dependency.Type = "HelmChart"
+	case manager == "argocd" && dependency.File != release.GetLocation().GetFile():
+		// The version is probably in a generator's file or in values, where only a custom manager finds it.
+		dependency.Managers = append(dependency.Managers, "custom.regex")
 	}
 	subject := policy.Subject{
 		Cluster:   release.GetCluster(),
@@ -133,7 +159,7 @@ func (u *use) whyLeftToFlux() string {
 
 var exactVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+([-+][\w.+-]+)?$`)
 
-// isFloating reports whether Flux chooses the version of a chart.
+// isFloating reports whether a range chooses the version of a chart.
 func (u *use) isFloating() bool {
 	if u.isImage() {
 		return false
