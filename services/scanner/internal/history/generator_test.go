@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/git"
 )
 
@@ -65,6 +66,13 @@ func newModel(seed uint64) *model {
 		m.apps = append(m.apps, &a)
 	}
 	return m
+}
+
+func (m *model) source() *rand.Rand { return m.random }
+
+func (m *model) identify(d *pawlv1.Deployment) identity {
+	app := strings.TrimRight(d.GetName(), "x")
+	return identity{App: app, IsImage: d.GetImage() != "", Cluster: slices.Index(m.clusters, d.GetCluster())}
 }
 
 func (m *model) randomVersion() string { return fmt.Sprint("1.4.", m.random.IntN(12)) }

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,19 +13,35 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
 
 var seeds = flag.Uint64("seeds", 8, "how many histories to generate")
 
+// fleetModel is a fleet that can be changed at random and written out as files.
+type fleetModel interface {
+	change()
+	files() git.Memory
+	source() *rand.Rand
+	// identify recognises a deployment, whatever its names are.
+	identify(d *pawlv1.Deployment) identity
+}
+
 // TestReaderFindsTheMovesOfBuildingEveryCommit compares the reader with a build of each commit of random histories.
 func TestReaderFindsTheMovesOfBuildingEveryCommit(t *testing.T) {
 	const commits = 30
+	models := map[string]fleetModel{}
 	for seed := range *seeds {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+		models[fmt.Sprint("Flux seed ", seed)] = newModel(seed)
+		// Five seeds cover every style. The first style is there twice, so that two charts share its files.
+		first := addOnStyle(2 * seed % uint64(addOnStyles))
+		models[fmt.Sprint("Argo CD seed ", seed)] = newArgoModel(seed, first, first, first+1)
+	}
+	for name, m := range models {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			m := newModel(seed)
 			b := newBranch()
 			reader := newReader(t)
 			reference := &referenceReader{moves: map[identity][]string{}}
@@ -49,14 +66,14 @@ func TestReaderFindsTheMovesOfBuildingEveryCommit(t *testing.T) {
 }
 
 // commitAtRandom adds a commit with up to three changes. It may be a merge, whose other side never was the branch.
-func commitAtRandom(m *model, b *branch) {
+func commitAtRandom(m fleetModel, b *branch) {
 	m.change()
 	between := m.files()
-	for range m.random.IntN(3) {
+	for range m.source().IntN(3) {
 		m.change()
 	}
 	files := m.files()
-	switch kind := m.random.IntN(8); {
+	switch kind := m.source().IntN(8); {
 	case kind == 0 && b.tip != "":
 		topic := b.putCommit(between, "On a topic", b.tip)
 		b.tip = b.putCommit(files, "Merge branch 'topic'", b.tip, topic)
@@ -89,7 +106,7 @@ func describe(commit string, from, to *pawlv1.Pinned) string {
 }
 
 // buildTip builds the tip of the branch, and records the moves since the previous call.
-func (r *referenceReader) buildTip(t *testing.T, m *model, b *branch) {
+func (r *referenceReader) buildTip(t *testing.T, m fleetModel, b *branch) {
 	t.Helper()
 	built, err := r.builder.Deployments(t.Context(), b.files, &policy.File{})
 	if err != nil {
@@ -97,9 +114,7 @@ func (r *referenceReader) buildTip(t *testing.T, m *model, b *branch) {
 	}
 	now := map[identity]*pawlv1.Deployment{}
 	for _, d := range built.GetDeployments() {
-		app := strings.TrimRight(d.GetName(), "x")
-		cluster := slices.Index(m.clusters, d.GetCluster())
-		now[identity{App: app, IsImage: d.GetImage() != "", Cluster: cluster}] = d
+		now[m.identify(d)] = d
 	}
 	both := maps.Clone(now)
 	maps.Copy(both, r.last)

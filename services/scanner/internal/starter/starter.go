@@ -10,12 +10,15 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release"
 	"github.com/pawl-dev/pawl/services/scanner/internal/renovate"
 )
 
 // draft is a pawl.yaml before it is written.
 type draft struct {
 	waves []*pawlv1.DraftWave
+	// avoidsLabels is true if the waves must name their clusters, because labels could change what is deployed.
+	avoidsLabels bool
 	// renovate is nil if the repository has no configuration for Renovate.
 	renovate *renovate.Config
 	carried  []*rule
@@ -28,7 +31,7 @@ type draft struct {
 // Propose returns a pawl.yaml for an inventory. config may be nil.
 func Propose(inventory *pawlv1.Inventory, config *renovate.Config) (*pawlv1.DraftPolicyResponse, error) {
 	uses := usesOf(inventory)
-	d := &draft{waves: proposeWaves(inventory), renovate: config}
+	d := &draft{waves: proposeWaves(inventory), renovate: config, avoidsLabels: release.MaySelectByLabels(inventory)}
 	d.takeOver(uses)
 	response := &pawlv1.DraftPolicyResponse{
 		Waves:     d.waves,

@@ -43,6 +43,9 @@ func (d *draft) write() string {
 	w := &writer{}
 	w.comment("", "Pawl's policy for this fleet, as pawl init proposed it. After an edit, check it with pawl lint.")
 	w.line("version: 1")
+	if !d.avoidsLabels {
+		d.writeClusters(w)
+	}
 	d.writeWaves(w)
 	d.writeWindows(w)
 	w.line("")
@@ -63,7 +66,7 @@ func (d *draft) write() string {
 	return w.String()
 }
 
-func (d *draft) writeWaves(w *writer) {
+func (d *draft) writeClusters(w *writer) {
 	w.line("")
 	w.comment("", "The clusters that Pawl found. Each label is a guess from the name, and decides the cluster's wave.")
 	w.line("clusters:")
@@ -72,11 +75,20 @@ func (d *draft) writeWaves(w *writer) {
 			w.line("  - {name: %s, labels: {env: %s}}", scalar(string(literal(cluster))), wave.GetName())
 		}
 	}
+}
+
+func (d *draft) writeWaves(w *writer) {
 	w.line("")
 	w.comment("", "A wave takes a version only after each earlier wave has had it for that wave's soak.")
 	w.line("waves:")
 	for _, wave := range d.waves {
-		if name := wave.GetName(); name != lastWave {
+		name := wave.GetName()
+		switch {
+		case name == lastWave:
+		case d.avoidsLabels:
+			match := formatMatch(policy.Match{Cluster: lists.Map(wave.GetClusters(), literal)})
+			w.line("  - name: %s\n    match: %s\n    soak: 24h", name, wrapMatch(match))
+		default:
 			w.line("  - {name: %s, match: {labels: {env: %s}}, soak: 24h}", name, name)
 		}
 	}

@@ -1,0 +1,99 @@
+package journeys
+
+import (
+	"maps"
+	"strings"
+	"testing"
+
+	"github.com/pawl-dev/pawl/tools/lab/internal/world"
+)
+
+// racedSet is an ApplicationSet whose Applications all share one pin.
+const racedSet = `apiVersion: argoproj.io/v1alpha1
+kind: ApplicationSet
+metadata: {name: shop, namespace: argocd}
+spec:
+  generators:
+  - git: {repoURL: "$REMOTE", revision: HEAD, files: [{path: "targets/*.json"}]}
+  - git: {repoURL: "$REMOTE", revision: HEAD, directories: [{path: "sites/*"}], values: {name: "{{path.basename}}"}}
+  - clusters: {selector: {matchLabels: {tier: web}}, values: {name: "{{name}}"}}
+  template:
+    metadata: {name: "shop-{{values.name}}"}
+    spec:
+      destination: {name: "{{values.name}}", namespace: web}
+      syncPolicy: {automated: {}}
+      sources:
+      - {repoURL: "$REMOTE", ref: fleet}
+      - repoURL: "$CHARTS"
+        chart: shop
+        targetRevision: 1.4.2
+        helm: {valueFiles: [$fleet/values/all.yaml, $fleet/values/more.yaml], ignoreMissingValueFiles: true}
+`
+
+const racedRoot = `apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: root, namespace: argocd}
+spec: {destination: {name: in-cluster}, source: {repoURL: "$REMOTE", path: argocd}}
+`
+
+func racedSecret(name, tier string) string {
+	return "{apiVersion: v1, kind: Secret, metadata: {name: " + name + ", namespace: argocd, " +
+		"labels: {argocd.argoproj.io/secret-type: cluster, tier: " + tier + "}}, " +
+		"stringData: {name: " + name + ", server: 'https://" + name + ".example'}}"
+}
+
+// Each race either gives the pin a cluster that is held, or gives it values with which the new version fails.
+func TestNoWriteOnStaleInputsOfArgoCD(t *testing.T) {
+	const secretAsJSON = `{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "x", "namespace": "argocd",
+		"labels": {"argocd.argoproj.io/secret-type": "cluster", "tier": "web"}},
+		"stringData": {"name": "held-2", "server": "https://x.example"}}`
+	const harmless = "an unrelated file"
+	races := map[string]world.Files{
+		harmless:                     {"docs/notes.md": "Notes"},
+		"a values file changes":      {"values/all.yaml": "legacy: true"},
+		"a values file appears":      {"values/more.yaml": "legacy: true"},
+		"a generator's file changes": {"targets/a.json": `{"values": {"name": "held-2"}}`},
+		"a generator's file appears": {"targets/b.json": `{"values": {"name": "held-2"}}`},
+		"a folder appears":           {"sites/held-2/README.md": "A site"},
+		"a cluster Secret changes":   {"argocd/held.yaml": racedSecret("held-1", "web")},
+		"a JSON manifest appears":    {"argocd/x.json": secretAsJSON},
+		"an override file appears":   {"argocd/.argocd-source.yaml": "directory: {recurse: true}"},
+	}
+	for name, race := range races {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			charts := world.NewCharts(t)
+			charts.Publish("shop", "1.4.2")
+			charts.PublishArchive("shop", "1.4.9", world.Package(t, "shop", "1.4.9", world.Files{
+				"templates/check.yaml": `{{ if .Values.legacy }}{{ fail "legacy is gone" }}{{ end }}`,
+			}))
+			remote := world.NewRemote(t, world.Files{"README.md": "A fleet"})
+			files := world.Files{
+				"pawl.yaml":               `rules: [{chart: patch}, {match: {cluster: "held*"}, hold: No, optional: true}]`,
+				"root.yaml":               racedRoot,
+				"argocd/set.yaml":         racedSet,
+				"argocd/held.yaml":        racedSecret("held-1", "none"),
+				"argocd/more/held.yaml":   racedSecret("held-3", "web"),
+				"targets/a.json":          `{"values": {"name": "staging"}}`,
+				"sites/edge/README.md":    "A site",
+				"values/all.yaml":         "legacy: false",
+			}
+			addresses := strings.NewReplacer("$REMOTE", remote.Address, "$CHARTS", charts.URL)
+			for path, content := range maps.Clone(files) {
+				files[path] = addresses.Replace(content)
+			}
+			remote.Commit("Set", files)
+			remote.BeforePush(func(push int) {
+				if push == 1 {
+					remote.Commit("Race", race)
+				}
+			})
+			pawl(t, t.TempDir(), 0, "apply", remote.Address)
+			want := []string{initialSubject, "Set", "Race"}
+			if name == harmless {
+				want = append(want, updateSubject)
+			}
+			expectSubjects(t, remote, want...)
+		})
+	}
+}
