@@ -39,7 +39,9 @@ type Column struct {
 type Row struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
-	Chart     string `json:"chart,omitempty"`
+	// CommonName is set if the clusters' names for the release differ only in a cluster's or an environment's name.
+	CommonName string `json:"commonName,omitempty"`
+	Chart      string `json:"chart,omitempty"`
 	// Kind and Image are set for a workload.
 	Kind  string `json:"kind,omitempty"`
 	Image string `json:"image,omitempty"`
@@ -48,7 +50,10 @@ type Row struct {
 }
 
 // Title returns NAMESPACE/NAME.
-func (r Row) Title() string { return r.Namespace + "/" + r.Name }
+func (r Row) Title() string { return r.Namespace + "/" + r.ShownName() }
+
+// ShownName returns the name that stands for all the row's cells.
+func (r Row) ShownName() string { return cmp.Or(r.CommonName, r.Name) }
 
 // Subject returns the row's chart, or a workload's image.
 func (r Row) Subject() string { return cmp.Or(r.Chart, r.Image) }
@@ -189,11 +194,15 @@ func newRows(cells []Cell) []Row {
 			})
 		}
 		rows[i].Cells = append(rows[i].Cells, cell)
+		if cell.Name != rows[i].Name {
+			first := rows[i].Cells[0]
+			rows[i].CommonName = cmp.Or(rows[i].CommonName, first.release.GetCommonName(), cell.release.GetCommonName())
+		}
 	}
 	slices.SortStableFunc(rows, func(a, b Row) int {
 		return cmp.Or(
 			text.CompareNames(a.Namespace, b.Namespace),
-			text.CompareNames(a.Name, b.Name),
+			text.CompareNames(a.ShownName(), b.ShownName()),
 			cmp.Compare(a.Subject(), b.Subject()),
 		)
 	})

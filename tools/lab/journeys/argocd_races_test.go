@@ -64,19 +64,19 @@ func TestNoWriteOnStaleInputsOfArgoCD(t *testing.T) {
 			t.Parallel()
 			charts := world.NewCharts(t)
 			charts.Publish("shop", "1.4.2")
-			charts.PublishArchive("shop", "1.4.9", world.Package(t, "shop", "1.4.9", world.Files{
+			charts.PublishArchive("shop", "1.4.9", world.Archive(t, "shop", "1.4.9", world.Files{
 				"templates/check.yaml": `{{ if .Values.legacy }}{{ fail "legacy is gone" }}{{ end }}`,
 			}))
 			remote := world.NewRemote(t, world.Files{"README.md": "A fleet"})
 			files := world.Files{
-				"pawl.yaml":               `rules: [{chart: patch}, {match: {cluster: "held*"}, hold: No, optional: true}]`,
-				"root.yaml":               racedRoot,
-				"argocd/set.yaml":         racedSet,
-				"argocd/held.yaml":        racedSecret("held-1", "none"),
-				"argocd/more/held.yaml":   racedSecret("held-3", "web"),
-				"targets/a.json":          `{"values": {"name": "staging"}}`,
-				"sites/edge/README.md":    "A site",
-				"values/all.yaml":         "legacy: false",
+				"pawl.yaml":             `rules: [{chart: patch}, {match: {cluster: "held*"}, hold: No, optional: true}]`,
+				"root.yaml":             racedRoot,
+				"argocd/set.yaml":       racedSet,
+				"argocd/held.yaml":      racedSecret("held-1", "none"),
+				"argocd/more/held.yaml": racedSecret("held-3", "web"),
+				"targets/a.json":        `{"values": {"name": "staging"}}`,
+				"sites/edge/README.md":  "A site",
+				"values/all.yaml":       "legacy: false",
 			}
 			addresses := strings.NewReplacer("$REMOTE", remote.Address, "$CHARTS", charts.URL)
 			for path, content := range maps.Clone(files) {

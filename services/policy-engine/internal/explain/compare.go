@@ -30,6 +30,7 @@ type Comparisons struct {
 // Diff compares some releases with another version. If to is "", that version is each pin's target, or else the
 // version that is withheld from the pin, or else the latest version.
 func Diff(inputs decide.Inputs, selection fleet.Selection, to string) Comparisons {
+	selection = selection.Widened(inputs.Inventory)
 	var targets map[string]string
 	if to == "" {
 		targets = targetsByNumbers(inputs)

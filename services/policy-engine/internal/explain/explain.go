@@ -32,6 +32,7 @@ type Explanations struct {
 // Pins decides the pins of one release or workload as a round would, and explains each decision. Charts come first,
 // then images with a policy, and then other images.
 func Pins(inputs decide.Inputs, selection fleet.Selection) Explanations {
+	selection = selection.Widened(inputs.Inventory)
 	round := decide.Selected(inputs, selection)
 	final := propose.Finalize(round)
 	all := Explanations{Needs: final.Needs}

@@ -12,6 +12,25 @@ import (
 
 // This file works out what becomes of the objects and the charts of an Application.
 
+const argoCD = "Argo CD"
+
+// applierOf names the program that puts an object in its cluster. For an entry that nothing in git applies, that is
+// guessed from what the entry holds.
+func applierOf(o *gitops.Object) string {
+	if o.Generator != nil || o.Unit.Owner() != nil {
+		return o.Applier()
+	}
+	isArgoCDs := func(o *gitops.Object) bool { return o.ID.Kind.IsArgoCDs() }
+	isFluxs := func(o *gitops.Object) bool {
+		return o.ID.Kind == gitops.HelmRelease || o.ID.Kind == gitops.Kustomization
+	}
+	siblings := o.Unit.Objects()
+	if isArgoCDs(o) || (slices.ContainsFunc(siblings, isArgoCDs) && !slices.ContainsFunc(siblings, isFluxs)) {
+		return argoCD
+	}
+	return o.Applier()
+}
+
 func fateOfAnswer(answer pruning.Answer) fate {
 	switch {
 	case answer.Reason == "":
@@ -78,7 +97,7 @@ func (c *comparison) noteKeptCharts() {
 				Namespace: r.Message.GetNamespace(),
 				Name:      r.Message.GetName(),
 			},
-			Reason:    found.describe(app.ID.Kind.Controller()),
+			Reason:    found.describe(argoCD),
 			Uncertain: found.outcome == uncertain,
 		})
 	}

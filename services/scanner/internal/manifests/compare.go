@@ -97,19 +97,19 @@ func (c *comparison) removed(definitions []*gitops.Object) *pawlv1.ManifestChang
 		return nil
 	}
 	change := c.newChange(pawlv1.ResourceChange_RESOURCE_CHANGE_REMOVED, definitions, nil)
-	change.Note = fate.describe(o.Applier())
+	change.Note = fate.describe(applierOf(o))
 	if consequence := c.consequenceOfDeleting(o); consequence != "" && fate.outcome != kept {
 		verb := "would"
 		if fate.outcome == uncertain {
 			verb = "may"
 		}
-		change.Warning = fmt.Sprintf("%s %s delete %s, %s", o.Applier(), verb, nameOf(o), consequence)
+		change.Warning = fmt.Sprintf("%s %s delete %s, %s", applierOf(o), verb, nameOf(o), consequence)
 	}
 	return change
 }
 
 func (c *comparison) noteKeptRelease(o *gitops.Object, fate fate) {
-	reason := fate.describe(o.Applier())
+	reason := fate.describe(applierOf(o))
 	isUncertain := fate.outcome == uncertain
 	switch {
 	case o.Spec().IsTrue("suspend") && fate.outcome != unbuilt:

@@ -30,7 +30,7 @@ type Set struct {
 // unitID names a build in any commit. The builds of one Application have one name. owner is zero for an entry that
 // has no Kustomization.
 type unitID struct {
-	home          string
+	home  string
 	owner gitops.ID
 }
 

@@ -33,6 +33,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/pawl-dev/pawl/internal/releasename"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
@@ -105,7 +106,7 @@ func (r *Release) FullName() string {
 
 // IsNamed reports whether the release has a name, given as NAME or NAMESPACE/NAME.
 func (r *Release) IsNamed(name string) bool {
-	return name == r.Message.GetName() || name == r.Message.GetNamespace()+"/"+r.Message.GetName()
+	return releasename.Means(name, r.Message)
 }
 
 // MarkUnresolved records why the release cannot be followed to a source. The first reason is kept.

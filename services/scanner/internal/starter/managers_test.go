@@ -37,7 +37,7 @@ func TestRulesForAManagerReachOnlyItsCharts(t *testing.T) {
 		d := &draft{renovate: config}
 		var held []string
 		for _, u := range usesOf(inventory) {
-			if d.evaluate(u.dependency)[0][policy.KeyHold].Text != "" {
+			if d.evaluate(u.dependency)[policy.Patch][policy.KeyHold].Text != "" {
 				held = append(held, u.subject.Chart)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/releasename"
 	"github.com/pawl-dev/pawl/internal/runmode"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/report"
@@ -80,7 +81,8 @@ func (o *diffOptions) run(ctx context.Context, s *session) error {
 func sourceAddresses(releases []*pawlv1.Release, name string) []string {
 	var addresses []string
 	for _, release := range releases {
-		if release.GetSource() != nil && release.GetName() == path.Base(name) {
+		isMeant := releasename.Means(name, release) || releasename.Describes(path.Base(name), release)
+		if release.GetSource() != nil && isMeant {
 			addresses = append(addresses, release.GetSource().GetAddress())
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/editedfiles"
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/releasename"
 	"github.com/pawl-dev/pawl/internal/repopath"
 	"github.com/pawl-dev/pawl/internal/runmode"
 	"github.com/pawl-dev/pawl/internal/text"
@@ -141,7 +142,7 @@ func (o *fixOptions) edit(
 func (o *fixOptions) checkSelection(releases []*pawlv1.Release) error {
 	namespacesByCluster := map[string][]string{}
 	for _, release := range releases {
-		if o.release == release.GetName() || o.release == release.GetNamespace()+"/"+release.GetName() {
+		if releasename.Means(o.release, release) {
 			cluster := release.GetCluster()
 			namespacesByCluster[cluster] = append(namespacesByCluster[cluster], release.GetNamespace())
 		}

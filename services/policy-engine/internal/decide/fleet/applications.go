@@ -45,18 +45,19 @@ func (m *Member) waveName() string {
 func (b *builder) addApplications() {
 	type nameInWave struct{ name, wave string }
 	namesakes := map[nameInWave][]*Member{}
+	nameOf := applicationNames(b.fleet.Pins)
 	for _, pin := range b.fleet.Pins {
 		for _, m := range pin.Members {
-			key := nameInWave{name: m.ObjectName(), wave: m.waveName()}
+			key := nameInWave{name: nameOf(m), wave: m.waveName()}
 			namesakes[key] = append(namesakes[key], m)
 		}
 	}
 	for _, members := range namesakes {
 		isOne := areOneApplication(members)
 		for _, m := range members {
-			m.Application = m.ObjectName()
+			m.Application = nameOf(m)
 			if !isOne {
-				m.Application = m.Namespace + "/" + m.ObjectName()
+				m.Application = m.Namespace + "/" + nameOf(m)
 			}
 		}
 	}
@@ -68,6 +69,37 @@ func (b *builder) addApplications() {
 		}
 	}
 	separateSharedPins(shared)
+}
+
+// applicationNames returns a function that names a member's object in all clusters alike. That is the common name, if
+// several objects have it and no cluster has two of them. Otherwise it is the object's own name.
+func applicationNames(pins []*Pin) func(*Member) string {
+	commonNameOf := func(m *Member) string {
+		name, _, _ := strings.Cut(m.commonName, ":")
+		return name
+	}
+	copies := map[string][]*Member{}
+	for _, pin := range pins {
+		for _, m := range pin.Members {
+			if m.commonName != "" {
+				copies[commonNameOf(m)] = append(copies[commonNameOf(m)], m)
+			}
+		}
+	}
+	ownNameOf := func(m *Member) string {
+		name, _, _ := strings.Cut(m.ObjectName(), ":")
+		return name
+	}
+	isShared := map[string]bool{}
+	for name, members := range copies {
+		isShared[name] = len(lists.Set(lists.Map(members, ownNameOf))) > 1 && !differWithinCluster(members, ownNameOf)
+	}
+	return func(m *Member) string {
+		if isShared[commonNameOf(m)] {
+			return commonNameOf(m)
+		}
+		return m.ObjectName()
+	}
 }
 
 // areOneApplication takes members with the same name and wave. An application may have another namespace in each

@@ -11,9 +11,11 @@
 package fleet
 
 import (
-	"cmp"
+	"path"
+	"slices"
 	"time"
 
+	"github.com/pawl-dev/pawl/internal/releasename"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
@@ -119,6 +121,8 @@ type Selection struct {
 	Cluster string
 	// RepositoryID may select the pins of one of the fleet's repositories. The root's id selects the whole fleet.
 	RepositoryID string
+
+	isByContent bool
 }
 
 // SelectionOf returns the releases that a control's scope selects within a repository.
@@ -126,25 +130,41 @@ func SelectionOf(scope *pawlv1.Scope) Selection {
 	return Selection{Release: scope.GetRelease(), Cluster: scope.GetCluster(), RepositoryID: scope.GetRepositoryId()}
 }
 
+// Widened returns a selection that goes by the names of Helm releases and charts, if no release or workload has the
+// selected name. It is for commands that only read.
+func (s Selection) Widened(inventory *pawlv1.Inventory) Selection {
+	isSelectedWorkload := func(image *pawlv1.Image) bool {
+		return s.has(image.GetCluster(), image.GetNamespace(), image.GetName())
+	}
+	s.isByContent = !slices.ContainsFunc(inventory.GetReleases(), s.HasRelease) &&
+		!slices.ContainsFunc(inventory.GetImages(), isSelectedWorkload)
+	return s
+}
+
 // Has reports whether the selection includes a member's release or workload.
 func (s Selection) Has(m *Member) bool {
-	isNamed := s.has(m.Cluster, m.Namespace, m.Name) || s.has(m.Cluster, m.Namespace, m.ObjectName())
-	return isNamed && !m.repository.isOutside(s.RepositoryID)
+	if m.repository.isOutside(s.RepositoryID) {
+		return false
+	}
+	if s.isByContent {
+		return s.has(m.Cluster, m.Namespace, m.helmName, path.Base(m.Chart))
+	}
+	return s.has(m.Cluster, m.Namespace, m.Name, m.commonName)
 }
 
 // HasRelease reports whether the selection includes a release.
 func (s Selection) HasRelease(release *pawlv1.Release) bool {
-	parent := cmp.Or(release.GetUmbrella().GetParent(), release.GetName())
-	return s.has(release.GetCluster(), release.GetNamespace(), release.GetName()) ||
-		s.has(release.GetCluster(), release.GetNamespace(), parent)
+	if s.isByContent {
+		return s.has(release.GetCluster(), release.GetNamespace(), release.GetHelmName(), path.Base(release.GetChart()))
+	}
+	return s.has(release.GetCluster(), release.GetNamespace(), release.GetName(), release.GetCommonName())
 }
 
-func (s Selection) has(cluster, namespace, name string) bool {
+func (s Selection) has(cluster, namespace string, names ...string) bool {
 	if s.Cluster != "" && s.Cluster != cluster {
 		return false
 	}
-	isSelected := func(name string) bool { return s.Release == name || s.Release == namespace+"/"+name }
-	return s.Release == "" || policy.HasReleaseName(name, isSelected)
+	return s.Release == "" || releasename.MeansAny(s.Release, namespace, names...)
 }
 
 // FormatTime writes a time for a reason, in UTC.

@@ -168,6 +168,7 @@ func (m *Member) Ref() *pawlv1.ReleaseRef {
 		Lineage:   m.releaseKey,
 		Respelled: m.Image == nil && (m.Format.HasAffixes() || m.Follows),
 	}
+	ref.CommonName = m.commonName
 	if m.Wave != nil {
 		ref.Wave = m.Wave.Name
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/releasename"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
@@ -30,10 +31,11 @@ func contentOf(ref *pawlv1.ReleaseRef) string { return cmp.Or(ref.GetChart(), re
 func Refs(inventory *pawlv1.Inventory) []*pawlv1.ReleaseRef {
 	refs := lists.Map(inventory.GetReleases(), func(r *pawlv1.Release) *pawlv1.ReleaseRef {
 		return &pawlv1.ReleaseRef{
-			Cluster:   r.GetCluster(),
-			Namespace: r.GetNamespace(),
-			Name:      r.GetName(),
-			Chart:     r.GetChart(),
+			Cluster:    r.GetCluster(),
+			Namespace:  r.GetNamespace(),
+			Name:       r.GetName(),
+			Chart:      r.GetChart(),
+			CommonName: r.GetCommonName(),
 		}
 	})
 	for _, image := range inventory.GetImages() {
@@ -50,14 +52,25 @@ func Refs(inventory *pawlv1.Inventory) []*pawlv1.ReleaseRef {
 }
 
 // Covers reports whether a scope names a release or a workload.
-func Covers(scope *pawlv1.Scope, o Object) bool {
-	return slices.Contains([]string{"", o.Cluster}, scope.GetCluster()) &&
-		slices.Contains([]string{"", o.Name, o.fullName()}, scope.GetRelease())
+func Covers(scope *pawlv1.Scope, ref *pawlv1.ReleaseRef) bool {
+	isNamed := scope.GetRelease() == "" || releasename.Means(scope.GetRelease(), ref)
+	return isNamed && slices.Contains([]string{"", ref.GetCluster()}, scope.GetCluster())
+}
+
+// coveredObjects returns the objects of a fleet that a scope names.
+func coveredObjects(scope *pawlv1.Scope, fleet []*pawlv1.ReleaseRef) map[Object]bool {
+	covered := map[Object]bool{}
+	for _, ref := range fleet {
+		if Covers(scope, ref) {
+			covered[objectOf(ref)] = true
+		}
+	}
+	return covered
 }
 
 // CoversAny reports whether a scope names anything in a fleet.
 func CoversAny(scope *pawlv1.Scope, fleet []*pawlv1.ReleaseRef) bool {
-	return slices.ContainsFunc(fleet, func(ref *pawlv1.ReleaseRef) bool { return Covers(scope, objectOf(ref)) })
+	return slices.ContainsFunc(fleet, func(ref *pawlv1.ReleaseRef) bool { return Covers(scope, ref) })
 }
 
 // NewBaseline records as much of a fleet as is needed to follow what a scope covers in it.
@@ -70,7 +83,7 @@ func NewBaseline(scope *pawlv1.Scope, fleet []*pawlv1.ReleaseRef) *pawlv1.Baseli
 	isCovered := map[string]bool{}
 	for _, ref := range fleet {
 		content := contentOf(ref)
-		isCovered[content] = isCovered[content] || Covers(scope, objectOf(ref))
+		isCovered[content] = isCovered[content] || Covers(scope, ref)
 	}
 	baseline.Contents = slices.Sorted(maps.Keys(isCovered))
 
@@ -92,10 +105,11 @@ func NewBaseline(scope *pawlv1.Scope, fleet []*pawlv1.ReleaseRef) *pawlv1.Baseli
 // minimalRef returns a copy of a reference with only the fields that objectOf and contentOf read.
 func minimalRef(ref *pawlv1.ReleaseRef) *pawlv1.ReleaseRef {
 	minimal := &pawlv1.ReleaseRef{
-		Cluster:   ref.GetCluster(),
-		Namespace: ref.GetNamespace(),
-		Name:      ref.GetName(),
-		Chart:     ref.GetChart(),
+		Cluster:    ref.GetCluster(),
+		Namespace:  ref.GetNamespace(),
+		Name:       ref.GetName(),
+		CommonName: ref.GetCommonName(),
+		Chart:      ref.GetChart(),
 	}
 	if minimal.GetChart() == "" {
 		minimal.Image = ref.GetImage()

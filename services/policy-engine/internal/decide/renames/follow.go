@@ -38,7 +38,8 @@ func Follow(scope *pawlv1.Scope, baseline *pawlv1.Baseline, fleet []*pawlv1.Rele
 	default:
 		c.followReleases(scope)
 	}
-	maps.DeleteFunc(c.held, func(o Object, _ string) bool { return Covers(scope, o) })
+	covered := coveredObjects(scope, fleet)
+	maps.DeleteFunc(c.held, func(o Object, _ string) bool { return covered[o] })
 	return c.held
 }
 
@@ -135,7 +136,7 @@ func (c comparison) followReleases(scope *pawlv1.Scope) {
 		c.known[objectOf(ref)] = true
 	}
 	for _, original := range c.baseline.GetReleases() {
-		if Covers(scope, objectOf(original)) {
+		if Covers(scope, original) {
 			c.followRelease(original, present[objectOf(original)])
 		}
 	}
@@ -192,8 +193,9 @@ func HasBecome(scope *pawlv1.Scope, baseline *pawlv1.Baseline, fleet []*pawlv1.R
 		return false
 	}
 	held := Follow(scope, baseline, fleet)
+	covered := coveredObjects(other, fleet)
 	for o := range held {
-		if !Covers(other, o) {
+		if !covered[o] {
 			return false
 		}
 	}

@@ -73,11 +73,11 @@ func TestCompareSeparatesVersionsFromStructure(t *testing.T) {
 // Changes are cached on disk, so they must not contain secrets.
 func TestChangeHoldsNoSecrets(t *testing.T) {
 	for name, content := range map[string]string{
-		"secret.yaml":        "kind: Secret\nmetadata: {name: keys}\nstringData: {hunter2: hunter2, tag: hunter2}\n",
+		"secret.yaml": "kind: Secret\nmetadata: {name: keys}\nstringData: {hunter2: hunter2, tag: hunter2}\n",
 		"cluster.yaml": "kind: Secret\nmetadata: {labels: {argocd.argoproj.io/secret-type: cluster}, " +
 			"annotations: {token: hunter2, copy: '{\"config\": \"1.2.3 hunter2\"}'}}\n" +
 			"stringData: {server: 'https://me:hunter2@prod.example', config: hunter2, tag: hunter2}\n",
-		"config.json": `{"password": "hunter2.1.2", "version": "1.2 hunter2"}`,
+		"config.json":        `{"password": "hunter2.1.2", "version": "1.2 hunter2"}`,
 		"keys.env":           "hunter2=hunter2\n",
 		"kustomization.yaml": "secretGenerator: [{name: keys, literals: [hunter2=hunter2]}]\n",
 		"values.yaml":        "imagePullSecret: me:hunter2\nrepository: https://me:hunter2@git.example/a\n",

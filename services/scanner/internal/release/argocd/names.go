@@ -33,6 +33,9 @@ func separateNames(releases []*release.Release) {
 			suffix += "-" + strconv.Itoa(count)
 		}
 		r.Message.Name += ":" + suffix
+		if r.Message.GetCommonName() != "" {
+			r.Message.CommonName += ":" + suffix
+		}
 	}
 }
 
@@ -51,6 +54,10 @@ func setKey(r *release.Release) {
 		m.CommonName = name
 	} else if m.GetHelmName() == r.Object().ID.Name {
 		name = cmp.Or(fixedPartOfName(r.Object()), name)
+	}
+	ownName := r.Object().ID.Name
+	if common := withoutWords(ownName, slices.Concat(clusters, environments), path.Base(chart)); common != ownName {
+		m.CommonName = cmp.Or(m.GetCommonName(), common)
 	}
 	m.Lineage = text.HashID(chart, withoutWords(m.GetTargetNamespace(), clusters, path.Base(chart)), name)
 }

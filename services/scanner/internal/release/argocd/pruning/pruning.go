@@ -29,7 +29,7 @@ func OnSync(app, o *gitops.Object) Answer {
 	switch {
 	case option == "false":
 		return Answer{Reason: holder + " has Prune=false"}
-	case automated.IsNull() || isFalse(automated.Get("enabled")):
+	case !app.SyncsAutomatically():
 		return Answer{Reason: name + " is synced by a person, who may prune", IsUncertain: true}
 	case gitops.IsUnknown(automated.Get("prune")):
 		return Answer{Reason: "git does not say whether " + name + " prunes", IsUncertain: true}
@@ -94,5 +94,3 @@ func syncOption(app, o *gitops.Object, key string) (value, holder string) {
 	}
 	return "", ""
 }
-
-func isFalse(n *yamltree.Node) bool { return n != nil && n.Value == "false" }
