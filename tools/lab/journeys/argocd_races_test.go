@@ -36,6 +36,8 @@ metadata: {name: root, namespace: argocd}
 spec: {destination: {name: in-cluster}, source: {repoURL: "$REMOTE", path: argocd}}
 `
 
+const heldRules = `rules: [{chart: patch}, {match: {cluster: "held*"}, hold: Not yet, optional: true}]`
+
 func racedSecret(name, tier string) string {
 	return "{apiVersion: v1, kind: Secret, metadata: {name: " + name + ", namespace: argocd, " +
 		"labels: {argocd.argoproj.io/secret-type: cluster, tier: " + tier + "}}, " +
@@ -69,7 +71,7 @@ func TestNoWriteOnStaleInputsOfArgoCD(t *testing.T) {
 			}))
 			remote := world.NewRemote(t, world.Files{"README.md": "A fleet"})
 			files := world.Files{
-				"pawl.yaml":             `rules: [{chart: patch}, {match: {cluster: "held*"}, hold: No, optional: true}]`,
+				"pawl.yaml":             heldRules,
 				"root.yaml":             racedRoot,
 				"argocd/set.yaml":       racedSet,
 				"argocd/held.yaml":      racedSecret("held-1", "none"),

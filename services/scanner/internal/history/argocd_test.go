@@ -57,7 +57,8 @@ func TestABotsCommitsToImagesInApplicationsNeedNoBuilds(t *testing.T) {
 			}
 			reader := newReader(t)
 			moves := b.readMoves(t, reader, nil, "1.4.9")
-			expectEqual(t, stagingChanges(moves), "1.4.1 to 1.4.2", "1.4.2 to 1.4.3", "1.4.3 to 1.4.9", "1.4.9 to 1.4.1")
+			expectEqual(t, stagingChanges(moves),
+				"1.4.1 to 1.4.2", "1.4.2 to 1.4.3", "1.4.3 to 1.4.9", "1.4.9 to 1.4.1")
 			if builds := countBuilds(t, reader); builds > 1 {
 				t.Errorf("%d builds", builds)
 			}

@@ -51,7 +51,9 @@ func TestManifestChangesFollowArgoCDsPruning(t *testing.T) {
 		"synced later": {appOfAppsWith("", ""), noClaim, []string{"WARNING Argo CD may delete PersistentVolumeClaim"}},
 		"Prune=false":  {edited(prunes, claimWith("Prune=false")), noClaim, []string{"has Prune=false$"}},
 		"no finalizer": {prunes, noWeb, []string{"Application argocd/web removed", stays, "lacks the finalizer"}},
-		"a finalizer":  {cascades, noWeb, []string{lost, "Application argocd/web removed", "api removed [in-cluster]$"}},
+		"a finalizer": {
+			cascades, noWeb, []string{lost, "Application argocd/web removed", "api removed [in-cluster]$"},
+		},
 		"Delete=false": {
 			edited(cascades, claimWith("Delete=false")), noWeb,
 			[]string{"Application argocd/web removed", "api removed [in-cluster]$", "has Delete=false$"},

@@ -9,7 +9,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/manifests"
 )
 
-// CompareManifests returns how the objects that the clusters get differ between two trees. It builds both from git alone,
+// CompareManifests returns how the clusters' objects differ between two trees. It builds both from git alone,
 // because a branch could put a cluster's variable anywhere in a manifest, and in a form that no search would find.
 func (r *Reader) CompareManifests(ctx context.Context, before, after git.Tree) (*pawlv1.ManifestChanges, error) {
 	r.mutex.Lock()

@@ -109,7 +109,8 @@ func applicationOf(r *release.Release) *gitops.Object {
 		return nil
 	}
 	candidates := append(slices.Clone(r.Objects), r.Object().Unit.Owner())
-	i := slices.IndexFunc(candidates, func(o *gitops.Object) bool { return o != nil && o.ID.Kind == gitops.Application })
+	isApplication := func(o *gitops.Object) bool { return o != nil && o.ID.Kind == gitops.Application }
+	i := slices.IndexFunc(candidates, isApplication)
 	if i < 0 {
 		return nil
 	}

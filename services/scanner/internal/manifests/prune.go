@@ -118,7 +118,7 @@ func (c *comparison) fateInRemainingUnit(former *gitops.Unit, remaining []*gitop
 	}
 	switch {
 	case u.Kustomization == nil:
-		return fate{outcome: uncertain, reason: "git has no Kustomization or Application that says whether it is pruned"}
+		return fate{outcome: uncertain, reason: "no Kustomization or Application in git says whether it is pruned"}
 	case gitops.IsUnknown(u.Kustomization.Spec("prune")):
 		return fate{outcome: uncertain, reason: "git does not say whether " + u.String() + " prunes"}
 	case !u.Kustomization.Spec().IsTrue("prune"):

@@ -16,7 +16,8 @@ func TestRulesForAManagerReachOnlyItsCharts(t *testing.T) {
 		at := problem.At(file, 1)
 		inventory.Pins = append(inventory.Pins, &pawlv1.Pin{Id: chart, Location: at})
 		inventory.Releases = append(inventory.Releases, &pawlv1.Release{
-			Cluster: "prod", Name: chart, Chart: chart, PinId: chart, Version: "1.4.2", Pin: at, Location: at, Tool: tool,
+			Cluster: "prod", Name: chart, Chart: chart, PinId: chart, Version: "1.4.2",
+			Pin: at, Location: at, Tool: tool,
 		})
 	}
 	add("shop", "shop.yaml", pawlv1.Tool_TOOL_UNSPECIFIED)

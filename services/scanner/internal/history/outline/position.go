@@ -39,13 +39,14 @@ type position struct {
 	chart Subject
 	// line is the line of the scalar at this position, or 0.
 	line int
-	// holds says whether templates read the scalars here. isParameter is true for a version that counts only if they do.
+	// holds says whether templates read the scalars here. isParameter is true for a version that is a mention
+	// only if they do.
 	holds       content
 	isParameter bool
 	// isEmbedded is true inside a string, where lines are not those of the file.
 	isEmbedded bool
-	// isInApplication is true in an object of Argo CD, and isInFolderSource in one of its sources that is not a packaged
-	// chart.
+	// isInApplication is true in an object of Argo CD, and isInFolderSource in one of its sources that is not a
+	// packaged chart.
 	isInApplication, isInFolderSource bool
 }
 
