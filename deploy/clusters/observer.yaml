@@ -1,5 +1,5 @@
 # The permissions that the scanner needs to observe a cluster. They allow no writes and no access to Secrets.
-# To let the scanner read Secrets, apply secrets.yaml too.
+# To let the scanner read Secrets, apply secrets.yaml too. For the version of Argo CD, apply argocd.yaml.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -18,6 +18,9 @@ metadata:
 rules:
   - apiGroups: [helm.toolkit.fluxcd.io, helm.fluxcd.io]
     resources: [helmreleases]
+    verbs: [list, watch]
+  - apiGroups: [argoproj.io]
+    resources: [applications]
     verbs: [list, watch]
   # The scanner reads Kustomizations to find the variables in their substituteFrom.
   - apiGroups: [kustomize.toolkit.fluxcd.io]

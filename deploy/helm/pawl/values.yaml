@@ -109,6 +109,8 @@ agent:
   secret: ""
   # The namespaces to watch. The default is all namespaces.
   namespaces: []
+  # The namespaces in which to read Argo CD's cluster Secrets. List them in rbac.secretNamespaces too.
+  clusterSecrets: []
   resources:
     requests: {cpu: 25m, memory: 96Mi}
     limits: {memory: 512Mi}
@@ -141,6 +143,8 @@ rbac:
   create: true
   # The namespaces whose Secrets the scanner may read.
   secretNamespaces: []
+  # The namespaces that Argo CD runs in. The scanner may read the Deployments there, to tell Argo CD's version.
+  argoCDNamespaces: []
   # The namespaces in which write-backs are allowed. The default is all namespaces.
   writeNamespaces: []
 

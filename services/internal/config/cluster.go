@@ -33,7 +33,9 @@ type Cluster struct {
 	AlertToken Secret `yaml:"alertToken"`
 	// Namespaces limits the watch to these namespaces. If it is empty, all namespaces are watched.
 	Namespaces []string `yaml:"namespaces"`
-	StaleAfter Duration `yaml:"staleAfter"`
+	// ClusterSecrets lists the namespaces in which Argo CD's cluster Secrets are read. By default none is read.
+	ClusterSecrets []string `yaml:"clusterSecrets"`
+	StaleAfter     Duration `yaml:"staleAfter"`
 	// Repository names the repository whose pawl.yaml governs the cluster's releases that are not in git.
 	// The default is the first repository.
 	Repository string `yaml:"repository"`
@@ -129,6 +131,11 @@ func (c Cluster) validateWatch() error {
 			"remove it, and for an agent pass --namespace instead")
 	case slices.ContainsFunc(c.Namespaces, isInvalidNamespace):
 		return errors.New("namespaces must list exact names, not patterns; leave it out to watch all namespaces")
+	case c.ClusterSecrets != nil && c.Watch() != pawlv1.Watch_WATCH_DIRECT:
+		return errors.New("clusterSecrets applies only to a cluster that the scanner connects to; " +
+			"remove it, and for an agent pass --cluster-secrets instead")
+	case slices.ContainsFunc(c.ClusterSecrets, isInvalidNamespace):
+		return errors.New("clusterSecrets must list the exact names of the namespaces that Argo CD runs in")
 	case c.AlertToken.IsSet() && needsConnection:
 		return errors.New("write and staleAfter do not work with alertToken, because alerts carry too little " +
 			"information; remove them, or observe the cluster with context or agent")
@@ -149,6 +156,14 @@ func (c Cluster) validateWrite() error {
 	case isEnabled && c.WriteAccess() == Access{}:
 		return fmt.Errorf("git-committer needs a credential to write to cluster %s; "+
 			"set write.context or write.kubeconfig", c.Name)
+	}
+	return nil
+}
+
+// CheckNamespaces returns an error if a name cannot be a namespace's.
+func CheckNamespaces(names []string) error {
+	if i := slices.IndexFunc(names, isInvalidNamespace); i >= 0 {
+		return fmt.Errorf("%q is not the name of a namespace", names[i])
 	}
 	return nil
 }

@@ -53,11 +53,12 @@ func Index(history *pawlv1.HealthHistory, release *pawlv1.ReleaseStatus) (positi
 //
 // If git gives a release no namespace, the inventory says "default", although the release may be applied elsewhere.
 // So for that namespace, Find falls back on the release of that name in any namespace, provided that there is only one.
+// It does the same for an empty namespace.
 func Find(history *pawlv1.HealthHistory, namespace, name string) *pawlv1.ReleaseHealth {
 	if i, found := Index(history, &pawlv1.ReleaseStatus{Namespace: namespace, Name: name}); found {
 		return history.GetReleases()[i]
 	}
-	if namespace != "default" {
+	if namespace != "default" && namespace != "" {
 		return nil
 	}
 	var only *pawlv1.ReleaseHealth

@@ -99,6 +99,8 @@ func (c *commandLine) addScannerFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.cluster.Context, "context", "", "with --cluster, a kubeconfig context's `name`")
 	flags.StringSliceVar(&c.cluster.Namespaces, "namespace", nil,
 		"with --cluster, watch only this `namespace`; repeatable")
+	flags.StringSliceVar(&c.cluster.ClusterSecrets, "cluster-secrets", nil,
+		"with --cluster, read Argo CD's cluster Secrets in this `namespace`; repeatable")
 }
 
 // parse parses the arguments into c, whose flags must have been added to flags, and checks that they go together.
@@ -111,7 +113,10 @@ func (c *commandLine) parse(flags *pflag.FlagSet, arguments []string) error {
 	}
 	c.cluster.InCluster = c.cluster.Kubeconfig == "" && c.cluster.Context == ""
 	if c.isAgent() {
-		return config.CheckClusterName(c.cluster.Name)
+		return errors.Join(config.CheckClusterName(c.cluster.Name), config.CheckNamespaces(c.cluster.ClusterSecrets))
+	}
+	if c.cluster.ClusterSecrets != nil {
+		return errors.New("--cluster-secrets goes with --cluster; in the --config file, give a cluster clusterSecrets")
 	}
 	if !c.cluster.InCluster || c.cluster.Namespaces != nil {
 		return errors.New("--kubeconfig, --context and --namespace go with --cluster; " +

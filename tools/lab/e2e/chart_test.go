@@ -128,8 +128,8 @@ func TestThePolicyEngineReachesOnlyTheBusAndTheCollector(t *testing.T) {
 }
 
 func TestTheChartMatchesTheShippedRolesAndTheTestedNATS(t *testing.T) {
-	m := render(t, richValues)
-	for _, role := range []string{"observer", "secrets", "writer"} {
+	m := render(t, richValues, "rbac: {argoCDNamespaces: [argocd]}")
+	for _, role := range []string{"observer", "argocd", "secrets", "writer"} {
 		want := parseManifests(t, world.ReadFiles(t, clusterManifestsDir)[role+".yaml"]).roles["pawl-"+role].Rules
 		if got := m.roles["pawl-"+role+"-pawl"].Rules; got == nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s has the rules %v, and in deploy/clusters %v", role, got, want)

@@ -28,6 +28,7 @@ func TestClusters(t *testing.T) {
 	t.Run("a failed staging is rolled back and production never moves", p.testRollback)
 	t.Run("a release that was failing does not blame the new version", p.testAlreadyFailing)
 	t.Run("a failed image is rolled back", p.testImageRollback)
+	t.Run("a failed dependency of an umbrella chart is rolled back", p.testFluxUmbrella)
 	t.Run("a ConfigMap in the cluster blocks and unblocks", p.testLiveValues)
 	t.Run("a CRD in the cluster blocks and unblocks", p.testObservedCRD)
 	t.Run("single commands", p.testSingleCommands)

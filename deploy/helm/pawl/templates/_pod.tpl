@@ -92,6 +92,9 @@ spec:
         {{- range $own.namespaces }}
         - --namespace={{ . }}
         {{- end }}
+        {{- range $own.clusterSecrets }}
+        - --cluster-secrets={{ . }}
+        {{- end }}
         {{- else }}
         - --listen=:7420
         {{- end }}

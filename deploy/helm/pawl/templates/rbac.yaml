@@ -35,6 +35,7 @@ automountServiceAccountToken: false
 {{- $roles := dict }}
 {{- if contains "read" $does }}
   {{- $_ := set $roles "observer" list }}
+  {{- with $.Values.rbac.argoCDNamespaces }}{{ $_ := set $roles "argocd" . }}{{ end }}
   {{- with $.Values.rbac.secretNamespaces }}{{ $_ := set $roles "secrets" . }}{{ end }}
 {{- end }}
 {{- if contains "write" $does }}

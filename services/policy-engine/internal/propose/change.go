@@ -124,7 +124,7 @@ func clusterPreconditions(members []*fleet.Member, isMoving map[*fleet.Pin]bool)
 			byName[observed.Cluster] = cluster
 		}
 		if m.IsRendered {
-			cluster.ReleaseHealth[m.QualifiedName()] = observation.Hash(observed.Health)
+			cluster.ReleaseHealth[observed.ReportedName] = observation.Hash(observed.Reported)
 		}
 		if isMoving[m.Pin] {
 			cluster.ContentsBlob = new(observed.ContentsBlob)

@@ -17,17 +17,21 @@ type collector struct {
 	valueOptions values.Options
 	parsedValues *values.Cache
 
-	// objects has Flux's objects, and inputs has the ConfigMaps and Secrets that those objects refer to.
+	// objects has the controllers' objects, and inputs has the ConfigMaps and Secrets that those objects refer to.
 	objects     map[gitops.ID]*object
 	inputs      map[gitops.ID]*input
 	secrets     secretValues
 	definitions []*pawlv1.CustomDefinition
+
+	argoCDVersion           string
+	clusterSecretNamespaces []string
+	registeredClusters      []*pawlv1.RegisteredCluster
 }
 
 func (c *collector) addObjects(objects []*object) {
 	for _, o := range objects {
 		// While a release moves from Helm Operator to helm-controller, both APIs have it. The newer API wins.
-		if c.objects[o.ID] == nil || !o.IsFluxV1() {
+		if c.objects[o.ID] == nil || o.application != nil || !o.IsFluxV1() {
 			c.objects[o.ID] = o
 		}
 	}
@@ -50,11 +54,14 @@ func (c *collector) observation() *pawlv1.Observation {
 	contents := &pawlv1.ClusterContents{KubeVersion: c.server.version, ApiVersions: c.server.apis}
 	contents.FluxVersion = c.fluxVersion
 	contents.Definitions = c.definitions
+	contents.ArgoCdVersion = c.argoCDVersion
+	contents.ClusterSecretNamespaces = c.clusterSecretNamespaces
+	contents.RegisteredClusters = c.registeredClusters
 	for _, id := range sortedIDs(c.inputs) {
 		contents.Inputs = append(contents.Inputs, c.describeInput(id))
 	}
 
-	var statuses []*pawlv1.ReleaseStatus
+	statuses := c.applicationStatuses()
 	targets := &pawlv1.WriteBackTargets{Inputs: map[string]string{}}
 	reported := map[gitops.ID]*object{}
 	for _, release := range c.objectsOfKind(gitops.HelmRelease) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,19 +40,30 @@ type serverInfo struct {
 	nextDiscovery time.Time
 }
 
-// watchedKind is one of Flux's kinds, with the resource and version under which the server has it.
+// watchedKind is a kind of Flux or Argo CD, with the resource and version under which the server has it.
 type watchedKind struct {
 	kind     gitops.Kind
 	resource schema.GroupVersionResource
 }
 
-var fluxResources = map[schema.GroupResource]gitops.Kind{
+var controllerResources = map[schema.GroupResource]gitops.Kind{
 	{Group: "helm.toolkit.fluxcd.io", Resource: "helmreleases"}:       gitops.HelmRelease,
 	{Group: "helm.fluxcd.io", Resource: "helmreleases"}:               gitops.HelmRelease,
 	{Group: kubeclient.KustomizeGroup, Resource: "kustomizations"}:    gitops.Kustomization,
 	{Group: "source.toolkit.fluxcd.io", Resource: "helmrepositories"}: gitops.HelmRepository,
 	{Group: "source.toolkit.fluxcd.io", Resource: "ocirepositories"}:  gitops.OCIRepository,
 	{Group: "source.toolkit.fluxcd.io", Resource: "helmcharts"}:       gitops.HelmChart,
+	{Group: "argoproj.io", Resource: "applications"}:                  gitops.Application,
+}
+
+// necessityOf says whether a cluster can be observed without one of its kinds. A cluster that has Flux may have an
+// Argo CD that is none of Pawl's business.
+func (s *serverInfo) necessityOf(kind gitops.Kind) necessity {
+	hasFlux := slices.ContainsFunc(s.watched, func(w watchedKind) bool { return w.kind == gitops.HelmRelease })
+	if kind == gitops.HelmRelease || (kind == gitops.Application && !hasFlux) {
+		return required
+	}
+	return optional
 }
 
 // refreshServerInfo discovers the server's APIs again if they may have changed. At each heartbeat it also asks for the
@@ -105,7 +117,7 @@ func (c *clients) serverVersion(ctx context.Context) (string, error) {
 	return info.GitVersion, nil
 }
 
-// setAPIs records the result of a discovery. Each of Flux's kinds is watched at the first version that has it, in the
+// setAPIs records the result of a discovery. Each controller's kind is watched at the first version that has it, in the
 // server's order of preference.
 func (s *serverInfo) setAPIs(groups []*metav1.APIGroup, served []*metav1.APIResourceList) {
 	byGroupVersion := map[string][]metav1.APIResource{}
@@ -123,7 +135,7 @@ func (s *serverInfo) setAPIs(groups []*metav1.APIGroup, served []*metav1.APIReso
 					s.apis = append(s.apis, api.GroupVersion+"/"+resource.Kind)
 				}
 				name := schema.GroupResource{Group: group.Name, Resource: resource.Name}
-				if kind := fluxResources[name]; kind != "" && !isWatched[name] {
+				if kind := controllerResources[name]; kind != "" && !isWatched[name] {
 					isWatched[name] = true
 					s.watched = append(s.watched, watchedKind{kind: kind, resource: name.WithVersion(api.Version)})
 				}

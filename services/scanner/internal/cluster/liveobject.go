@@ -7,10 +7,8 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/pawl-dev/pawl/internal/redact"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/kubeclient"
-	"github.com/pawl-dev/pawl/services/internal/weburl"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
@@ -30,7 +28,7 @@ func (c *collector) sourcesOf(release *object) []*object {
 	id := release.ReferencedID(cmp.Or(release.Spec("chartRef"), release.Spec("chart", "spec", "sourceRef")))
 	for range maxSourceChain {
 		next := c.objects[id]
-		if next == nil {
+		if next == nil || next.application != nil {
 			break
 		}
 		if next.ID.Kind != gitops.HelmRelease && next.ID.Kind != gitops.Kustomization {
@@ -102,12 +100,8 @@ func (c *collector) sanitizedManifest(o *object) *yamltree.Node {
 
 // removeLogin removes any user name and password from a spec's url field.
 func removeLogin(spec *yamltree.Node) {
-	address, err := weburl.Parse(spec.Text("url"))
-	switch {
-	case err != nil:
-		spec.Fields["url"] = yamltree.NewString(redact.URL(spec.Text("url")))
-	case address.User != nil:
-		address.User = nil
-		spec.Fields["url"] = yamltree.NewString(address.String())
+	written := spec.Text("url")
+	if cleaned := withoutLogin(written); cleaned != written {
+		spec.Fields["url"] = yamltree.NewString(cleaned)
 	}
 }

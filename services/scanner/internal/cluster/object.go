@@ -29,6 +29,10 @@ type object struct {
 	modified time.Time
 	// definition is set for a CRD, which has no Node.
 	definition *pawlv1.CustomDefinition
+	// Each of these is set for one of Argo CD's kinds of object, which have no Node either.
+	application   *application
+	registered    *pawlv1.RegisteredCluster
+	argoCDVersion string
 }
 
 func newObject(raw runtime.Object) (*object, error) {

@@ -1,9 +1,11 @@
 package cluster
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/kubeclient"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
@@ -33,6 +35,18 @@ func (s secretValues) appearInTree(tree *yamltree.Node) bool {
 // appearInVersion reports whether a version or a tag contains a secret, or equals a secret of any length.
 func (s secretValues) appearInVersion(version string) bool {
 	return s.appearIn(version) || slices.Contains(s, version)
+}
+
+// removeFrom removes from a status each version and tag that would reveal a secret.
+func (s secretValues) removeFrom(status *pawlv1.ReleaseStatus) {
+	for _, version := range []*string{&status.Version, &status.Attempted, &status.Previous} {
+		if s.appearInVersion(*version) {
+			*version = ""
+		}
+	}
+	maps.DeleteFunc(status.GetTags(), func(_ string, tag *pawlv1.Pinned) bool {
+		return s.appearInVersion(tag.GetVersion()) || s.appearIn(tag.GetDigest())
+	})
 }
 
 // secretVariables returns the values of the Secrets that Kustomizations take variables from.

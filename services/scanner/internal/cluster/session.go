@@ -118,10 +118,7 @@ func (s *session) observe(ctx context.Context, isHeartbeat bool) (*pawlv1.Observ
 	c.fluxVersion = fluxVersionIn(crds.objects)
 	c.definitions = definitionsOf(crds)
 	for _, watched := range s.server.watched {
-		need := optional
-		if watched.kind == gitops.HelmRelease {
-			need = required
-		}
+		need := s.server.necessityOf(watched.kind)
 		for _, namespace := range s.namespaces() {
 			c.addObjects(read(watchKey{resource: watched.resource, namespace: namespace}, need).objects)
 		}
@@ -130,6 +127,7 @@ func (s *session) observe(ctx context.Context, isHeartbeat bool) (*pawlv1.Observ
 		return nil, nil
 	}
 
+	c.readArgoCD(s.cluster.ClusterSecrets, read)
 	for id, in := range c.findInputs() {
 		resource := schema.GroupVersionResource{Version: "v1", Resource: inputResources[id.Kind]}
 		in.snapshot = read(watchKey{resource: resource, namespace: id.Namespace, name: id.Name}, optional)

@@ -17,11 +17,8 @@ import (
 // releaseStatus returns a release's health and versions, without any version that would reveal a secret.
 func (c *collector) releaseStatus(release *object) *pawlv1.ReleaseStatus {
 	result := fluxstatus.Read(release.Object)
-	for _, version := range []*string{&result.Version, &result.Attempted, &result.Previous} {
-		if c.secrets.appearInVersion(*version) {
-			*version = ""
-		}
-	}
+	result.Commits = c.chartCommits(release)
+	c.secrets.removeFrom(result)
 	c.addImageTags(result, release)
 	if release.isOwned() {
 		return result

@@ -26,6 +26,8 @@ const minWatchInterval = 500 * time.Millisecond
 type watchKey struct {
 	resource        schema.GroupVersionResource
 	namespace, name string
+	// labels is a label selector, or "".
+	labels string
 }
 
 // crdKey selects the CustomResourceDefinitions. They also show when the served APIs change.
@@ -122,6 +124,7 @@ func (w *watcher) listAndWatch(ctx context.Context) error {
 
 func (w *watcher) listOptions(resourceVersion string) metav1.ListOptions {
 	options := metav1.ListOptions{ResourceVersion: resourceVersion, AllowWatchBookmarks: resourceVersion != ""}
+	options.LabelSelector = w.key.labels
 	if w.key.name != "" {
 		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", w.key.name).String()
 	}
@@ -144,6 +147,7 @@ func (w *watcher) list(ctx context.Context) (objects map[gitops.ID]*object, reso
 			if err != nil {
 				return nil, "", err
 			}
+			o.reduce(w.key)
 			objects[o.ID] = o
 		}
 		options.Continue = page.GetContinue()
@@ -181,6 +185,7 @@ func (w *watcher) applyEvents(events watch.Interface, resourceVersion string) (s
 		case watch.Deleted:
 			w.update(func() { delete(w.objects, o.ID) })
 		default:
+			o.reduce(w.key)
 			w.update(func() { w.objects[o.ID] = o })
 		}
 	}

@@ -71,6 +71,7 @@ func (r *Reader) Read(ctx context.Context, store git.Store, q Query) (*pawlv1.Hi
 		return answer, nil
 	}
 
+	answer.Commits = listRecentCommits(parts, q.Tip)
 	err = r.findMoves(ctx, parts, releases, q)
 	// The index may list commits that a checkout has since dropped by becoming shallow.
 	if errors.Is(err, git.ErrShallow) {

@@ -75,6 +75,7 @@ func (b *builder) build(ctx context.Context) (*pawlv1.Inventory, error) {
 	if err := b.storeLocalCharts(ctx); err != nil {
 		return nil, err
 	}
+	b.linkToReports(found.Uses)
 	b.reportUnknownObservedClusters()
 	b.reportUnreachedPolicies()
 	b.reportHelmfiles()

@@ -35,7 +35,8 @@ func (r *Reader) Observe(clusters map[string]Observed) {
 	r.observed = clusters
 }
 
-// VariablesKey changes when the observed clusters' variables do. Those may affect the build of any commit.
+// VariablesKey changes when the observed clusters' variables or registered clusters do. Those may affect the build of
+// any commit.
 func (r *Reader) VariablesKey() string {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -44,6 +45,9 @@ func (r *Reader) VariablesKey() string {
 		// Flux's version decides what becomes of a variable that is not set.
 		if version := minorFluxVersion(r.observed[name].Contents.GetFluxVersion()); version != "" {
 			parts = append(parts, name, version)
+		}
+		for _, destination := range r.observed[name].destinations() {
+			parts = append(parts, name, fmt.Sprintf("%q", destination))
 		}
 		for _, input := range r.observed[name].Contents.GetInputs() {
 			for _, content := range input.GetTexts() {
@@ -61,8 +65,22 @@ func (r *Reader) liveClusters(objectsOf func(Observed) []*pawlv1.LiveObject) map
 	clusters := map[string]*gitops.Live{}
 	for name, cluster := range r.observed {
 		clusters[name] = gitops.NewLive(&r.files, name, cluster.Contents.GetInputs(), objectsOf(cluster))
+		clusters[name].Destinations = cluster.destinations()
 	}
 	return clusters
+}
+
+// destinations returns the clusters that are registered with the cluster's Argo CD.
+func (o Observed) destinations() []gitops.ReportedDestination {
+	return lists.Map(o.Contents.GetRegisteredClusters(), func(c *pawlv1.RegisteredCluster) gitops.ReportedDestination {
+		return gitops.ReportedDestination{
+			Name:        c.GetName(),
+			Server:      c.GetServer(),
+			Project:     c.GetProject(),
+			Labels:      c.GetLabels(),
+			Annotations: c.GetAnnotations(),
+		}
+	})
 }
 
 // objectsToList returns the objects of a cluster that join the inventory if git lacks them.

@@ -75,6 +75,10 @@ func (t *tracedFleet) changedClusters(observed map[string]Observed) (map[string]
 		if before.Blob == after.Blob && proto.Equal(before.Contents, after.Contents) {
 			continue
 		}
+		// Registering a cluster may add it to the fleet.
+		if !reflect.DeepEqual(before.destinations(), after.destinations()) {
+			return nil, errNeedsWholeRead
+		}
 		if !slices.ContainsFunc(t.sets, func(set *clusterSet) bool { return slices.Contains(set.clusters, name) }) {
 			return nil, errNeedsWholeRead
 		}

@@ -122,6 +122,12 @@ func (k *Kube) Ready() *Kube {
 	return k
 }
 
+// ReadyWithoutFlux waits for the server, and installs nothing.
+func (k *Kube) ReadyWithoutFlux() *Kube {
+	k.awaitReady()
+	return k
+}
+
 // Kubectl runs kubectl as the administrator, with input on its stdin, and returns the output.
 func (k *Kube) Kubectl(t T, input string, args ...string) string {
 	t.Helper()

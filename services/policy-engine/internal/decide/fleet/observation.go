@@ -20,15 +20,21 @@ type Observation struct {
 	StaleReason string
 	// Health is nil for a workload, and for a release that has not been reported.
 	Health *pawlv1.ReleaseHealth
+	// Reported is the health as the cluster's history has it, under ReportedName, which is NAMESPACE/NAME. It differs
+	// from Health only if IsByCommit is true, which means that the cluster reports commits in place of versions.
+	Reported     *pawlv1.ReleaseHealth
+	ReportedName string
+	IsByCommit   bool
 }
 
-// observe gives a member its observation, unless no report about the member can be expected.
-func (b *builder) observe(m *Member) {
+// observe gives a member its observation, unless no report about the member can be expected. reportedAs may be nil.
+func (b *builder) observe(m *Member, reportedAs *pawlv1.ReportedAs) {
 	cluster := b.clusters[cmp.Or(m.hub, m.Cluster)]
 	if cluster.GetWatch() == pawlv1.Watch_WATCH_UNSPECIFIED {
 		return
 	}
-	if cluster.GetWatch() == pawlv1.Watch_WATCH_ALERTS && !m.IsRendered {
+	// An alert has only a HelmRelease's own name and chart version.
+	if cluster.GetWatch() == pawlv1.Watch_WATCH_ALERTS && (!m.IsRendered || reportedAs != nil) {
 		return
 	}
 	report, hasReported := b.inputs.Clusters[cluster.GetName()]
@@ -41,9 +47,33 @@ func (b *builder) observe(m *Member) {
 	if !hasReported {
 		m.Observation.StaleReason = observation.StaleReason(nil, b.inputs.Now)
 	}
-	if m.IsRendered {
-		m.Observation.Health = observation.Find(report.Health, m.Namespace, m.Name)
+	if !m.IsRendered {
+		return
 	}
+	if reportedAs == nil {
+		reportedAs = &pawlv1.ReportedAs{Namespace: m.Namespace, Name: m.Name}
+	}
+	m.Observation.ReportedName = reportedAs.GetNamespace() + "/" + reportedAs.GetName()
+	m.Observation.Reported = observation.Find(report.Health, reportedAs.GetNamespace(), reportedAs.GetName())
+	m.Observation.IsByCommit = reportedAs.GetByCommit()
+	if m.Image != nil {
+		m.Observation.IsByCommit = m.Image.GetIsReportedByCommit()
+	}
+	if !m.Observation.IsByCommit {
+		m.Observation.Health = m.Observation.Reported
+	}
+}
+
+// IsObservedByCommit reports whether git's history is needed to tell which version the member's cluster runs.
+func (m *Member) IsObservedByCommit() bool { return m.Observation != nil && m.Observation.IsByCommit }
+
+// DescribeUnknownHealth says why the member's cluster cannot tell how the release is, or returns "".
+func (m *Member) DescribeUnknownHealth() string {
+	status := m.Health().GetStatus()
+	if status.GetHealth() != pawlv1.Health_HEALTH_UNKNOWN {
+		return ""
+	}
+	return fmt.Sprintf("the health of %s in %s is unknown (%s)", m.QualifiedName(), m.Cluster, status.GetReason())
 }
 
 // Health returns what the cluster has reported of the member's release, or nil.
@@ -143,10 +173,15 @@ func (m *Member) DescribeStatus() string {
 	switch status := m.Health().GetStatus(); {
 	case status == nil && m.Observation != nil && m.Observation.Watch == pawlv1.Watch_WATCH_ALERTS:
 		return "has not reported this release yet"
+	case status == nil && m.Observation != nil && m.Observation.Cluster != m.Cluster:
+		return "is observed through " + m.Observation.Cluster + ", which has not reported this release, " +
+			"so either the release is not there or Pawl does not watch it"
 	case status == nil:
 		return "has not reported this release, so either the release is not there or its namespace is not watched"
 	case status.GetHealth() == pawlv1.Health_HEALTH_MISSING:
 		return "no longer has this release"
+	case status.GetHealth() == pawlv1.Health_HEALTH_UNKNOWN:
+		return fmt.Sprintf("cannot tell how this release is (%s)", status.GetReason())
 	case m.Running() == "" && slices.Contains(status.GetUnapplied(), m.Field()):
 		return "has not run Helm since the ConfigMap changed"
 	case status.GetHealth() == pawlv1.Health_HEALTH_HEALTHY:

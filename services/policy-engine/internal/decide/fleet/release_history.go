@@ -69,6 +69,7 @@ func (b *builder) addReleaseHistories() {
 				byKey[key] = &ReleaseHistory{Key: key, Past: pasts[key]}
 			}
 			m.History = byKey[key]
+			b.translateCommits(m)
 			members[m.History] = append(members[m.History], m)
 		}
 	}

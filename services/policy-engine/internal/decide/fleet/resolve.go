@@ -49,6 +49,8 @@ type builder struct {
 	// partlyKnown has the clusters that may have releases which the inventory lacks.
 	partlyKnown []*pawlv1.Cluster
 	renders     map[*pawlv1.Release]*Render
+	// positions has the place of each recent commit on its branch, by the name of the repository.
+	positions map[string]map[string]int
 	// subjects has every member as the matches of pawl.yaml see it.
 	subjects []policy.Subject
 	// renamed has the suspensions that have followed a rename, by the object that they now hold.
@@ -63,6 +65,7 @@ func newBuilder(inputs Inputs, indexes *candidate.Indexes) *builder {
 		clusters:  map[string]*pawlv1.Cluster{},
 		zones:     map[string]*time.Location{},
 		calendars: map[string]*schedule.Calendar{},
+		positions: map[string]map[string]int{},
 		windows:   map[windowKey]*Window{},
 		renders:   make(map[*pawlv1.Release]*Render, len(inventory.GetReleases())),
 	}

@@ -35,7 +35,7 @@ func (b *builder) chartMember(release *pawlv1.Release, pin *pawlv1.Pin) *Member 
 	render := b.renderOf(release)
 	render.Chart = m
 	b.fleet.renders[m] = render
-	b.observe(m)
+	b.observe(m, release.GetReportedAs())
 	b.applyPolicy(m, pin.GetLocation(), release.GetMarkedPolicy())
 	return m
 }
@@ -75,7 +75,7 @@ func (b *builder) imageMember(image *pawlv1.Image) *Member {
 	if image.GetWatched() {
 		m.Index = b.indexes.Image(image.GetSource(), scan.Catalogs)
 	}
-	b.observe(m)
+	b.observe(m, release.GetReportedAs())
 	b.applyPolicy(m, image.GetPin(), image.GetMarkedPolicy())
 	if m.IsRendered {
 		m.Index = m.Index.AsValuesSpell(m.Version, m.isBlockedByPreflight())

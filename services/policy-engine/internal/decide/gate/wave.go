@@ -72,7 +72,7 @@ func (e *Evaluator) awaitEarlierWaves(m *fleet.Member, version *pawlv1.Pinned) [
 	var slowest *policy.Wave
 	until := e.now
 	for _, other := range counterparts(m, earlierWaves) {
-		if why := cmp.Or(other.StaleReason(), other.DescribeFailing(), whyUntraceable(other)); why != "" {
+		if why := whyHoldsBack(other); why != "" {
 			return []delay{stuckWaveDelay(fmt.Sprintf("for wave %s, as %s", other.Wave.Name, why))}
 		}
 		if end := e.soakEnd(order, other, version); end.IsZero() {
@@ -90,6 +90,11 @@ func (e *Evaluator) awaitEarlierWaves(m *fleet.Member, version *pawlv1.Pinned) [
 		return []delay{waveDelay(until, reason)}
 	}
 	return nil
+}
+
+// whyHoldsBack says why a member keeps every version from the later waves, or returns "".
+func whyHoldsBack(m *fleet.Member) string {
+	return cmp.Or(m.StaleReason(), m.DescribeFailing(), m.DescribeUnknownHealth(), whyUntraceable(m))
 }
 
 // awaitOwnSoak returns a delay while the member's current version soaks, unless that version has proved bad.

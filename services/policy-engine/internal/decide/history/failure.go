@@ -93,6 +93,11 @@ func FindFailedUpgrade(pin *fleet.Pin) (*FailedUpgrade, Queries) {
 	}
 	var queries Queries
 	for _, m := range pin.Members {
+		if m.IsObservedByCommit() {
+			queries = append(queries, QueriesFor(m, m.Pinned())...)
+		}
+	}
+	for _, m := range pin.Members {
 		for _, failure := range failuresOfCurrent(m) {
 			queries = append(queries, QueriesFor(m, m.Pinned())...)
 			if upgradedFrom(pin.Kind, m.History, m.Cluster, failure) != nil {

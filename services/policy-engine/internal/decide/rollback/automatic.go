@@ -101,7 +101,7 @@ func whyLeftInPlace(m *fleet.Member) string {
 	repository := m.Pin.Repository
 	switch status := m.Health().GetStatus(); {
 	case status.GetHealth() != pawlv1.Health_HEALTH_FAILED || status.GetWillRetry():
-		return "Flux is still trying"
+		return "the cluster is still trying"
 	case repository.PolicyError != nil:
 		return "pawl.yaml has an error"
 	case history.HasLeftCurrent(m):

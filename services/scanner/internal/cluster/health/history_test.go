@@ -38,7 +38,7 @@ func observeSteps(steps string) string {
 }
 
 // parseStatus takes "HEALTH CHART", followed by any of tag=T, revision=N, since=HOUR, generation=N, previous=CHART,
-// unapplied, and a reason. The revision and the hour default to now.
+// commit=C, unapplied, uncounted, and a reason. The revision and the hour default to now.
 func parseStatus(step string, now int) *pawlv1.ReleaseStatus {
 	words := strings.Fields(step)
 	release := &pawlv1.ReleaseStatus{
@@ -63,6 +63,10 @@ func parseStatus(step string, now int) *pawlv1.ReleaseStatus {
 			release.Generation = int64(number)
 		case "unapplied":
 			release.Unapplied = []string{"api"}
+		case "uncounted":
+			release.PausesSoak = true
+		case "commit":
+			release.Commits = &pawlv1.ReportedCommits{Ids: []string{value}, ApplyId: release.GetRevision()}
 		case "previous":
 			release.Previous = value
 		default:
@@ -95,6 +99,14 @@ func TestHealthyPeriodsAndFailures(t *testing.T) {
 		{"an upgrade", "HEALTHY A, PROGRESSING A, HEALTHY B", "A 1-2, B 3-"},
 		{"a reconcile does not end a period", "HEALTHY A, PROGRESSING A, HEALTHY A", "A 1-"},
 		{"not being ready ends a period", "HEALTHY A, NOT_READY A, HEALTHY A", "A 1-2, A 3-"},
+		{"unknown time is left out", "HEALTHY A, UNKNOWN A uncounted, UNKNOWN A uncounted, HEALTHY A", "A 3-"},
+		{"unknown is no failure", "HEALTHY A, UNKNOWN B uncounted", "A 1-2"},
+		{"a failure after unknown health", "HEALTHY A, UNKNOWN A uncounted, FAILED B", "A 1-2, B broke A"},
+		{"a commit that is not applied", "HEALTHY A commit=x, HEALTHY A revision=1 commit=y", "A 1-, x 1-"},
+		{"a commit that is applied", "HEALTHY A commit=x, HEALTHY A commit=y", "A 1-, x 1-2, y 2-"},
+		{"a commit that fails", "HEALTHY A commit=x, FAILED A commit=y", "A 1-2, x 1-2, y broke x"},
+		{"a failure without a sync", "HEALTHY A commit=x, FAILED A revision=1 commit=y", "A 1-2, x 1-2"},
+		{"degraded an hour after the upgrade", "HEALTHY A, HEALTHY B, FAILED B Degraded", "A 1-2, B 2-3"},
 		{"a deletion ends a period", "HEALTHY A, gone, HEALTHY A", "A 1-2, A 3-"},
 		{"the cluster's time counts in the first observation", "-, -, HEALTHY A since=1", "A 1-"},
 		{"the cluster's time is ignored while Pawl watches", "HEALTHY A, HEALTHY B since=0", "A 1-2, B 2-"},
@@ -178,5 +190,16 @@ func TestAlertsInAnyOrder(t *testing.T) {
 				t.Errorf("got %s, want %s", got, c.want)
 			}
 		})
+	}
+}
+
+func TestAVersionThatDegradesWithinMinutesIsBlamed(t *testing.T) {
+	var history *pawlv1.HealthHistory
+	for i, step := range []string{"HEALTHY A", "PROGRESSING A", "HEALTHY B", "PROGRESSING B", "FAILED B Degraded"} {
+		timing := health.Timing{Now: hour(1).Add(time.Duration(i) * 6 * time.Minute), IsContinuous: true}
+		history = health.AfterObservation(history, []*pawlv1.ReleaseStatus{parseStatus(step, i+1)}, timing)
+	}
+	if got := summarize(history.GetReleases()[0]); !strings.HasSuffix(got, "B broke A") {
+		t.Errorf("got %q", got)
 	}
 }

@@ -34,7 +34,7 @@ func applyStatus(health *pawlv1.ReleaseHealth, current *pawlv1.ReleaseStatus, ti
 	health.Status = current
 	t.recordVersionChanges()
 	switch current.GetHealth() {
-	case pawlv1.Health_HEALTH_PROGRESSING:
+	case pawlv1.Health_HEALTH_PROGRESSING, pawlv1.Health_HEALTH_UNKNOWN:
 		t.pauseAllPeriods()
 		return // the release has not settled yet
 	case pawlv1.Health_HEALTH_HEALTHY:
@@ -87,6 +87,9 @@ func (t transition) pauseAllPeriods() {
 			period.End = timestamppb.New(t.lastKnownHealthy())
 			period.Paused = true
 		}
+		if period.GetPaused() && t.current.GetPausesSoak() {
+			period.SkipsPause = true
+		}
 	}
 }
 
@@ -102,19 +105,30 @@ func (t transition) endPeriod(period *pawlv1.HealthyPeriod) {
 		period.End = timestamppb.New(t.lastKnownHealthy())
 	}
 	period.Paused = false
+	period.SkipsPause = false
+}
+
+func canContinue(period *pawlv1.HealthyPeriod) bool {
+	return period.GetEnd() == nil || period.GetPaused()
 }
 
 // continuePeriod resumes a field's open or paused healthy period. If there is none, it starts a new period.
-func (t transition) continuePeriod(field string, version *pawlv1.Pinned) {
+func (t transition) continuePeriod(field string, version *pawlv1.Pinned, follows bool) {
 	for _, period := range t.health.GetHealthyPeriods() {
-		canContinue := period.GetEnd() == nil || period.GetPaused()
-		if period.GetField() == field && canContinue {
-			period.End = nil
-			period.Paused = false
-			return
+		if period.GetField() != field || !canContinue(period) {
+			continue
 		}
+		if period.GetSkipsPause() {
+			pause := t.timing.Now.Sub(period.GetEnd().AsTime())
+			period.Start = timestamppb.New(period.GetStart().AsTime().Add(pause))
+		}
+		period.End = nil
+		period.Paused = false
+		period.SkipsPause = false
+		return
 	}
 	period := &pawlv1.HealthyPeriod{Field: field, Version: version, Start: timestamppb.New(t.startTime())}
+	period.Follows = follows
 	t.health.HealthyPeriods = appendBounded(t.health.HealthyPeriods, period)
 }
 
@@ -141,15 +155,20 @@ func (t transition) deployedVersions() versions {
 func (t transition) recordHealthy() {
 	health := t.health
 	deployed := t.deployedVersions()
+	t.addCommits(deployed)
 	// If the release became ready while Pawl was not watching, it may have been broken before that.
 	mayHaveBroken := !t.timing.IsContinuous && t.current.GetSince().AsTime().After(t.timing.LastHeard)
+	wasHealthy := map[string]bool{}
 	for _, period := range health.GetHealthyPeriods() {
+		if canContinue(period) && !mayHaveBroken {
+			wasHealthy[period.GetField()] = true
+		}
 		if mayHaveBroken || !proto.Equal(period.GetVersion(), deployed[period.GetField()]) {
 			t.endPeriod(period)
 		}
 	}
 	for _, field := range slices.Sorted(maps.Keys(deployed)) {
-		t.continuePeriod(field, deployed[field])
+		t.continuePeriod(field, deployed[field], wasHealthy[field])
 	}
 	health.Failures = slices.DeleteFunc(health.Failures, func(failure *pawlv1.UpgradeFailure) bool {
 		return proto.Equal(failure.GetVersion(), deployed[failure.GetField()])
@@ -178,9 +197,11 @@ func (t transition) recordFailures() {
 		// Helm's history shows that this chart version has run well, although Pawl did not see that.
 		delete(attempted, observation.ChartField)
 	}
+	t.addCommits(attempted)
+	good = t.goodBeforeLateFailure(good, attempted)
 	for _, field := range slices.Sorted(maps.Keys(attempted)) {
 		version := attempted[field]
-		isNewImage := good[field] == nil && field != observation.ChartField
+		isNewImage := good[field] == nil && field != observation.ChartField && field != observation.CommitField
 		if isNewImage || proto.Equal(good[field], version) || t.hasFailure(field, version) {
 			continue
 		}
