@@ -54,9 +54,9 @@ chaos:
 
 # ROWS selects which measurements to run. Renovate is installed on first use, which needs npm and Node.js 24.
 RENOVATE ?= $(CURDIR)/.tools/renovate/node_modules/.bin/renovate
-# Only the rows cold, small and tenfold compare Pawl with Renovate.
-bench: $(if $(filter cold small tenfold,$(or $(ROWS),cold)),$(RENOVATE))
-	go run ./tools/lab/cmd/bench -renovate '$(RENOVATE)' $(ROWS)
+# Only the rows flat, overlays and history compare Pawl with Renovate. BASELINE is a pawl of the release 1f96fb6.
+bench: $(if $(filter flat overlays history,$(or $(ROWS),flat)),$(RENOVATE))
+	go run ./tools/lab/cmd/bench -renovate '$(RENOVATE)' -baseline '$(BASELINE)' $(ROWS)
 
 $(RENOVATE):
 	npm install --prefix .tools/renovate --no-audit --no-fund renovate@44

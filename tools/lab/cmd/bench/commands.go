@@ -48,71 +48,45 @@ func (b *bench) apply(fleet *reference.Fleet) usage {
 	return used
 }
 
-// noTarget makes compareWithRenovate print the ratio without checking it.
-const noTarget = 0
-
-// compareWithRenovate checks that Pawl, which used pawlUsage, is at least wanted times faster than Renovate.
-func (b *bench) compareWithRenovate(fleet *reference.Fleet, pawlUsage usage, wanted float64) {
-	if b.renovate == "" {
-		return
-	}
-	ratio := b.runRenovate(fleet).wall.Seconds() / pawlUsage.wall.Seconds()
-	if wanted == noTarget {
-		fmt.Printf("  %.1f times faster than Renovate\n", ratio)
-		return
-	}
-	b.expect(ratio >= wanted, fmt.Sprint(wanted, " times"), "%.1f times faster than Renovate", ratio)
-}
-
-// cold measures pawl apply on the standard fleet, with no cache.
-func (b *bench) cold() {
-	fleet := reference.New(b, reference.Standard)
-	b.standard = b.apply(fleet)
-	b.compareWithRenovate(fleet, b.standard, 15)
-	b.expect(b.standard.largest <= 250, "250 MiB", "largest process: %d MiB", b.standard.largest)
-	b.expect(b.standard.total < 400, "400 MiB", "all processes: %d MiB", b.standard.total)
-}
-
-// coldTime returns the time of a cold apply of the standard fleet, and measures it if no earlier row has.
-func (b *bench) coldTime() time.Duration {
-	if b.standard.wall == 0 {
-		b.standard = b.apply(reference.New(b, reference.Standard))
-	}
-	return b.standard.wall
-}
-
-// small is like cold, but without the padded index.
-func (b *bench) small() {
-	fleet := reference.New(b, reference.Shape{Clusters: reference.Standard.Clusters})
-	b.compareWithRenovate(fleet, b.apply(fleet), 5)
-}
-
-// tenfold is like cold, but with ten times as many clusters.
-func (b *bench) tenfold() {
-	cold := b.coldTime()
-	fleet := reference.New(b, reference.Tenfold)
-	used := b.apply(fleet)
-	b.compareWithRenovate(fleet, used, noTarget)
-	b.expect(used.wall <= 10*cold, "10 times", "%.1f times as long as 450", used.wall.Seconds()/cold.Seconds())
-	b.expect(used.largest <= 600, "600 MiB", "largest process: %d MiB", used.largest)
-}
-
-// hundredfold is like cold, but with a hundred times as many clusters. A single run measures both time and memory,
-// so memory is sampled rarely.
-func (b *bench) hundredfold() {
-	b.sampleInterval = 2 * time.Second
-	shape := reference.Standard
-	shape.Clusters *= 100
+// compareWithRenovate measures a cold pawl apply of a fleet, and checks that it is at least wanted times faster than
+// Renovate's look-ups.
+func (b *bench) compareWithRenovate(shape reference.Shape, wanted float64) usage {
 	fleet := reference.New(b, shape)
-	used := b.applyOnce(fleet, sampleMemory)
-	fmt.Printf("  Pawl preflighted and pushed %d updates: %s\n", fleet.Releases(), used)
+	used := b.apply(fleet)
+	if b.renovate != "" {
+		ratio := b.runRenovate(fleet).seconds() / used.seconds()
+		b.expect(ratio >= wanted, fmt.Sprint(wanted, " times"), "%.1f times faster than Renovate", ratio)
+	}
+	return used
+}
+
+func (b *bench) flat() {
+	used := b.compareWithRenovate(reference.Flat, 15)
+	b.expect(used.largest <= 250, "250 MiB", "largest process: %d MiB", used.largest)
+}
+
+func (b *bench) overlays() { b.compareWithRenovate(reference.WithOverlays, 5) }
+
+func (b *bench) history() { b.compareWithRenovate(reference.WithHistory, 4) }
+
+// tenfold compares the fleet with overlays to one that has ten times as many clusters.
+func (b *bench) tenfold() {
+	shape := reference.WithOverlays
+	small := reference.New(b, shape)
+	shape.Clusters *= 10
+	large := reference.New(b, shape)
+	ratio := b.pairedRatio(
+		contender{"4,500 releases", func() usage { return b.applyOnce(large, timeOnly) }},
+		contender{"450 releases", func() usage { return b.applyOnce(small, timeOnly) }},
+	)
+	b.expect(ratio <= 10, "10 times", "ten times the releases take %.1f times as long", ratio)
 }
 
 // warm measures pawl plan with a filled cache. Its runs alternate with cold applies, because a machine's speed drifts
 // by more than this target's margin.
 func (b *bench) warm() {
-	fleet := reference.New(b, reference.Standard)
-	other := reference.New(b, reference.Standard)
+	fleet := reference.New(b, reference.Flat)
+	other := reference.New(b, reference.Flat)
 	env := world.Env(b.TempDir())
 	b.runUpdates("plan", fleet, env, timeOnly)
 	var applies []usage

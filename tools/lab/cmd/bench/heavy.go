@@ -17,9 +17,13 @@ import (
 //go:embed heavy.yaml
 var heavyUpgrades []byte
 
+const heavyClusters = 10
+
 type upgrade struct {
 	Chart, From, To string
 	Values          json.RawMessage
+	// IsTarget is true if the upgrade must take no longer than it did in the baseline.
+	IsTarget bool
 }
 
 // heavy plans upgrades of public charts, whose archives are in PAWL_CHARTS as NAME-VERSION.tgz.
@@ -33,28 +37,44 @@ func (b *bench) heavy() {
 			world.Must(b, err)
 			charts.PublishArchive(u.Chart, version, archive)
 		}
-		for _, clusters := range []int{1, 10} {
-			fmt.Printf("  %s in %d: %s\n", u.Chart, clusters, b.planUpgrade(u, charts.URL, clusters))
+		plan := planOfUpgrade{bench: b, upgrade: u, dir: b.writeUpgrade(u, charts.URL)}
+		current := contender{u.Chart, func() usage { return plan.run(b.program("pawl"), timeOnly) }}
+		baseline := contender{"the release 1f96fb6", func() usage { return plan.run(b.baselineProgram(), timeOnly) }}
+		ratio := b.pairedRatio(current, baseline)
+		fmt.Printf("  %.2f times as long; largest process %d MiB\n",
+			ratio, plan.run(b.program("pawl"), sampleMemory).largest)
+		if u.IsTarget {
+			b.expect(ratio <= 1, "1", "%s takes %.2f times as long as before", u.Chart, ratio)
 		}
 	}
 }
 
-func (b *bench) planUpgrade(u upgrade, url string, clusters int) usage {
+// writeUpgrade returns a directory in which each cluster is due for an upgrade.
+func (b *bench) writeUpgrade(u upgrade, url string) string {
 	dir := b.TempDir()
-	for n := range clusters {
+	for n := range heavyClusters {
 		// Most of what a chart renders contains the release's name, so different names keep clusters from sharing work.
 		release := world.HelmRelease(u.Chart, u.From, "chart="+u.To) +
 			fmt.Sprintf("  releaseName: site-%d\n  values: %s\n", n, u.Values)
 		file := fmt.Sprintf("clusters/site-%d/all.yaml", n)
 		world.Files{file: release + "---\n" + world.HelmRepository(url)}.Write(b, dir)
 	}
-	return b.repeat(func(mode sampling) usage {
-		command := exec.Command(b.program("pawl"), "plan", dir, "-o", "json")
-		command.Env = world.Env(b.TempDir())
-		used, out := b.run(command, mode)
-		if bytes.Count(out, []byte(`"preflight": "passed"`)) != clusters {
-			b.Fatalf("%s did not pass everywhere:\n%.3000s", u.Chart, out)
-		}
-		return used
-	})
+	return dir
+}
+
+// planOfUpgrade runs pawl plan on a directory from writeUpgrade.
+type planOfUpgrade struct {
+	*bench
+	upgrade upgrade
+	dir     string
+}
+
+func (p planOfUpgrade) run(program string, mode sampling) usage {
+	command := exec.Command(program, "plan", p.dir, "-o", "json")
+	command.Env = world.Env(p.TempDir())
+	used, out := p.bench.run(command, mode)
+	if bytes.Count(out, []byte(`"preflight": "passed"`)) != heavyClusters {
+		p.Fatalf("%s did not pass everywhere:\n%.3000s", p.upgrade.Chart, out)
+	}
+	return used
 }

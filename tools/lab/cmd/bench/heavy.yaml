@@ -2,6 +2,7 @@
 - chart: kube-prometheus-stack
   from: 88.5.2
   to: 88.5.3
+  isTarget: true
   values:
     fullnameOverride: monitoring
     defaultRules: {rules: {etcd: false, kubeProxy: false}, additionalRuleLabels: {team: platform}}

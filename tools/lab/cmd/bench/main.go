@@ -18,11 +18,13 @@ import (
 type bench struct {
 	*world.Standalone
 	bin, renovate string
-	runs          int
+	// baseline is a pawl program of the release 1f96fb6, or "".
+	baseline string
+	// soakTime is how long the row soak takes.
+	soakTime time.Duration
+	runs     int
 	// sampleInterval is how often memory is sampled.
 	sampleInterval time.Duration
-	// standard is the cost of a cold apply of the standard fleet, which other rows are compared with.
-	standard usage
 	// missed counts the targets that were not met.
 	missed int
 }
@@ -35,20 +37,23 @@ type row struct {
 
 // defaultRows run when the command line names no rows.
 var defaultRows = []row{
-	{"cold", (*bench).cold},
-	{"small", (*bench).small},
+	{"flat", (*bench).flat},
+	{"overlays", (*bench).overlays},
+	{"history", (*bench).history},
 	{"tenfold", (*bench).tenfold},
 	{"warm", (*bench).warm},
 	{"running", (*bench).running},
 	{"index", (*bench).index},
 	{"replicas", (*bench).replicas},
-	{"history", (*bench).history},
 }
 
 // optionalRows run only when the command line names them.
 var optionalRows = []row{
-	{"hundredfold", (*bench).hundredfold},
+	{"kustomization", (*bench).kustomization},
+	{"list", (*bench).list},
 	{"heavy", (*bench).heavy},
+	{"large", (*bench).large},
+	{"soak", (*bench).soak},
 }
 
 func main() {
@@ -57,16 +62,21 @@ func main() {
 	outer := &world.Standalone{Name: "bench"}
 	flag.StringVar(&b.renovate, "renovate", "", "Renovate's `program`; without it, nothing is compared with it")
 	flag.StringVar(&b.bin, "bin", "", "a `directory` with Pawl's programs, instead of building them")
+	flag.StringVar(&b.baseline, "baseline", "", "the pawl `program` of the release 1f96fb6, for list and heavy")
+	flag.DurationVar(&b.soakTime, "soak", 80*time.Minute, "the `time` over which soak spreads its rounds")
 	flag.IntVar(&b.runs, "runs", 5, "how many `times` Pawl is timed; the median counts")
 	flag.Parse()
 	chosen := defaultRows
 	all := slices.Concat(defaultRows, optionalRows)
+	var names []string
+	for _, r := range all {
+		names = append(names, r.name)
+	}
 	if flag.NArg() > 0 {
 		chosen = slices.DeleteFunc(all, func(r row) bool { return !slices.Contains(flag.Args(), r.name) })
 	}
 	if flag.NArg() > len(chosen) || b.runs < 1 {
-		outer.Fatalf("the rows are cold, small, tenfold, warm, running, index, replicas, history, " +
-			"hundredfold and heavy, and -runs must be at least 1")
+		outer.Fatalf("the rows are %s, and -runs must be at least 1", strings.Join(names, ", "))
 	}
 	if b.bin == "" {
 		b.bin = outer.TempDir()
@@ -94,6 +104,13 @@ func cpuModel() string {
 }
 
 func (b *bench) program(name string) string { return filepath.Join(b.bin, name) }
+
+func (b *bench) baselineProgram() string {
+	if b.baseline == "" {
+		b.Fatalf("this row needs -baseline")
+	}
+	return b.baseline
+}
 
 // expect prints a figure beside its target, and counts the target if it was missed.
 func (b *bench) expect(isMet bool, target, format string, args ...any) {

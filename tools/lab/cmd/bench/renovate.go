@@ -13,7 +13,7 @@ import (
 
 const renovateConfig = `{
   "onboarding": false, "requireConfig": "optional", "enabledManagers": ["flux"], "fetchChangeLogs": "off",
-  "flux": {"managerFilePatterns": ["/^clusters/.+\\.yaml$/"]},
+  "flux": {"managerFilePatterns": ["/^(clusters|apps)/.+\\.yaml$/"]},
   "packageRules": [{"matchManagers": ["flux"], "allowedVersions": "~1.4"}]
 }`
 

@@ -15,7 +15,7 @@ import (
 // machine's speed drifts, and the pair with the median ratio counts.
 func (b *bench) replicas() {
 	type rates struct{ one, two float64 }
-	fleet := reference.New(b, reference.Tenfold)
+	fleet := reference.New(b, reference.Shape{Clusters: 150})
 	var pairs []rates
 	for range b.runs {
 		one := b.preflightRate(fleet, 1)

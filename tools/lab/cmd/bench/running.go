@@ -19,31 +19,70 @@ const (
 	webhookPause = 2200 * time.Millisecond
 )
 
-// installation is a pawl up process on the tenfold fleet.
+// installation is a pawl up process on a reference fleet.
 type installation struct {
 	*bench
 	fleet *reference.Fleet
+	home  string
 	up    *world.Process
 }
 
-// running measures an installation that has made all its updates: an idle round, a small commit, and webhooks.
-func (b *bench) running() {
-	shape := reference.Tenfold
-	shape.HasSolo = true
-	i := &installation{bench: b, fleet: reference.New(b, shape)}
-	home := b.TempDir()
+// startInstallation starts pawl up on a new fleet with overlays.
+func (b *bench) startInstallation(clusters int) *installation {
+	shape := reference.Shape{Clusters: clusters, HasOverlays: true, HasSolo: true}
+	i := &installation{bench: b, fleet: reference.New(b, shape), home: b.TempDir()}
 	config := "interval: 1h\nwebhooks: [{name: ci, kind: generic, secret: " + hookSecret + "}]\n"
-	world.Files{"config.yaml": config}.Write(b, home)
-	i.up = world.Start(b, world.Env(home), b.program("pawl"), "up", i.fleet.Remote.Address,
-		"--config", filepath.Join(home, "config.yaml"), "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
+	world.Files{"config.yaml": config}.Write(b, i.home)
+	i.up = world.Start(b, world.Env(i.home), b.program("pawl"), "up", i.fleet.Remote.Address,
+		"--config", filepath.Join(i.home, "config.yaml"), "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
+	return i
+}
+
+// awaitUpdates returns once the installation has pushed every update, and has read its own commits.
+func (i *installation) awaitUpdates() {
+	started := time.Now()
 	i.scanAndWait()
 	for i.fleet.Updated() < i.fleet.Releases() {
 		i.scanAndWait()
 	}
 	i.scanAndWait()
+	fmt.Printf("  %d updates were pushed and read again after %.1f s\n",
+		i.fleet.Releases(), time.Since(started).Seconds())
+}
+
+// running measures an installation of 4,500 releases: an idle round, a small commit, and webhooks.
+func (b *bench) running() {
+	i := b.startInstallation(150)
+	i.awaitUpdates()
 	i.idle()
-	i.touchOneCluster()
+	w := i.touchOneCluster(0)
+	i.expect(w.builds == 1, "1",
+		"a commit to one of %d clusters: %d built, %.2f s", i.fleet.Clusters, w.builds, w.took.Seconds())
 	i.webhooks()
+}
+
+// large measures an installation of 45,000 releases, and compares it with one of 450.
+func (b *bench) large() {
+	large := b.startInstallation(1500)
+	stop := samplePeakMemory(large.up.ID(), 2*time.Second)
+	large.awaitUpdates()
+	fmt.Printf("  until then, all processes together needed %d MiB\n", stop().total)
+
+	small := b.startInstallation(15)
+	small.awaitUpdates()
+	stop = samplePeakMemory(large.up.ID(), 2*time.Second)
+	commits := 0
+	commitTo := func(i *installation) contender {
+		return contender{fmt.Sprintf("a commit to one of %d clusters", i.fleet.Clusters), func() usage {
+			commits++
+			return usage{wall: i.touchOneCluster(commits).took}
+		}}
+	}
+	ratio := b.pairedRatio(commitTo(large), commitTo(small))
+	b.expect(ratio <= 2, "2 times", "a commit takes %.1f times as long as among 15 clusters", ratio)
+	large.webhooks()
+	total := stop().total
+	b.expect(total < 1024, "1024 MiB", "all processes, while running: %d MiB", total)
 }
 
 func (i *installation) scanAndWait() {
@@ -103,13 +142,18 @@ func (i *installation) idle() {
 		"idle: %d builds, %d renders, %.2f s", w.builds, w.renders, w.took.Seconds())
 }
 
-// touchOneCluster measures the round after a commit that changes a single cluster.
-func (i *installation) touchOneCluster() {
-	file := reference.ClusterDir(7) + "settings.yaml"
-	edited := strings.Replace(i.fleet.Files[file], "region-", "zone-", 1)
-	w := i.measureRound(func() { i.fleet.Remote.Commit("Move a cluster", world.Files{file: edited}) })
-	i.expect(w.builds == 1, "1",
-		"a commit to one of %d clusters: %d built, %.2f s", i.fleet.Clusters, w.builds, w.took.Seconds())
+// touchOneCluster measures the round after a commit that changes one cluster's value. Each n gives another value.
+func (i *installation) touchOneCluster(n int) work {
+	file := reference.ClusterDir(i.fleet.Clusters/2) + "settings.yaml"
+	edited := strings.Replace(i.fleet.Files[file], "region-", fmt.Sprintf("zone-%d-", n), 1)
+	return i.measureRound(func() {
+		i.fleet.Remote.Import("Move a cluster", 1, func(int) world.Files { return world.Files{file: edited} })
+	})
+}
+
+// hasSolo reports whether git has a version of the chart that has one pin.
+func (i *installation) hasSolo(version string) bool {
+	return strings.Contains(i.fleet.Remote.File(reference.SoloFile), "version: "+version+"\n")
 }
 
 // webhooks measures the time from sending a webhook until git has accepted the resulting push.
@@ -123,7 +167,6 @@ func (i *installation) webhooks() {
 	})
 	url := "http://" + i.up.Address(i, "http") + "/hooks/ci"
 	header := http.Header{"Authorization": {"Bearer " + hookSecret}}
-	soloFile := reference.ClusterDir(0) + reference.Solo + ".yaml"
 	var took []time.Duration
 	for n := range samples {
 		version := fmt.Sprint("1.4.", 10+n)
@@ -136,7 +179,7 @@ func (i *installation) webhooks() {
 		case <-time.After(time.Minute):
 			i.Fatalf("%s was not pushed", version)
 		}
-		if !strings.Contains(i.fleet.Remote.File(soloFile), "version: "+version+"\n") {
+		if !i.hasSolo(version) {
 			i.Fatalf("the push was not of %s", version)
 		}
 		time.Sleep(webhookPause)

@@ -76,6 +76,32 @@ func (b *bench) repeat(once func(sampling) usage) usage {
 	return used
 }
 
+// contender is one side of a comparison.
+type contender struct {
+	name string
+	run  func() usage
+}
+
+// pairedRatio returns the median ratio of the first contender's time to the second's. Their runs alternate, because a
+// machine's speed drifts.
+func (b *bench) pairedRatio(first, second contender) float64 {
+	var ratios []float64
+	var firstRuns, secondRuns []usage
+	for i := range b.runs {
+		firstRuns = append(firstRuns, first.run())
+		secondRuns = append(secondRuns, second.run())
+		ratios = append(ratios, firstRuns[i].seconds()/secondRuns[i].seconds())
+	}
+	printMedian(first.name, firstRuns)
+	printMedian(second.name, secondRuns)
+	return median(ratios, func(ratio float64) float64 { return ratio })
+}
+
+func printMedian(name string, runs []usage) {
+	used := median(runs, usage.seconds)
+	fmt.Printf("  %s: %.2f s, %.2f s of CPU\n", name, used.seconds(), used.cpu.Seconds())
+}
+
 func (u usage) seconds() float64 { return u.wall.Seconds() }
 
 // median sorts runs in place, and returns the middle element.

@@ -22,6 +22,9 @@ const (
 // Solo is the name of the chart that Shape.HasSolo adds. It has a single pin in the whole fleet.
 const Solo = "solo"
 
+// SoloFile has the release of Solo in a fleet with overlays.
+const SoloFile = "apps/site-0000/solo/release.yaml"
+
 // Shape holds the parameters of a generated fleet.
 type Shape struct {
 	Clusters int
@@ -37,9 +40,7 @@ type Shape struct {
 
 // The shapes that the benchmark uses most.
 var (
-	Standard = Shape{Clusters: 15, IndexSize: 28_000_000}
-	Tenfold  = Shape{Clusters: 150, IndexSize: 28_000_000}
-
+	Flat         = Shape{Clusters: 15, IndexSize: 28_000_000}
 	WithOverlays = Shape{Clusters: 15, HasOverlays: true}
 	WithHistory  = Shape{Clusters: 15, HasOverlays: true, Commits: 5000}
 )
