@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pawl-dev/pawl/internal/schedule"
+	"github.com/pawl-dev/pawl/services/internal/argoversion"
 	"github.com/pawl-dev/pawl/services/internal/fluxversion"
 	"github.com/pawl-dev/pawl/services/internal/kubeversion"
 )
@@ -22,6 +23,8 @@ type Cluster struct {
 	Timezone    Zone              `yaml:"timezone"`
 	KubeVersion string            `yaml:"kubeVersion"`
 	FluxVersion string            `yaml:"fluxVersion"`
+	// ArgoCDVersion is the version of the Argo CD that runs in the cluster.
+	ArgoCDVersion string `yaml:"argoCDVersion"`
 	// Assume lists files with the ConfigMaps and Secrets that exist only in the cluster.
 	Assume []string `yaml:"assume"`
 	// KubeConfig names the Secret or ConfigMap through which a hub reaches the cluster, as [[HUB/]NAMESPACE/]NAME.
@@ -67,6 +70,9 @@ func (r *fileReader) readCluster(cluster Cluster, line int) Cluster {
 	}
 	if _, err := fluxversion.Parse(cmp.Or(cluster.FluxVersion, fluxversion.Newest.String())); err != nil {
 		r.fail(line, "fluxVersion: "+err.Error())
+	}
+	if _, err := argoversion.Parse(cmp.Or(cluster.ArgoCDVersion, argoversion.Newest.String())); err != nil {
+		r.fail(line, "argoCDVersion: "+err.Error())
 	}
 	cluster.Line = line
 	cluster.Paths = r.readPaths(cluster.Paths, line)

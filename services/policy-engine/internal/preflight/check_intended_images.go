@@ -22,12 +22,27 @@ var (
 // checkIntendedImages blocks an update of an image unless the candidate's render has the image that the update intends.
 func (r *run) checkIntendedImages() {
 	for _, image := range r.input.Case.GetImages() {
+		if r.isForAnotherChart(image) {
+			continue
+		}
 		if problem := r.verifyIntendedImage(image); problem != "" {
 			// Each pin needs its own finding, so these findings are neither limited nor deduplicated.
 			finding := r.imageFinding(image.GetKeys(), image.GetPinId(), problem)
 			r.verdict.Findings = append(r.verdict.Findings, finding)
 		}
 	}
+}
+
+// isForAnotherChart reports whether an image comes from an entry of a kustomization's images that does not concern
+// this chart. A kustomization applies each entry to all its charts.
+func (r *run) isForAnotherChart(image *pawlv1.IntendedImage) bool {
+	isEntry := len(r.candidate.input.GetPostRendererFiles()) > 0 && path(image.GetKeys()).isWithin(path{"images"})
+	repository := parseImage(image.GetReference()).repository
+	isUsed := func(rendered string) bool { return parseImage(rendered).repository == repository }
+	if !isEntry || r.currentObjects() == nil || r.candidate.knownValues.Get(image.GetKeys()...).Raw != nil {
+		return false
+	}
+	return !slices.ContainsFunc(imagesIn(r.currentObjects()), isUsed)
 }
 
 // verifyIntendedImage says what is wrong with an intended image in the render, or returns "". If the chart gives the

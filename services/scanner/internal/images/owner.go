@@ -38,7 +38,7 @@ func WorkloadOwners(fleet *gitops.Fleet) []*Owner {
 	var owners []*Owner
 	for _, cluster := range fleet.Clusters {
 		for _, o := range cluster.Objects {
-			if fleet.Includes(o.Unit) && o.ID.Kind != gitops.HelmRelease {
+			if fleet.Includes(o.Unit) && o.ID.Kind != gitops.HelmRelease && o.ID.Kind != gitops.KustomizeChart {
 				owners = append(owners, &Owner{Object: o, Annotations: release.InheritedAnnotations(o)})
 			}
 		}
@@ -54,7 +54,7 @@ func (w *Owner) Tree() *Tree {
 		return &Tree{
 			Root:          w.Release.AllValues,
 			Inline:        o.Spec("values"),
-			PostRenderers: o.PostRenderers(),
+			PostRenderers: w.Release.PostRenderers(),
 			AsWritten:     o.AsWritten,
 		}
 	}

@@ -59,7 +59,10 @@ func newUse(owner *Owner, image *AnnotatedImage, fieldID string, defaultsErr err
 		message.Tool = release.ToolOf(o)
 	}
 	if image.PostRenderer > 0 {
-		message.Path = fmt.Sprintf("postRenderers[%d].kustomize.%s", image.PostRenderer-1, message.GetPath())
+		// The images of a kustomization are located by their file alone.
+		if len(owner.Release.RenderInput.GetPostRendererFiles()) == 0 {
+			message.Path = fmt.Sprintf("postRenderers[%d].kustomize.%s", image.PostRenderer-1, message.GetPath())
+		}
 		message.Keys = nil
 	}
 	u := &Use{AnnotatedImage: image, Owner: owner, Message: message}

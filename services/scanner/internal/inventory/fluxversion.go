@@ -75,3 +75,11 @@ func (r *Reader) observedFluxVersions() map[string]string {
 	}
 	return versions
 }
+
+func (r *Reader) observedArgoCDVersions() map[string]string {
+	versions := map[string]string{}
+	for name, cluster := range r.observed {
+		versions[name] = cluster.Contents.GetArgoCdVersion()
+	}
+	return versions
+}

@@ -140,7 +140,8 @@ func (r *Reader) openRepository(tree git.Tree) (gitops.Repository, error) {
 		Siblings: r.Siblings,
 		Members:  mount.MembersOf(tree),
 
-		ObservedFluxVersions: r.observedFluxVersions(),
+		ObservedFluxVersions:   r.observedFluxVersions(),
+		ObservedArgoCDVersions: r.observedArgoCDVersions(),
 	}, nil
 }
 

@@ -3,8 +3,6 @@ package kustomize
 import (
 	"encoding/json"
 	"regexp"
-	"slices"
-	"strings"
 
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/kio"
@@ -46,9 +44,7 @@ type stepWriter struct {
 	fileByPath map[string]*virtualFile
 	// plainObjects has the kind and the name of each object that the build's own files define.
 	plainObjects map[[2]string]bool
-	// plainImages has the values of those objects' image fields.
-	plainImages []string
-	steps       map[*folder]*yamltree.Node
+	steps        map[*folder]*yamltree.Node
 }
 
 func newStepWriter(p *plan) *stepWriter {
@@ -61,11 +57,6 @@ func newStepWriter(p *plan) *stepWriter {
 		w.fileByPath[file.path()] = file
 		for _, object := range file.objects {
 			w.plainObjects[[2]string{object.Text("kind"), object.Text("metadata", "name")}] = true
-			for at, leaf := range object.Leaves() {
-				if len(at) > 0 && at[len(at)-1].Key == "image" {
-					w.plainImages = append(w.plainImages, leaf.Value)
-				}
-			}
 		}
 	}
 	return w
@@ -84,10 +75,7 @@ func (w *stepWriter) stepOf(f *folder) *yamltree.Node {
 	}
 	node.Fields["file"] = yamltree.NewString(f.at.GetFile())
 	for i, image := range node.List("images") {
-		// An entry for a workload of the build itself is that workload's pin.
-		if !w.isPlainImage(image.Text("name")) {
-			markVersion(image, f.tracedImages[i])
-		}
+		markVersion(image, f.tracedImages[i])
 	}
 	w.steps[f] = node
 	return node
@@ -99,12 +87,6 @@ func markVersion(image *yamltree.Node, traced types.Image) {
 			field.Marked = marked
 		}
 	}
-}
-
-func (w *stepWriter) isPlainImage(name string) bool {
-	return slices.ContainsFunc(w.plainImages, func(image string) bool {
-		return image == name || strings.HasPrefix(image, name+":") || strings.HasPrefix(image, name+"@")
-	})
 }
 
 //nolint:staticcheck // repositories still use vars

@@ -17,7 +17,7 @@ import (
 //
 //	spec                the entry as it is written
 //	dir                 the folder of its kustomization
-//	localChart          the folder in which kustomize looks for the chart before it pulls it
+//	localChart          where kustomize looks for the chart before it pulls it, relative to dir
 //	inheritedNamespace  the namespace of the nearest kustomization that has one
 //	valuesFile          the file's path and text, or only isRemote
 //	additionalValues    the same for each of additionalValuesFiles
@@ -88,7 +88,7 @@ func (p *plan) readHelmChart(f *folder, entry *yamltree.Node, home string) helmC
 	chart := helmChart{fields: map[string]*yamltree.Node{
 		"spec":       entry,
 		"dir":        yamltree.NewString(f.dir),
-		"localChart": yamltree.NewString(path.Join(f.dir, home, name)),
+		"localChart": yamltree.NewString(path.Join(home, name)),
 		"apiVersion": yamltree.NewString(ChartAPIVersion),
 		"kind":       yamltree.NewString(ChartKind),
 	}}

@@ -80,7 +80,7 @@ type Manifest struct {
 
 // mayHoldPins matches the text of a file that may define or configure a pin.
 var mayHoldPins = regexp.MustCompile(`HelmRelease|OCIRepository|Kustomization|ResourceSet|FluxInstance|pawl\.dev/|` +
-	`kind["']?:\s*["']?Application(Set)?\b`)
+	`helmCharts|kind["']?:\s*["']?Application(Set)?\b`)
 
 // Manifest returns the file as YAML documents.
 func (f *File) Manifest() *Manifest { return f.manifest.Get(struct{}{}, f.parseManifest) }

@@ -54,6 +54,7 @@ func (p *Pin) recordChangedValue(r *release.Release, at yamltree.Path, template 
 var versionPathKinds = []gitops.Kind{
 	gitops.HelmRelease, gitops.HelmChart, gitops.OCIRepository, gitops.Kustomization, gitops.ConfigMap,
 	gitops.ResourceSet, gitops.InputProvider, gitops.FluxInstance, gitops.Application, gitops.ApplicationSet,
+	gitops.KustomizeChart,
 }
 
 // recordChangedObjects finds the other objects of an edited fleet that have changed with the pins of some trials.

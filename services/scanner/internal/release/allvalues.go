@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -47,7 +48,7 @@ func (r *Release) valuesDigest(defaults *yamltree.Node) string {
 func (r *Release) UsesLiveConfigMap() bool {
 	unit := r.Object().Unit
 	configMaps := observation.Path(unit.Cluster.Name, string(gitops.ConfigMap), "", "") + "/"
-	for _, input := range append(r.Object().PostRenderers(), r.Values.Values) {
+	for _, input := range append(slices.Clip(r.PostRenderers()), r.Values.Values) {
 		for _, file := range unit.View.SourceFiles(input) {
 			if strings.HasPrefix(file, configMaps) {
 				return true

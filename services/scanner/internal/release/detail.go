@@ -12,17 +12,29 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // InValues is the post-renderer number of a path that is in a release's values. Post-renderers count from 1.
 const InValues = 0
+
+// PostRenderers returns what patches the output of the release's chart, in order. Each has the fields of a
+// kustomization.
+func (r *Release) PostRenderers() []*yamltree.Node {
+	for _, o := range r.Objects {
+		if o.ID.Kind == gitops.KustomizeChart {
+			return o.List("steps")
+		}
+	}
+	return r.Object().PostRenderers()
+}
 
 // Tree returns AllValues, or one of the release's post-renderers. It returns nil if there is no such post-renderer.
 func (r *Release) Tree(postRenderer int) *yamltree.Node {
 	if postRenderer == InValues {
 		return r.AllValues
 	}
-	if all := r.Object().PostRenderers(); postRenderer <= len(all) {
+	if all := r.PostRenderers(); postRenderer <= len(all) {
 		return all[postRenderer-1]
 	}
 	return nil

@@ -191,7 +191,7 @@ func (c *checker) entryMismatch(entry policy.Cluster) Mismatch {
 		}
 	}
 	restricts := entry.Ignore || entry.Timezone.Location != nil || len(entry.Assume) > 0 ||
-		entry.KubeVersion != "" || entry.FluxVersion != "" || entry.KubeConfig != ""
+		entry.KubeVersion != "" || entry.FluxVersion != "" || entry.ArgoCDVersion != "" || entry.KubeConfig != ""
 	governsRollback := entry.Ignore
 	if likelyCluster(entry.Name, candidates) != "" {
 		for _, guard := range c.guardsUsing(entry.Labels) {

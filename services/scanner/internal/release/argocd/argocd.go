@@ -24,13 +24,14 @@ type Resolver struct {
 // ignored.
 func (s Resolver) Resolve() []*release.Release {
 	var releases []*release.Release
+	charts := findKustomizeCharts(s.Fleet)
 	for _, cluster := range s.Fleet.Clusters {
 		for _, o := range cluster.Objects {
 			if o.ID.Kind != gitops.Application || o.Unit.IsSiblingBranch {
 				continue
 			}
 			if !s.Fleet.Repository().Policy.Ignores(s.Fleet.TargetCluster(o)) {
-				releases = append(releases, s.resolveApplication(o)...)
+				releases = append(releases, s.resolveApplication(o, charts[keyOfApplication(o)])...)
 			}
 		}
 	}
@@ -38,7 +39,8 @@ func (s Resolver) Resolve() []*release.Release {
 	return releases
 }
 
-func (s Resolver) resolveApplication(app *gitops.Object) []*release.Release {
+// resolveApplication takes the entries of helmCharts in the folders that the Application applies.
+func (s Resolver) resolveApplication(app *gitops.Object, charts []*gitops.Object) []*release.Release {
 	sources := source.Of(app)
 	if len(sources) == 0 {
 		const reason = " has no source; if it is a patch, no kustomization applies it as one"
@@ -49,6 +51,9 @@ func (s Resolver) resolveApplication(app *gitops.Object) []*release.Release {
 		if r := s.resolveSource(written); r != nil {
 			releases = append(releases, r)
 		}
+	}
+	for _, chart := range charts {
+		releases = append(releases, s.resolveKustomizeChart(app, chart))
 	}
 	separateNames(releases)
 	if len(releases) > 0 {

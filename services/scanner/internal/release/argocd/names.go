@@ -26,7 +26,8 @@ func separateNames(releases []*release.Release) {
 		suffix := chartName(r)
 		hasSameChart := func(other *release.Release) bool { return other != r && chartName(other) == suffix }
 		if slices.ContainsFunc(releases, hasSameChart) {
-			suffix = cmp.Or(r.ChartSpec.Text("helm", "releaseName"), r.ChartSpec.Text("name"), suffix)
+			suffix = cmp.Or(r.ChartSpec.Text("helm", "releaseName"), r.ChartSpec.Text("releaseName"),
+				r.ChartSpec.Text("name"), suffix)
 		}
 		taken[suffix]++
 		if count := taken[suffix]; count > 1 {

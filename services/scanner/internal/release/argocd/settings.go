@@ -27,6 +27,7 @@ func addSettings(input *pawlv1.RenderInput, from source.Source) {
 func SyncOf(app *gitops.Object) *pawlv1.ArgoCDSync {
 	policy := app.Spec("syncPolicy")
 	sync := &pawlv1.ArgoCDSync{
+		Version:     app.Unit.Cluster.ArgoCDVersion(),
 		Automated:   app.SyncsAutomatically(),
 		Prune:       policy.IsTrue("automated", "prune"),
 		SyncOptions: texts(policy.List("syncOptions")),

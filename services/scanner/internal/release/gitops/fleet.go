@@ -62,6 +62,8 @@ type Repository struct {
 	Live map[string]*Live
 	// ObservedFluxVersions has the version of Flux that each observed cluster has reported, or "".
 	ObservedFluxVersions map[string]string
+	// ObservedArgoCDVersions has the same for Argo CD.
+	ObservedArgoCDVersions map[string]string
 }
 
 // ClusterLabels returns the labels that pawl.yaml gives a cluster.

@@ -72,8 +72,11 @@ func (f *Fleet) StructureFiles(sources SourceFiles) []string {
 		}
 	}
 	for _, cluster := range f.Clusters {
-		// Flux's version decides how every release of the cluster is rendered.
+		// The version of Flux or Argo CD decides how every release of the cluster is rendered.
 		if _, o := cluster.FluxVersion(); o != nil {
+			paths = append(paths, sources.For(o)...)
+		}
+		if _, o := cluster.argoCDVersionInGit(); o != nil {
 			paths = append(paths, sources.For(o)...)
 		}
 		for _, o := range cluster.Objects {
