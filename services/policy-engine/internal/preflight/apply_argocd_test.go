@@ -296,7 +296,8 @@ func TestKustomizationsActOnChartOutput(t *testing.T) {
 	}
 	patch := func(needsObject bool) string {
 		return fmt.Sprintf(`{"patches": [{"target": {"kind": "Deployment", "name": "shop"}, "needsObject": %t, `+
-			`"writtenAt": "the patch at a.yaml:1", "patch": "- {op: add, path: /spec/replicas, value: 3}"}]}`, needsObject)
+			`"writtenAt": "the patch at a.yaml:1", "patch": "- {op: add, path: /spec/replicas, value: 3}"}]}`,
+			needsObject)
 	}
 	renames := func(settings *pawlv1.RenderInput, want string) upgrade {
 		return upgrade{

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"strconv"
 	"strings"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -130,7 +131,29 @@ func (e Entry) addSettings(input *pawlv1.RenderInput) {
 		input.PostRenderers = append(input.PostRenderers, without(step, "file").JSON())
 		input.PostRendererFiles = append(input.PostRendererFiles, step.Text("file"))
 	}
+	if step := e.applicationStep(); !step.IsLeaf() {
+		input.PostRenderers = append(input.PostRenderers, step.JSON())
+		input.PostRendererFiles = append(input.PostRendererFiles, "the Application's kustomize settings")
+	}
 	if told := cmp.Or(forHelm, "default"); told != input.GetNamespace() {
 		sync.TemplateNamespace = told
 	}
+}
+
+// applicationStep returns the labels and annotations that the Application's source adds to every object. The build has
+// merged the source's other settings into its top kustomization.
+func (e Entry) applicationStep() *yamltree.Node {
+	step := yamltree.NewMap()
+	if annotations := e.Settings.Get("commonAnnotations"); len(annotations.Keys()) > 0 {
+		step.Fields["commonAnnotations"] = annotations
+	}
+	if pairs := e.Settings.Get("commonLabels"); len(pairs.Keys()) > 0 {
+		flag := func(isSet bool) *yamltree.Node { return yamltree.Scalar("!!bool", strconv.FormatBool(isSet)) }
+		label := yamltree.NewMap()
+		label.Fields["pairs"] = pairs
+		label.Fields["includeSelectors"] = flag(!e.Settings.IsTrue("labelWithoutSelector"))
+		label.Fields["includeTemplates"] = flag(e.Settings.IsTrue("labelIncludeTemplates"))
+		step.Fields["labels"] = &yamltree.Node{Kind: yamltree.List, Items: []*yamltree.Node{label}}
+	}
+	return step
 }
