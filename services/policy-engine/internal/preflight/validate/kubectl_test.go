@@ -60,7 +60,7 @@ func TestDifferentialKubectl(t *testing.T) {
 			with := func(value string) string {
 				return strings.NewReplacer("NAME", test.name, "VALUE", value).Replace(test.object)
 			}
-			const printUID = " -o jsonpath={.metadata.uid}"
+			const printUID = " -o jsonpath={..uid}"
 			first, err := kubectl("create"+printUID, with("a"))
 			must(t, err)
 			output, err := kubectl(test.command, with(test.value))
@@ -70,7 +70,7 @@ func TestDifferentialKubectl(t *testing.T) {
 			second, err := kubectl("get"+printUID, with("a"))
 			must(t, err)
 			if isRecreated := first != second; isRecreated != test.isRecreated {
-				t.Errorf("the object was created again: %t", isRecreated)
+				t.Errorf("the object's UID was %q, and is %q", first, second)
 			}
 		})
 	}
