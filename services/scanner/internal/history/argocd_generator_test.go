@@ -47,7 +47,7 @@ type addOn struct {
 	replicas int
 }
 
-// newArgoModel returns a fleet with one add-on of each style. Equal versions make edits hard to tell apart.
+// newArgoModel returns a fleet with an add-on for each of some styles. Equal versions make edits hard to tell apart.
 func newArgoModel(seed uint64, styles ...addOnStyle) *argoModel {
 	m := &argoModel{random: rand.New(rand.NewPCG(seed, 1))} //nolint:gosec // a seeded test
 	for i, style := range styles {
@@ -76,7 +76,10 @@ func (m *argoModel) change() {
 	case 3:
 		a.isAbsent[cluster] = !a.isAbsent[cluster] && !a.isAbsent[1-cluster]
 	case 4:
-		a.style = addOnStyle(m.random.IntN(int(addOnStyles)))
+		// A release that is absent while both its name and its file change cannot be recognised.
+		if !a.isAbsent[0] && !a.isAbsent[1] {
+			a.style = addOnStyle(m.random.IntN(int(addOnStyles)))
+		}
 	case 5, 6:
 		a.versions[cluster] = a.versions[1-cluster]
 	default:

@@ -35,6 +35,8 @@ func TestReaderFindsTheMovesOfBuildingEveryCommit(t *testing.T) {
 	models := map[string]fleetModel{}
 	for seed := range *seeds {
 		models[fmt.Sprint("Flux seed ", seed)] = newModel(seed)
+	}
+	for seed := range *seeds * 5 / 8 {
 		// Five seeds cover every style. The first style is there twice, so that two charts share its files.
 		first := addOnStyle(2 * seed % uint64(addOnStyles))
 		models[fmt.Sprint("Argo CD seed ", seed)] = newArgoModel(seed, first, first, first+1)

@@ -63,7 +63,9 @@ func TestManifestChangesFollowArgoCDsPruning(t *testing.T) {
 			[]string{"Application argocd/db removed", "KEPT db: Argo CD leaves it in the cluster"},
 		},
 		"a chart with a finalizer": {cascades, files{"argocd/db.yaml": ""}, []string{"Application argocd/db removed"}},
-		"a broken folder":          {prunes, files{"web/claim.yaml": "kind: [\n"}, []string{"UNSEEN web/claim.yaml"}},
+		"a broken folder": {
+			prunes, files{"web/claim.yaml": strings.TrimSuffix(dataClaim, "}\n")}, []string{"UNSEEN web/claim.yaml"},
+		},
 	})
 }
 
