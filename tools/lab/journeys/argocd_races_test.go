@@ -1,7 +1,6 @@
 package journeys
 
 import (
-	"maps"
 	"strings"
 	"testing"
 
@@ -30,11 +29,10 @@ spec:
         helm: {valueFiles: [$fleet/values/all.yaml, $fleet/values/more.yaml], ignoreMissingValueFiles: true}
 `
 
-const racedRoot = `apiVersion: argoproj.io/v1alpha1
-kind: Application
-metadata: {name: root, namespace: argocd}
-spec: {destination: {name: in-cluster}, source: {repoURL: "$REMOTE", path: argocd}}
-`
+func racedApplication(name, folder string) string {
+	return "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: " + name + ", namespace: argocd}, " +
+		"spec: {destination: {name: in-cluster}, source: {repoURL: '$REMOTE', path: " + folder + "}}}"
+}
 
 const heldRules = `rules: [{chart: patch}, {match: {cluster: "held*"}, hold: Not yet, optional: true}]`
 
@@ -49,7 +47,6 @@ func TestNoWriteOnStaleInputsOfArgoCD(t *testing.T) {
 	const secretAsJSON = `{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "x", "namespace": "argocd",
 		"labels": {"argocd.argoproj.io/secret-type": "cluster", "tier": "web"}},
 		"stringData": {"name": "held-2", "server": "https://x.example"}}`
-	const harmless = "an unrelated file"
 	races := map[string]world.Files{
 		harmless:                     {"docs/notes.md": "Notes"},
 		"a values file changes":      {"values/all.yaml": "legacy: true"},
@@ -59,8 +56,38 @@ func TestNoWriteOnStaleInputsOfArgoCD(t *testing.T) {
 		"a folder appears":           {"sites/held-2/README.md": "A site"},
 		"a cluster Secret changes":   {"argocd/held.yaml": racedSecret("held-1", "web")},
 		"a JSON manifest appears":    {"argocd/x.json": secretAsJSON},
-		"an override file appears":   {"argocd/.argocd-source.yaml": "directory: {recurse: true}"},
 	}
+	runRaces(t, races, world.Files{
+		"root.yaml":            racedApplication("root", "argocd"),
+		"argocd/set.yaml":      racedSet,
+		"argocd/held.yaml":     racedSecret("held-1", "none"),
+		"targets/a.json":       `{"values": {"name": "staging"}}`,
+		"sites/edge/README.md": "A site",
+		"values/all.yaml":      "legacy: false",
+	})
+}
+
+func TestNoWriteOnStaleInputsOfAnUmbrellaChart(t *testing.T) {
+	races := map[string]world.Files{
+		"an override file appears": {"web/.argocd-source-web.yaml": "helm: {valuesObject: {shop: {legacy: true}}}"},
+		"its values appear":        {"web/values.yaml": "shop: {legacy: true}"},
+		"another Application appears": {
+			"other.yaml": strings.Replace(racedApplication("other", "web"), "in-cluster", "held-1", 1),
+		},
+	}
+	runRaces(t, races, world.Files{
+		"app.yaml": racedApplication("web", "web"),
+		"web/Chart.yaml": "{apiVersion: v2, name: web, version: 0.1.0, " +
+			"dependencies: [{name: shop, version: 1.4.2, repository: '$CHARTS'}]}",
+	})
+}
+
+// harmless names the race after which the update must still be written.
+const harmless = "an unrelated file"
+
+// runRaces commits each race to a fleet of its own, just before Pawl pushes an update of shop.
+func runRaces(t *testing.T, races map[string]world.Files, fleet world.Files) {
+	t.Helper()
 	for name, race := range races {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -69,29 +96,23 @@ func TestNoWriteOnStaleInputsOfArgoCD(t *testing.T) {
 			charts.PublishArchive("shop", "1.4.9", world.Archive(t, "shop", "1.4.9", world.Files{
 				"templates/check.yaml": `{{ if .Values.legacy }}{{ fail "legacy is gone" }}{{ end }}`,
 			}))
-			remote := world.NewRemote(t, world.Files{"README.md": "A fleet"})
-			files := world.Files{
-				"pawl.yaml":             heldRules,
-				"root.yaml":             racedRoot,
-				"argocd/set.yaml":       racedSet,
-				"argocd/held.yaml":      racedSecret("held-1", "none"),
-				"argocd/more/held.yaml": racedSecret("held-3", "web"),
-				"targets/a.json":        `{"values": {"name": "staging"}}`,
-				"sites/edge/README.md":  "A site",
-				"values/all.yaml":       "legacy: false",
-			}
+			remote := world.NewRemote(t, world.Files{"pawl.yaml": heldRules})
 			addresses := strings.NewReplacer("$REMOTE", remote.Address, "$CHARTS", charts.URL)
-			for path, content := range maps.Clone(files) {
-				files[path] = addresses.Replace(content)
+			commit := func(subject string, templates world.Files) {
+				files := world.Files{}
+				for path, content := range templates {
+					files[path] = addresses.Replace(content)
+				}
+				remote.Commit(subject, files)
 			}
-			remote.Commit("Set", files)
+			commit("Add the releases", fleet)
 			remote.BeforePush(func(push int) {
 				if push == 1 {
-					remote.Commit("Race", race)
+					commit("Race", race)
 				}
 			})
 			pawl(t, t.TempDir(), 0, "apply", remote.Address)
-			want := []string{initialSubject, "Set", "Race"}
+			want := []string{initialSubject, "Add the releases", "Race"}
 			if name == harmless {
 				want = append(want, updateSubject)
 			}
