@@ -62,7 +62,7 @@ func chooseAdoption(pin *fleet.Pin) choice {
 // adoptCommonVersion takes the version that all of a pin's members have in effect.
 func adoptCommonVersion(pin *fleet.Pin) choice {
 	target := ""
-	reason := fmt.Sprintf("the version that Flux would choose now for %s, as no cluster is observed",
+	reason := fmt.Sprintf("the version that a cluster would choose now for %s, as no cluster is observed",
 		pin.Spec.GetAdoption().GetRange())
 	for _, m := range pin.Members {
 		version, obstacle := versionInEffect(m)
@@ -75,7 +75,7 @@ func adoptCommonVersion(pin *fleet.Pin) choice {
 		target = cmp.Or(target, version)
 		if target != version {
 			return newChoice(pin, pawlv1.State_STATE_BLOCKED, fmt.Sprintf(
-				"Flux would choose %s for %s and %s for %s, so they need a version each",
+				"the range gives %s for %s and %s for %s, so they need a version each",
 				target, pin.Primary(), version, m))
 		}
 		if m.LockedVersion != "" {
@@ -110,7 +110,7 @@ func versionInEffect(m *fleet.Member) (string, *candidate.Obstacle) {
 	}
 	chosen := source.FluxChoice(m.Source, m.Index.Catalog, m.Pin.Spec.GetField(), m.Version)
 	if chosen == nil {
-		return "", candidate.Blocked(fmt.Sprintf("Flux would find no version of %s within %s",
+		return "", candidate.Blocked(fmt.Sprintf("there is no version of %s within %s",
 			m.Chart, m.Pin.Spec.GetAdoption().GetRange()))
 	}
 	return chosen.GetVersion(), nil

@@ -20,12 +20,12 @@ func TestAdoptingAFloatingPin(t *testing.T) {
 		"the version that Flux would choose": {
 			fixture: floating("~1.4"),
 			want:    "update 1.4.9",
-			reason:  "the version that Flux would choose now for ~1.4",
+			reason:  "the version that a cluster would choose now for ~1.4",
 		},
 		"no version in the range": {
 			fixture: floating("~3.0"),
 			want:    "blocked",
-			reason:  "Flux would find no version of shop within ~3.0",
+			reason:  "there is no version of shop within ~3.0",
 		},
 		"a source that is down": {
 			fixture: floating("~1.4").FailScan("503"),

@@ -22,10 +22,10 @@ type draft struct {
 	// renovate is nil if the repository has no configuration for Renovate.
 	renovate *renovate.Config
 	carried  []*rule
-	// takenOver counts the pins that take their policy from an ImagePolicy. leftToFlux has the marked uses that do not.
-	takenOver  int
-	leftToFlux []*use
-	notes      []*pawlv1.Problem
+	// takenOver counts the pins that take their policy from an ImagePolicy. notTakenOver has the marked uses that do not.
+	takenOver    int
+	notTakenOver []*use
+	notes        []*pawlv1.Problem
 }
 
 // Propose returns a pawl.yaml for an inventory. config may be nil.
@@ -61,13 +61,13 @@ func Propose(inventory *pawlv1.Inventory, config *renovate.Config) (*pawlv1.Draf
 func (d *draft) takeOver(uses []*use) {
 	pins := map[*pawlv1.Pin]bool{}
 	for _, u := range uses {
-		switch why := u.whyLeftToFlux(); {
+		switch why := u.whyNotTakenOver(); {
 		case u.subject.Marked == nil:
 		case why == "":
 			pins[u.pin] = true
 		default:
-			d.leftToFlux = append(d.leftToFlux, u)
-			d.notes = append(d.notes, problem.Warning(u.pin.GetLocation(), "this line is left to Flux, as "+why))
+			d.notTakenOver = append(d.notTakenOver, u)
+			d.notes = append(d.notes, problem.Warning(u.pin.GetLocation(), "Pawl does not take this line over, as "+why))
 		}
 	}
 	d.takenOver = len(pins)
@@ -93,7 +93,7 @@ func (d *draft) describePins(response *pawlv1.DraftPolicyResponse, uses []*use) 
 		} else if waves := d.wavesOf(fed); len(waves) > 1 {
 			response.SharedPins = append(response.SharedPins, &pawlv1.SharedPin{
 				Location: pin.GetLocation(),
-				Releases: lists.Set(lists.Map(fed, (*use).release)),
+				Releases: lists.Set(lists.Map(fed, (*use).copiesName)),
 				Waves:    waves,
 			})
 		}

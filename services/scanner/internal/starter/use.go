@@ -18,6 +18,8 @@ type use struct {
 	subject    policy.Subject
 	pin        *pawlv1.Pin
 	dependency renovate.Dependency
+	// commonName is that of the release.
+	commonName string
 	// isWatched is true for an image that has a policy already. isUnidentified is true for an image whose repository
 	// is not known from git alone.
 	isWatched, isUnidentified bool
@@ -33,13 +35,16 @@ func usesOf(inventory *pawlv1.Inventory) []*use {
 	}
 	var uses []*use
 	for _, release := range inventory.GetReleases() {
-		uses = append(uses, chartUse(release, pins[release.GetPinId()]))
+		u := chartUse(release, pins[release.GetPinId()])
+		u.commonName = release.GetCommonName()
+		uses = append(uses, u)
 	}
 	for _, image := range inventory.GetImages() {
 		u := imageUse(image, pins[image.GetPinId()])
 		if image.Release != nil {
 			owner := inventory.GetReleases()[image.GetRelease()]
 			u.subject.Chart = owner.GetChart()
+			u.commonName = owner.GetCommonName()
 			if scanned.RenovateManager(owner) != "flux" {
 				// Of the managers for charts, only that for Flux reads images.
 				u.dependency.Managers = slices.DeleteFunc(u.dependency.Managers, isFluxManager)
@@ -134,23 +139,31 @@ func (u *use) release() string {
 	return strings.TrimPrefix(u.subject.Namespace+"/"+u.subject.Release, "/")
 }
 
+// copiesName returns a name for the release in all its clusters, as a command takes it.
+func (u *use) copiesName() string {
+	return strings.TrimPrefix(u.subject.Namespace+"/"+cmp.Or(u.commonName, u.subject.Release), "/")
+}
+
 // isManaged reports whether the draft gives the use a policy that can apply.
 func (u *use) isManaged() bool {
 	switch {
 	case u.subject.Marked != nil:
-		return u.whyLeftToFlux() == ""
+		return u.whyNotTakenOver() == ""
 	case u.isImage():
 		return u.isWatched
 	}
 	return u.pin.GetExternal() == ""
 }
 
-// whyLeftToFlux says why the draft does not take over a line that has a $imagepolicy marker, or returns "".
-func (u *use) whyLeftToFlux() string {
+// whyNotTakenOver says why the draft does not take over a line that another updater writes, or returns "".
+func (u *use) whyNotTakenOver() string {
 	marked := u.subject.Marked
 	switch {
+	case marked.GetTitle() != "":
+		// Such an updater has no switch that stops it and keeps its policies, so a person must hand the line over.
+		return marked.GetTitle() + " updates it; a rule with takeOver changes that"
 	case marked.GetObstacle() != "":
-		return cmp.Or(marked.GetTitle(), "the ImagePolicy "+marked.GetName()) + " " + marked.GetObstacle()
+		return "the ImagePolicy " + marked.GetName() + " " + marked.GetObstacle()
 	case u.isUnidentified:
 		return "git does not say which image the tag belongs to"
 	}

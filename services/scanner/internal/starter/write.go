@@ -146,7 +146,7 @@ func (d *draft) writeTakeOver(w *writer) {
 	w.comment("  ", "Pawl updates the lines that are marked $imagepolicy, as far as their ImagePolicies and the rules "+
 		"allow. Keep the ImagePolicies, but suspend Flux's ImageUpdateAutomations, because those ignore the waves.")
 	w.line("  - {takeOver: true}")
-	for _, r := range mergeRules(lists.Map(d.leftToFlux, func(u *use) *rule { return &rule{match: u.byPlace()} })) {
+	for _, r := range mergeRules(lists.Map(d.notTakenOver, func(u *use) *rule { return &rule{match: u.byPlace()} })) {
 		w.line("  - match: %s\n    takeOver: false", wrapMatch(formatMatch(r.match)))
 	}
 }

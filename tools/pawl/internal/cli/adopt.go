@@ -19,7 +19,7 @@ func (a *app) adoptCommand() *cobra.Command {
 		Use:   "adopt [REPO]",
 		Short: "Turn version ranges into a policy and an exact version",
 		Long: `Pawl only updates exact versions. For each chart whose version is a range or is missing,
-adopt writes the version that Flux would choose now, and moves the range into the
+adopt writes the version that a cluster would choose now, and moves the range into the
 annotation pawl.dev/chart. From then on Pawl can update the chart within that range.
 
 REPO is a directory (the default is .). Its files are edited, and nothing is committed.`,

@@ -168,7 +168,7 @@ func (v *Values) Notes(hasDefaults bool) []string {
 func (v *Values) Failure() error {
 	if slices.ContainsFunc(v.problems(), Problem.isError) {
 		//nolint:staticcheck // Flux is a proper name, so it keeps its capital
-		return errors.New("Flux would fail on these values; what could be read is shown")
+		return errors.New("these values cannot be deployed; what could be read is shown")
 	}
 	return nil
 }

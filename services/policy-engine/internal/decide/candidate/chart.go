@@ -56,7 +56,7 @@ func (c *chart) WhyFloating() string {
 	case c.current != nil, c.pin.GetField() == pawlv1.PinField_PIN_FIELD_UNSPECIFIED:
 		return ""
 	case written == "":
-		return "no version is set, so Flux takes the newest; pawl adopt writes an exact version for Pawl to move"
+		return "no version is set, so the newest is deployed; pawl adopt writes an exact version for Pawl to move"
 	case c.pin.GetField() == pawlv1.PinField_PIN_FIELD_TAG:
 		return fmt.Sprintf("the tag %q is not a version; write an exact version for Pawl to move", written)
 	case c.pin.GetField() == pawlv1.PinField_PIN_FIELD_RANGE:

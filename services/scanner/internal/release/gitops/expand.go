@@ -38,7 +38,9 @@ type Expansion struct {
 	// PausedAt is where git tells the controller not to apply changes to Objects, or nil.
 	PausedAt *pawlv1.Location
 	Problems []*pawlv1.Problem
-	Gaps     []Gap
+	// Caveats are those of the problems that leave no object out.
+	Caveats []*pawlv1.Problem
+	Gaps    []Gap
 	// Details is nil, or has an item for each of Objects. Without it, every object is made from all the inputs.
 	Details []*Details
 	// WhyEmpty may say why there are no objects. It is not among Problems, because nothing is wrong.
@@ -243,7 +245,8 @@ func (o *Object) ExpansionFailure() *pawlv1.Problem {
 func (o *Object) expansionProblems() []*pawlv1.Problem {
 	for _, g := range o.Unit.generations {
 		if g.generator.ID == o.ID && g.expansion != nil {
-			return g.expansion.Problems
+			isCaveat := func(p *pawlv1.Problem) bool { return slices.Contains(g.expansion.Caveats, p) }
+			return slices.DeleteFunc(slices.Clone(g.expansion.Problems), isCaveat)
 		}
 	}
 	return nil

@@ -118,7 +118,7 @@ func (r *run) checkSource(spec *yamltree.Node, artifact gitops.Artifact) bool {
 	case artifact.IsSiblingBranch:
 		r.noteUnseen(url, "has a git generator that follows %s, which Pawl reads separately", artifact.Revision)
 	case artifact.Caveat() != "":
-		r.warn(url, subject+"%s", artifact.Caveat())
+		r.result.Caveats = append(r.result.Caveats, r.warn(url, subject+"%s", artifact.Caveat()))
 		return true
 	default:
 		return true
