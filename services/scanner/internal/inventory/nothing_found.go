@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -85,6 +86,12 @@ func (b *builder) likelyEmptyCause() emptyCause {
 		return emptyCause{at: at, text: "this file is for Argo CD, but Pawl found nothing that applies it; " +
 			"give the paths that people apply by hand under clusters in pawl.yaml"}
 	}
+	for _, entry := range b.snapshot.Entries {
+		if strings.HasSuffix(entry.Path, ".jsonnet") {
+			return emptyCause{at: problem.At(entry.Path, 1), text: "no YAML file has a HelmRelease or an " +
+				"Application, and Pawl does not evaluate Jsonnet"}
+		}
+	}
 	at := problem.At(".", 1)
 	if b.policyFile.content != nil {
 		at = policyAt
@@ -101,9 +108,9 @@ func (b *builder) argoCDCause() (cause emptyCause, isForArgoCD bool) {
 		}
 		for _, o := range u.Objects() {
 			switch {
-			case o.ID.Kind == gitops.ApplicationSet && o.IsPartlyExpanded():
+			case o.ID.Kind == gitops.ApplicationSet && o.IsPartlyExpanded() && !hasGenerated(u, o):
 				return emptyCause{at: o.At(), text: "they may be behind " + o.ID.String() +
-					", whose Applications are not all known"}, true
+					", whose Applications are not known"}, true
 			case o.ID.Kind != gitops.Application:
 			case b.policy.Ignores(b.fleet.TargetCluster(o)):
 				text := "pawl.yaml ignores cluster " + b.fleet.TargetCluster(o) + ", which this Application deploys to"
@@ -114,6 +121,11 @@ func (b *builder) argoCDCause() (cause emptyCause, isForArgoCD bool) {
 		}
 	}
 	return cause, cause.at != nil
+}
+
+func hasGenerated(u *gitops.Unit, generator *gitops.Object) bool {
+	isMade := func(o *gitops.Object) bool { return o.Generator != nil && o.Generator.ID == generator.ID }
+	return slices.ContainsFunc(u.Objects(), isMade)
 }
 
 // omittedReleaseCause names the first HelmRelease that was built, and left out on purpose.

@@ -61,7 +61,8 @@ func (b *fleetBuilder) gitSource(o *Object, url, revision *yamltree.Node, needed
 			"if it is this repository, say so under sources in pawl.yaml"}
 	}
 	artifact := b.ownRevision(view, ref)
-	if b.URL != "" && !b.isOwnURL(url.Text()) && artifact.caveat == "" {
+	isHosted := len(Identity{URLs: []string{b.URL}}.hostedAddresses()) > 0
+	if isHosted && !b.isOwnURL(url.Text()) && artifact.caveat == "" {
 		artifact.caveat = "is assumed to be this repository, as its paths exist here; " +
 			"confirm that under sources in pawl.yaml"
 	}

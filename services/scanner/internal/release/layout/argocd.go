@@ -28,7 +28,7 @@ type argoFinder struct {
 
 // build returns the fleet of the roots, the declared entries and the candidates that remain beside those.
 func (a *argoFinder) build(ctx context.Context, candidates []candidate) (*gitops.Fleet, error) {
-	a.repository.WrittenURLs = a.judgeURLs()
+	a.repository.WrittenURLs = a.judgeURLs(nil)
 	var roots []*root
 	a.markDeclaredRoots()
 	// If pawl.yaml names a root, it names them all.
@@ -38,7 +38,7 @@ func (a *argoFinder) build(ctx context.Context, candidates []candidate) (*gitops
 	flux := a.keepPaths(candidates, a.isForFlux)
 	a.placeByFolder(roots, flux)
 
-	trial, err := a.buildWith(ctx, flux, roots)
+	trial, err := a.buildTrial(ctx, flux, roots)
 	if err != nil {
 		return nil, err
 	}
@@ -52,6 +52,20 @@ func (a *argoFinder) build(ctx context.Context, candidates []candidate) (*gitops
 	candidates = a.keepPaths(candidates, a.leftOverBy(trial, roots))
 	a.repository.EntryNames = a.entryNames(candidates, roots)
 	return a.buildCandidates(ctx, a.builds, a.repository, candidates, slices.Concat(a.declared, entriesOf(roots)))
+}
+
+// buildTrial builds every possible root. It builds them again if templates have shown more URLs of this repository.
+func (a *argoFinder) buildTrial(ctx context.Context, candidates []candidate, roots []*root) (*gitops.Fleet, error) {
+	trial, err := a.buildWith(ctx, candidates, roots)
+	if err != nil {
+		return nil, err
+	}
+	before := a.repository.WrittenURLs
+	a.repository.WrittenURLs = a.judgeURLs(trial.Units)
+	if slices.Equal(before.Own, a.repository.WrittenURLs.Own) {
+		return trial, nil
+	}
+	return a.buildWith(ctx, candidates, roots)
 }
 
 func (a *argoFinder) buildWith(ctx context.Context, candidates []candidate, roots []*root) (*gitops.Fleet, error) {

@@ -15,7 +15,7 @@ import (
 )
 
 // clusterFolder captures the name of the folder or the file below "clusters".
-var clusterFolder = regexp.MustCompile(`(?:^|/)clusters/([^/]+?)(?:\.ya?ml$|/|$)`)
+var clusterFolder = regexp.MustCompile(`^(?:[^/]+/){0,2}?clusters/([^/]+?)(?:\.ya?ml$|/|$)`)
 
 // commonName matches the names of folders whose Applications every hub gets.
 var commonName = regexp.MustCompile(`(^|/)[_.]?(common|shared|global|all|all-clusters)(/|$)`)
@@ -26,7 +26,9 @@ func (a *argoFinder) placeByFolder(roots []*root, flux []candidate) {
 	isHub := map[string]bool{}
 	for _, r := range roots {
 		name := clusterOfPath(r.path)
-		isHub[name] = isHub[name] || (name != "" && !spokes[name] && r.mayDeployLocally())
+		// A file such as clusters/dns.yaml with a chart in it is named after that chart.
+		isNamedOtherwise := path.Base(path.Dir(r.path)) == "clusters" && r.path == r.key.Path && r.hasChart()
+		isHub[name] = isHub[name] || (name != "" && !spokes[name] && !isNamedOtherwise && r.mayDeployLocally())
 	}
 	main := a.mainHubName(roots)
 	for _, r := range roots {
@@ -63,6 +65,13 @@ func (r *root) mayDeployLocally() bool {
 	return slices.ContainsFunc(r.documents(), func(document *yamltree.Node) bool {
 		written := destinationOf(document)
 		return destination.IsLocal(written.Text("server")) || written.Text("name") == destination.LocalName
+	})
+}
+
+func (r *root) hasChart() bool {
+	return slices.ContainsFunc(r.documents(), func(document *yamltree.Node) bool {
+		sources := append([]*yamltree.Node{document.Get("spec", "source")}, document.List("spec", "sources")...)
+		return slices.ContainsFunc(sources, func(source *yamltree.Node) bool { return source.Text("chart") != "" })
 	})
 }
 

@@ -62,7 +62,7 @@ var mentionsArgoCD = &origin.ContentTest{Accepts: follow.MentionsArgoCD}
 
 // asideFolder matches the paths of files that are kept for reading or for tests, rather than for deploying.
 var asideFolder = regexp.MustCompile(`(?i)(^|/)(\.[^/]+|_?(examples?|samples?|docs?|testdata|fixtures|archived?|` +
-	`deprecated|disabled|unused|retired|node_modules|vendor))/`)
+	`hack|deprecated|disabled|unused|retired|node_modules|vendor))/`)
 
 func compareFiles(a, b *origin.File) int { return cmp.Compare(a.Path, b.Path) }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pawl-dev/pawl/internal/repopath"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/argocd/source"
@@ -14,6 +15,7 @@ import (
 
 // urlUse is what the repository's files ask of one git URL.
 type urlUse struct {
+	// paths says of each path whether it must exist.
 	paths                map[string]bool
 	followsDefaultBranch bool
 }
@@ -23,12 +25,20 @@ type urlUses map[string]*urlUse
 
 // judgeURLs decides which of the URLs in Applications name this repository. A directory has no URL, and a fork has
 // another than its files do. So unless some Application has the repository's own URL, that URL wins whose paths exist
-// here most often, along with those of the same name under other owners.
-func (a *argoFinder) judgeURLs() gitops.WrittenURLs {
+// here most often, along with those of the same name under other owners. built has the objects of an earlier
+// build, which show the URLs that templates make.
+func (a *argoFinder) judgeURLs(built []*gitops.Unit) gitops.WrittenURLs {
 	uses := urlUses{}
 	for _, file := range a.files {
 		for _, document := range file.Manifest().Documents {
 			uses.collect(document, nil)
+		}
+	}
+	for _, u := range built {
+		for _, o := range u.Objects() {
+			if o.ID.Kind.IsForArgoCD() && repopath.Member(o.At().GetFile()) == "" {
+				uses.collect(o.Node, nil)
+			}
 		}
 	}
 	own := gitops.Address(a.repository.URL)
@@ -41,6 +51,12 @@ func (a *argoFinder) judgeURLs() gitops.WrittenURLs {
 		best = max(best, scores[address])
 	}
 	for _, address := range addresses {
+		if best == 0 && a.repository.URL != "" && path.Base(address) == path.Base(own) {
+			scores[address] = 1 // Nothing else speaks for any URL, so the repository's name does.
+		}
+	}
+	best = max(best, 1)
+	for _, address := range addresses {
 		isNamedAsBest := func(other string) bool {
 			return scores[other] == best && path.Base(other) == path.Base(address)
 		}
@@ -51,7 +67,7 @@ func (a *argoFinder) judgeURLs() gitops.WrittenURLs {
 		if isOwn {
 			verdict.Own = append(verdict.Own, address)
 			verdict.FollowsDefaultBranch = verdict.FollowsDefaultBranch || uses[address].followsDefaultBranch
-		} else if len(uses[address].paths) > 0 {
+		} else if slices.Contains(slices.Collect(maps.Values(uses[address].paths)), true) {
 			verdict.Other = append(verdict.Other, address)
 		}
 	}
@@ -63,9 +79,13 @@ func (a *argoFinder) judgeURLs() gitops.WrittenURLs {
 func (a *argoFinder) score(use *urlUse) int {
 	const appOfAppsScore = 10
 	existing := 0
+	missing := 0
 	score := 0
-	for name := range use.paths {
+	for name, mustExist := range use.paths {
 		if _, _, err := a.plain.Resolve(name); err != nil {
+			if mustExist {
+				missing++
+			}
 			continue
 		}
 		existing++
@@ -74,7 +94,7 @@ func (a *argoFinder) score(use *urlUse) int {
 			score += appOfAppsScore
 		}
 	}
-	if 3*existing < len(use.paths) {
+	if 2*existing < missing {
 		return 0
 	}
 	return score
@@ -108,7 +128,12 @@ func (uses urlUses) add(address string, node, spec *yamltree.Node) {
 	}
 	for _, other := range spec.List("sources") {
 		for _, file := range other.List("helm", "valueFiles") {
-			if name, isFromHere := strings.CutPrefix(file.Text(), "$"+node.Text("ref")+"/"); isFromHere {
+			name, isFromHere := strings.CutPrefix(file.Text(), "$"+node.Text("ref")+"/")
+			switch {
+			case !isFromHere:
+			case other.IsTrue("helm", "ignoreMissingValueFiles"):
+				use.addOptional(name)
+			default:
 				written = append(written, name)
 			}
 		}
@@ -127,5 +152,14 @@ func (uses urlUses) add(address string, node, spec *yamltree.Node) {
 	isRoot := node.Get("path") != nil && path.Clean(node.Text("path")) == "."
 	if isRoot && spec.Text("destination", "namespace") == source.DefaultNamespace {
 		use.paths["."] = true
+	}
+}
+
+// addOptional adds a file that may be missing, with its folders, of which some usually exist.
+func (use *urlUse) addOptional(name string) {
+	for name = path.Clean(strings.TrimLeft(name, "/")); name != "."; name = path.Dir(name) {
+		if !use.paths[name] {
+			use.paths[name] = false
+		}
 	}
 }

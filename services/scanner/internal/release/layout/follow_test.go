@@ -98,6 +98,7 @@ func TestWhichURLIsThisRepository(t *testing.T) {
 		"another repository with a folder of the same name": {
 			files: prod.with(foreign), releases: []string{web}, problems: []string{"theirs.yaml:6: "},
 		},
+		"a checkout":  {files: prod, url: "/home/me/work", releases: []string{web}},
 		"this branch": {files: at("live"), url: ownURL, branch: "live", releases: []string{web}},
 		"another branch": {
 			files: at("live"), url: ownURL, branch: "main",
@@ -132,6 +133,7 @@ func TestSourcesThatAreNotReadAreReported(t *testing.T) {
 func TestNothingFoundSaysWhy(t *testing.T) {
 	for want, f := range map[string]files{
 		"this is a helmfile":         {"helmfile.yaml.gotmpl": ""},
+		"does not evaluate Jsonnet":  {"apps.jsonnet": "{}"},
 		"no Application has a chart": {"api.yaml": folder("api", "api"), "api/api.yaml": deployment},
 		"which is not followed":      {"api.yaml": folder("api", "api", "plugin: {}")},
 		"ignores cluster prod": {
@@ -143,4 +145,50 @@ func TestNothingFoundSaysWhy(t *testing.T) {
 			t.Errorf("the cause is %q, want %q", got, want)
 		}
 	}
+}
+
+func TestAURLThatATemplateMakesIsJudgedByAllItsPaths(t *testing.T) {
+	const set = `apiVersion: argoproj.io/v1alpha1
+kind: ApplicationSet
+metadata: {name: web}
+spec:
+  generators: [{list: {elements: [{env: prod, url: "https://g.example/a"}, {env: dev, url: "https://g.example/a"}]}}]
+  template:
+    metadata: {name: "web-{{env}}"}
+    spec:
+      destination: {name: "{{env}}"}
+      sources:
+      - {repoURL: "{{url}}", ref: values}
+      - repoURL: https://charts.example
+        chart: shop
+        targetRevision: 1.0.0
+        helm: {ignoreMissingValueFiles: true, valueFiles: ["$values/envs/{{env}}/values.yaml"]}
+`
+	scenario{
+		files:    files{"set.yaml": set, "envs/prod/values.yaml": "a: 1\n"},
+		releases: []string{"dev web-dev 1.0.0 set.yaml:14", "prod web-prod 1.0.0 set.yaml:14"},
+	}.check(t)
+}
+
+func TestPawlYAMLGivesAGeneratorOnlyTheClustersThatNothingElseReaches(t *testing.T) {
+	const set = `apiVersion: argoproj.io/v1alpha1
+kind: ApplicationSet
+metadata: {name: web}
+spec:
+  generators: [{clusters: {selector: {matchLabels: {env: prod}}}}]
+  template:
+    metadata: {name: "web-{{name}}"}
+    spec:
+      destination: {server: "{{server}}"}
+      source: {repoURL: "https://charts.example", chart: shop, targetRevision: 1.0.0}
+`
+	scenario{
+		files: files{
+			"argocd/set.yaml":         set,
+			"clusters/flux/shop.yaml": fluxRelease,
+
+			"pawl.yaml": "clusters: [{name: edge, labels: {env: prod}}, {name: flux, labels: {env: prod}}]",
+		},
+		releases: []string{"edge web-edge 1.0.0 argocd/set.yaml:10", "flux shop 1.4.2 clusters/flux/shop.yaml:9"},
+	}.check(t)
 }

@@ -63,6 +63,10 @@ func TestRootsOfOneArgoCD(t *testing.T) {
 				".argocd/web.yaml": chart("web")},
 			releases: []string{"in-cluster web 1.0.0 .argocd/web.yaml:6"},
 		},
+		"charts in a folder named clusters": {
+			files:    files{"clusters/web.yaml": chart("web")},
+			releases: []string{"in-cluster web 1.0.0 clusters/web.yaml:6"},
+		},
 		"a copy in the same folder": {
 			files:    files{"apps/web.yaml": chart("web"), "apps/web-copy.yaml": chartAt("web", local, "2.0.0")},
 			releases: []string{"in-cluster web 2.0.0 apps/web-copy.yaml:6"},
