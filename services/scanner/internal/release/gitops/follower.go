@@ -210,6 +210,9 @@ func checkSource(u *Unit) *pawlv1.Problem {
 	case err != nil && u.Revision != "":
 		message := fmt.Sprintf("%s is not followed: it takes %s from %s", u, source.Dir, u.Revision)
 		return problem.Warning(u.at, message)
+	case err != nil && source.Application.IsGenerated():
+		// A set often names a folder for each cluster, and only some clusters have theirs.
+		return problem.Error(u.at, fmt.Sprintf("path %s %v", source.Dir, err))
 	case err != nil:
 		return problem.ErrorHidingPins(u.at, fmt.Sprintf("path %s %v", source.Dir, err))
 	case file != nil:

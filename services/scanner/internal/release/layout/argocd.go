@@ -49,7 +49,7 @@ func (a *argoFinder) build(ctx context.Context, candidates []candidate) (*gitops
 	a.splitCollisions(roots, graph)
 	a.placeShared(roots)
 
-	candidates = a.keepPaths(candidates, a.leftOverBy(trial, roots))
+	candidates = a.keepPaths(a.withMixedFoldersOpened(candidates), a.leftOverBy(trial, roots))
 	a.repository.EntryNames = a.entryNames(candidates, roots)
 	return a.buildCandidates(ctx, a.builds, a.repository, candidates, slices.Concat(a.declared, entriesOf(roots)))
 }
@@ -123,6 +123,24 @@ func (*argoFinder) keepPaths(candidates []candidate, keeps func(name string) boo
 	return kept
 }
 
+// withMixedFoldersOpened replaces each folder that has roots by its contents, so that the workloads beside those roots
+// can stay.
+func (a *argoFinder) withMixedFoldersOpened(candidates []candidate) []candidate {
+	return lists.Map(candidates, func(c candidate) candidate {
+		name := c.paths[0]
+		if len(c.paths) == 1 && a.view.IsDir(name) && !c.isBootstrapped && !a.isForFlux(name) &&
+			slices.ContainsFunc(a.reachableFiles(name), a.isArgoFile) {
+			c.paths = a.resources(name)
+		}
+		return c
+	})
+}
+
+// mayHaveWorkload is false for a broken file that is no manifest, such as a generator's parameters.
+func mayHaveWorkload(file *origin.File) bool {
+	return bytes.Contains(file.Content, []byte("apiVersion")) && mayDeploy(file)
+}
+
 // leftOverBy returns a test for the paths of candidates that something other than Argo CD seems to deploy.
 func (a *argoFinder) leftOverBy(trial *gitops.Fleet, roots []*root) func(name string) bool {
 	isApplied := map[*origin.File]bool{}
@@ -152,9 +170,9 @@ func (a *argoFinder) leftOverBy(trial *gitops.Fleet, roots []*root) func(name st
 			return true
 		case followsFolders:
 			// Where Applications say what is deployed, a folder that none of them applies is not.
-			return slices.ContainsFunc(own, hasPolicy) && slices.ContainsFunc(own, mayDeploy)
+			return slices.ContainsFunc(own, hasPolicy) && slices.ContainsFunc(own, mayHaveWorkload)
 		default:
-			return slices.ContainsFunc(a.reachableFiles(name), mayDeploy)
+			return slices.ContainsFunc(a.reachableFiles(name), mayHaveWorkload)
 		}
 	}
 }

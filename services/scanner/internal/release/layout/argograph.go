@@ -160,7 +160,7 @@ func (a *argoFinder) withoutDisabled(roots []*root, g *rootGraph) []*root {
 			dir = path.Dir(dir)
 			isOther := func(chooser *root) bool { return chooser == nil || chooser.key != r.key }
 			if slices.ContainsFunc(choosers[dir], isOther) {
-				return !g.isAppOfApps(r) && !r.hasOnlySecrets()
+				return !g.isAppOfApps(r) && r.hasApplications()
 			}
 		}
 		return false

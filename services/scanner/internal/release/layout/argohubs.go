@@ -57,14 +57,16 @@ func destinationOf(document *yamltree.Node) *yamltree.Node {
 	return cmp.Or(document.Get("spec", "destination"), document.Get("spec", "template", "spec", "destination"))
 }
 
-// mayDeployLocally reports whether some Application of the root deploys to the cluster that runs its Argo CD.
+// mayDeployLocally reports whether some Application of the root may deploy to its own hub.
 func (r *root) mayDeployLocally() bool {
 	if r.key.Path != r.path && path.Base(r.key.Path) == "Chart.yaml" {
 		return true
 	}
 	return slices.ContainsFunc(r.documents(), func(document *yamltree.Node) bool {
 		written := destinationOf(document)
-		return destination.IsLocal(written.Text("server")) || written.Text("name") == destination.LocalName
+		isGenerated := strings.Contains(written.Text("server")+written.Text("name"), "{{")
+		return isGenerated || destination.IsLocal(written.Text("server")) ||
+			written.Text("name") == destination.LocalName
 	})
 }
 
@@ -343,18 +345,18 @@ func (a *argoFinder) placeShared(roots []*root) {
 	main := a.mainHubName(roots)
 	isShared := func(r *root) bool {
 		isCommon := commonName.MatchString(r.path) || strings.Contains("/"+r.path+"/", "/clusters/base/")
-		return r.hubs[0] == main && (isCommon || r.hasOnlySecrets())
+		return r.hubs[0] == main && (isCommon || !r.hasApplications())
 	}
 	var hubs []string
 	for _, r := range roots {
-		if !isShared(r) && !r.hasOnlySecrets() {
+		if !isShared(r) && r.hasApplications() {
 			hubs = append(hubs, r.hubs[0])
 		}
 	}
 	hubs = lists.Set(hubs)
 	for _, r := range roots {
 		// Secrets alone are no sign of an Argo CD.
-		if isShared(r) && (len(hubs) > 0 || r.hasOnlySecrets()) {
+		if isShared(r) && (len(hubs) > 0 || !r.hasApplications()) {
 			r.hubs = hubs
 		}
 	}

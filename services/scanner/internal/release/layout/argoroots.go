@@ -53,9 +53,10 @@ func (r *root) documents() []*yamltree.Node {
 	return documents
 }
 
-func (r *root) hasOnlySecrets() bool {
+// hasApplications is false for a root that has only Secrets or settings.
+func (r *root) hasApplications() bool {
 	hasApplication := func(file *origin.File) bool { return follow.MentionsApplication(file.Content) }
-	return !slices.ContainsFunc(r.files, hasApplication)
+	return slices.ContainsFunc(r.files, hasApplication)
 }
 
 var mentionsArgoCD = &origin.ContentTest{Accepts: follow.MentionsArgoCD}
@@ -118,8 +119,31 @@ func (a *argoFinder) findRoots() []*root {
 			roots = append(roots, &root{path: file.Path, key: file, files: []*origin.File{file}})
 		}
 	}
+	roots = append(roots, a.settingsBeside(roots, isIncluded)...)
 	slices.SortStableFunc(roots, func(x, y *root) int { return cmp.Compare(x.path, y.path) })
 	return roots
+}
+
+// settingsBeside returns a root for each file with Argo CD's own settings that lies in the folder of another root.
+func (a *argoFinder) settingsBeside(roots []*root, isIncluded map[*origin.File]bool) []*root {
+	isSettings := func(document *yamltree.Node) bool {
+		id := gitops.IDOf(document)
+		return id.Kind == gitops.ConfigMap && (id.Name == "argocd-cm" || id.Name == "argocd-cmd-params-cm")
+	}
+	var found []*root
+	for _, dir := range lists.Set(lists.Map(roots, func(r *root) string { return path.Dir(r.path) })) {
+		for _, name := range a.plain.Children(dir) {
+			entry := a.plain.Entry(name)
+			if !entry.IsYAML() || entry.Kind != git.Regular {
+				continue
+			}
+			file := a.plain.File(entry)
+			if !isIncluded[file] && !a.isArgoFile(file) && slices.ContainsFunc(file.Manifest().Documents, isSettings) {
+				found = append(found, &root{path: name, key: file})
+			}
+		}
+	}
+	return found
 }
 
 // isWholeManifest is false for a patch, for values that hold an Application, and for another program's template. It is
@@ -215,7 +239,7 @@ func (a *argoFinder) chartRoots(dir string) []*root {
 	plain.files = slices.DeleteFunc(slices.Clone(a.files), func(file *origin.File) bool {
 		return a.chartAround(file.Path) != dir
 	})
-	if plain.hasOnlySecrets() {
+	if !plain.hasApplications() {
 		return []*root{&plain}
 	}
 	var roots []*root

@@ -106,6 +106,12 @@ func TestOneArgoCDForEachCluster(t *testing.T) {
 			},
 			clusters: []string{"prod", "staging"},
 		},
+		"a workload beside the Applications": {
+			files:    files{"clusters/prod/web.yaml": chart("web"), "clusters/prod/api.yaml": deployment},
+			releases: []string{"prod web 1.0.0 clusters/prod/web.yaml:6"},
+			images:   []string{"prod 1.0.0"},
+			clusters: []string{"prod"},
+		},
 		"folders with the same Applications": {
 			files: files{
 				"prod/web.yaml": chart("web"), "prod/db.yaml": chart("db"), "staging/web.yaml": chart("web"),
