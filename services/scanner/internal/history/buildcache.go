@@ -62,6 +62,10 @@ func hashBuildSettings(fleet *inventory.Reader, branches string, rules *policy.F
 			parts = append(parts, fmt.Sprint(c.Name, c.Paths, c.Assume, c.Ignore, c.KubeConfig))
 			parts = append(parts, fmt.Sprintf("%q %q %q %q", c.Labels, c.Annotations, c.Server, c.Hub))
 		}
+		// The version decides the namespace of an entry of helmCharts, which is a part of the release's key.
+		if c.ArgoCDVersion != "" {
+			parts = append(parts, fmt.Sprint(c.Name), c.ArgoCDVersion)
+		}
 	}
 	return text.HashID(parts...)
 }

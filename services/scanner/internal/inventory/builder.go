@@ -156,7 +156,7 @@ func (b *builder) assemble(pins []*pin.Pin, found images.SearchResult) *pawlv1.I
 		u.Message.OtherRevision = b.fleet.OtherRevision(u.Owner.Object.Unit)
 		inventory.Images = append(inventory.Images, u.Message)
 	}
-	inventory.Folders = folderStates(inventory.GetStructure(), b.snapshot.Entries)
+	inventory.Folders = folderStates(inventory, b.snapshot.Entries)
 	// This comes last, because it lists every file that a step has read.
 	inventory.Files = b.listFiles()
 	return inventory

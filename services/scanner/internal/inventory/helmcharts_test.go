@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,6 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/helm"
 )
 
@@ -108,6 +110,21 @@ func TestHelmChartsEntryWithCopyInGitIsNotPinned(t *testing.T) {
 	}
 	if text := found.String(); !strings.Contains(text, "kustomize takes the copy in shop/base/charts/shop-1.4.2/shop") {
 		t.Errorf("the inventory does not give the reason: %s", text)
+	}
+}
+
+func TestHelmChartsPinDependsOnAbsentCopy(t *testing.T) {
+	const folder = "shop/base/charts/shop-1.4.2/shop"
+	found := read(t, kustomizedFleet(shopEntry, "", nil))
+	isEmptyListing := func(state *pawlv1.FileState) bool {
+		return state.GetPath() == git.FolderListing(folder) && state.GetBlob() == git.HashFolder(nil, folder)
+	}
+	dependsOn := found.GetPins()[0].GetDependsOn()
+	if !slices.Contains(dependsOn, git.FolderListing(folder)) {
+		t.Errorf("the pin depends on %v", dependsOn)
+	}
+	if !slices.ContainsFunc(found.GetFolders(), isEmptyListing) {
+		t.Errorf("the listings are %v", found.GetFolders())
 	}
 }
 

@@ -46,6 +46,10 @@ func (r *Reader) VariablesKey() string {
 		if version := minorFluxVersion(r.observed[name].Contents.GetFluxVersion()); version != "" {
 			parts = append(parts, name, version)
 		}
+		// Argo CD's version decides the namespace of an entry of helmCharts.
+		if version := r.observed[name].Contents.GetArgoCdVersion(); version != "" {
+			parts = append(parts, name, "Argo CD "+version)
+		}
 		for _, destination := range r.observed[name].destinations() {
 			parts = append(parts, name, fmt.Sprintf("%q", destination))
 		}

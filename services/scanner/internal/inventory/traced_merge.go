@@ -31,7 +31,7 @@ func (p *partialRead) merge(part *tracedFleet) *tracedFleet {
 	inventory.Images = p.mergeImages(part.inventory, inventory.GetReleases())
 	inventory.Pins = p.mergePins(part.inventory)
 	inventory.Structure = p.mergeStructure(part.inventory)
-	inventory.Folders = folderStates(inventory.GetStructure(), merged.inputs.entries)
+	inventory.Folders = folderStates(inventory, merged.inputs.entries)
 	inventory.Files = p.mergeFiles(part.inventory, &merged)
 	merged.addProblemsTo(inventory)
 	merged.inventory = inventory
