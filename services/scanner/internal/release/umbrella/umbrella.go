@@ -128,13 +128,22 @@ func newDependencyRelease(parent *release.Release, dependency *remoteDependency)
 		message.OtherRevision = cmp.Or(parent.Git.OtherRevision, message.GetOtherRevision())
 	}
 	message.Umbrella.Key = dependency.key()
-	// The parent's chart is left out, because each cluster may have a folder of its own for it.
-	message.Lineage = text.HashID(dependency.Name, message.GetTargetNamespace(), message.GetHelmName(), suffix)
+	message.Lineage = releaseKey(parent.Message, dependency)
 	if message.GetCommonName() != "" {
 		message.CommonName += suffix
 	}
 	r.Message = message
 	return r
+}
+
+// releaseKey is equal for a dependency in each cluster, although each cluster may have a folder of its own for the
+// parent. The key is stored, so its parts must not change.
+func releaseKey(parent *pawlv1.Release, dependency *remoteDependency) string {
+	if parent.GetTool() == pawlv1.Tool_TOOL_ARGO_CD {
+		// The names of an Application hold that of its cluster, which its own key leaves out.
+		return text.HashID(dependency.Name, parent.GetLineage(), dependency.key())
+	}
+	return text.HashID(dependency.Name, parent.GetTargetNamespace(), parent.GetHelmName(), dependency.key())
 }
 
 // whyLockLosesAlias guards against a fault of Flux, which finds the entries of a lock file by the chart's name. Of two
