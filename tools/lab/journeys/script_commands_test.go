@@ -45,12 +45,16 @@ func publishVersions(s *scriptEnv, args []string) { s.charts.Publish(args[0], ar
 // listWithoutArchive implements "list CHART VERSION". It lists a version that cannot be downloaded.
 func listWithoutArchive(s *scriptEnv, args []string) { s.charts.PublishArchive(args[0], args[1], nil) }
 
-// packageChart implements "package DIR NAME VERSION". It publishes DIR as that chart, in both the chart repository
-// and the registry, and sets $DIGEST.
+// packageChart implements "package DIR NAME VERSION [helm]". It publishes DIR as that chart, in both the chart
+// repository and the registry, and sets $DIGEST. With the last argument, Helm itself can pull it from the registry.
 func packageChart(s *scriptEnv, args []string) {
 	archive := world.Archive(s, args[1], args[2], world.ReadFiles(s, s.MkAbs(args[0])))
 	s.charts.PublishArchive(args[1], args[2], archive)
-	s.Setenv("DIGEST", s.registry.PushArchive(args[1], args[2], archive))
+	push := s.registry.PushArchive
+	if len(args) > 3 {
+		push = s.registry.PushForHelm
+	}
+	s.Setenv("DIGEST", push(args[1], args[2], archive))
 }
 
 // pushChartTags implements "tag REPOSITORY TAG...". It pushes plain charts to the registry, and sets $DIGEST to the

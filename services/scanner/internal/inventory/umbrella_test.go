@@ -142,7 +142,7 @@ func TestInvalidDependenciesAreReported(t *testing.T) {
 func TestADependencyFromATagIsOnAnotherRevision(t *testing.T) {
 	tagged := strings.Replace(umbrellaRelease, `fleet"}`, `fleet", ref: {tag: v1}}`, 1)
 	r, _ := dependencyNamed(t, read(t, umbrellaFleet(files{"clusters/prod/shop.yaml": tagged})), "cache")
-	if !strings.Contains(r.GetOtherRevision(), "v1") {
+	if r.GetOtherRevision() != "a tag or a commit" {
 		t.Errorf("the other revision is %q", r.GetOtherRevision())
 	}
 }

@@ -61,6 +61,20 @@ func (r *Registry) PushArchive(repository, tag string, archive []byte) string {
 	return r.upload(http.MethodPut, "/v2/"+repository+"/manifests/"+tag, manifest)
 }
 
+// PushForHelm is like PushArchive, but also stores the chart's configuration, without which Helm pulls no chart.
+func (r *Registry) PushForHelm(repository, tag string, archive []byte) string {
+	r.t.Helper()
+	config := fmt.Sprintf(`{"name":%q,"version":%q}`, path.Base(repository), tag)
+	for _, content := range []string{config, string(archive)} {
+		target := fmt.Sprintf("/v2/%s/blobs/uploads/?digest=sha256:%x", repository, sha256.Sum256([]byte(content)))
+		r.upload(http.MethodPost, target, content)
+	}
+	digest := fmt.Sprintf("sha256:%x", sha256.Sum256(archive))
+	configHash := sha256.Sum256([]byte(config))
+	manifest := fmt.Sprintf(chartManifest, manifestType, configHash, len(config), digest, len(archive))
+	return r.upload(http.MethodPut, "/v2/"+repository+"/manifests/"+tag, manifest)
+}
+
 // PushImage stores an image with no layers, and returns its manifest's digest.
 func (r *Registry) PushImage(repository, tag string, built time.Time) string {
 	r.t.Helper()
