@@ -61,7 +61,7 @@ func dependencyNamed(t *testing.T, found *pawlv1.Inventory, key string) (*pawlv1
 
 func TestPinOfADependency(t *testing.T) {
 	const chart = "charts/shop/Chart.yaml"
-	withRevision := strings.Replace(umbrellaRelease, "chart: charts/shop", "reconcileStrategy: Revision, chart: charts/shop", 1)
+	withRevision := strings.Replace(umbrellaRelease, "sourceRef:", "reconcileStrategy: Revision, sourceRef:", 1)
 	anchored := "apiVersion: v2\nname: shop\nversion: &own 1.0.0\n"
 	tests := []struct {
 		name    string
@@ -74,7 +74,7 @@ func TestPinOfADependency(t *testing.T) {
 		{name: "CRLF and a BOM", changes: files{
 			chart: "\ufeff" + strings.ReplaceAll(umbrellaHeader+cacheDependency, "\n", "\r\n"),
 		}},
-		{name: "every revision is deployed", changes: files{"clusters/prod/shop.yaml": withRevision}, keepsVersion: true},
+		{name: "by revision", changes: files{"clusters/prod/shop.yaml": withRevision}, keepsVersion: true},
 		{name: "requirements.yaml", at: "charts/shop/requirements.yaml:2", changes: files{
 			chart: umbrellaHeader, "charts/shop/requirements.yaml": cacheDependency,
 		}},
@@ -102,8 +102,10 @@ func TestPinOfADependency(t *testing.T) {
 		{name: "a linked requirements.yaml", at: "shared.yaml:2", unsafe: "is a link", changes: files{
 			"shared.yaml": cacheDependency, "charts/shop/requirements.yaml": "-> ../../shared.yaml",
 		}},
-		{name: "invalid values", unsafe: "charts/shop/values.yaml:", changes: files{"charts/shop/values.yaml": "a: [\n"}},
-		{name: "a named repository", unresolved: chart + ":5: the repository of cache is the name @stable", changes: files{
+		{name: "invalid values", unsafe: "charts/shop/values.yaml:", changes: files{
+			"charts/shop/values.yaml": "a: [\n",
+		}},
+		{name: "a named repository", unresolved: ":5: the repository of cache is the name @stable", changes: files{
 			chart: umbrellaHeader + strings.Replace(cacheDependency, "https://charts.example", "@stable", 1),
 		}},
 	}
@@ -173,7 +175,7 @@ second: {enabled: false, size: medium}
 `
 
 const releaseValues = `{own: {deleted: null}, global: {zone: null}, second: {enabled: true},
-  cache: {limit: null, service: {port: 82}}}`
+    cache: {limit: null, service: {port: 82}}}`
 
 var cacheChart = helm.Files{
 	"Chart.yaml": []byte("apiVersion: v2\nname: cache\nversion: 1.0.0\n"),
@@ -184,7 +186,7 @@ var cacheChart = helm.Files{
 
 func TestAnUmbrellaRendersAsInHelm(t *testing.T) {
 	fleet := umbrellaFleet(files{
-		"clusters/prod/shop.yaml":             umbrellaRelease + "  values: " + strings.ReplaceAll(releaseValues, "\n", ""),
+		"clusters/prod/shop.yaml":             umbrellaRelease + "  values: " + releaseValues,
 		"charts/shop/Chart.yaml":              umbrellaHeader + manyDependencies,
 		"charts/shop/values.yaml":             parentValues,
 		"charts/shop/templates/values.yaml":   showsValues,

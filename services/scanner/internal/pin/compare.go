@@ -75,7 +75,8 @@ func checkUnchanged(before, after *release.Release) string {
 	switch {
 	case before.Version.Text() != after.Version.Text() || before.Digest.Text() != after.Digest.Text():
 		return "also changes the version of " + before.FullName()
-	case before.ChartPolicy() != after.ChartPolicy():
+	// The parent of an umbrella chart has the annotations of its dependencies, and no version for them to govern.
+	case before.ChartPolicy() != after.ChartPolicy() && !before.IsParent():
 		return "also changes the policy of " + before.FullName() +
 			"; give its own releases pawl.dev/chart in a patch, and adopt again"
 	}

@@ -40,6 +40,9 @@ type Umbrella struct {
 // IsDependency reports whether the release stands for one dependency of an umbrella chart.
 func (r *Release) IsDependency() bool { return r.Umbrella != nil && r.Umbrella.Parent != r }
 
+// IsParent reports whether the release is that of an umbrella chart itself.
+func (r *Release) IsParent() bool { return r.Umbrella != nil && r.Umbrella.Parent == r }
+
 // StandIns returns the paths of the strings and numbers that are not the values which the cluster has.
 func StandIns(values *yamltree.Node) []string {
 	var paths []string

@@ -81,7 +81,8 @@ func selectMembers(f *fleet.Fleet, request *pawlv1.RollbackRequest) []*fleet.Mem
 			return false
 		}
 		if m.Image == nil {
-			return request.GetImage() == ""
+			isParent := m.Parent != "" && m.DependencyKey == "" // Only its dependencies have versions to go back to.
+			return request.GetImage() == "" && !isParent
 		}
 		return slices.Contains(policy.ImageNames(m.Image), request.GetImage())
 	}
