@@ -25,8 +25,8 @@ type Match struct {
 // Subject is what a Match is tested against: one possible update of a release's chart, or of an image.
 type Subject struct {
 	Cluster, Namespace, Release, Chart string
-	// Parent and ParentChart are the release and the chart of an umbrella. A match of either selects its dependencies.
-	Parent, ParentChart string
+	// ParentChart is the umbrella chart that the subject is a part of, if any. A match of it selects the subject too.
+	ParentChart string
 	// Image holds the result of ImageNames for an image, and is nil for a chart.
 	Image []string
 	// Files holds the file of the HelmRelease and the file of its pin.
@@ -43,7 +43,7 @@ func (m Match) Matches(s Subject) bool {
 	return m.MatchesCluster(s.Cluster, s.Labels) &&
 		m.matchesImage(s.Image) &&
 		(m.matchesChart(s.Chart) || m.matchesChart(s.ParentChart)) &&
-		(m.matchesRelease(s.Namespace, s.Release) || s.Parent != "" && m.matchesRelease(s.Namespace, s.Parent)) &&
+		m.matchesRelease(s.Namespace, s.Release) &&
 		m.matchesFiles(s.Files) &&
 		m.matchesUpdate(s.Update)
 }

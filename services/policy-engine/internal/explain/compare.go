@@ -38,7 +38,9 @@ func Diff(inputs decide.Inputs, selection fleet.Selection, to string) Comparison
 	resolver := fleet.NewChartResolver(inputs.Inputs)
 	var all Comparisons
 	for _, release := range inputs.Inventory.GetReleases() {
-		if !selection.HasRelease(release) {
+		// The parent of an umbrella chart has no other version, and its name selects its dependencies too.
+		isParent := release.GetUmbrella() != nil && !isDependency(release)
+		if isParent || !selection.HasRelease(release) {
 			continue
 		}
 		render := resolver.Resolve(release)

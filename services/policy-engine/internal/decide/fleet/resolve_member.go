@@ -168,7 +168,6 @@ func (b *builder) applyPolicy(m *Member, pinLocation *pawlv1.Location, marked *p
 		Labels:    b.clusters[m.Cluster].GetLabels(),
 		Marked:    marked,
 
-		Parent:      m.Parent,
 		ParentChart: m.ParentChart,
 	}
 	if m.Image != nil {
