@@ -9,6 +9,8 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/pin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/argocd/setedit"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/split"
 )
@@ -32,6 +34,7 @@ func (r *Reader) PlanSplit(
 		Fleet:            b.fleet,
 		Trace:            b.traceEdited,
 		Resolve:          r.resolveReleases,
+		Splitters:        map[gitops.Kind]release.Splitter{gitops.ApplicationSet: setedit.Splitter{}},
 		HasDefaultPolicy: hasDefaultPolicy,
 	}
 	response, err := planner.Plan(ctx, request)

@@ -67,6 +67,15 @@ func PlacesAbove(o *gitops.Object) []Place {
 	return append(inner, own...)
 }
 
+// PlacesFor is PlacesAbove, but starts with the Places of the object's unit. The others matter if one build has the
+// overlays of several clusters.
+func PlacesFor(o *gitops.Object) []Place {
+	all := PlacesAbove(o)
+	inner := all[:len(all)-len(Places(o.Unit))]
+	slices.Reverse(inner)
+	return slices.Concat(all[len(inner):], inner)
+}
+
 // inclusionSearch finds the kustomization files whose resources lead to one file.
 type inclusionSearch struct {
 	// files has the kustomization files of a build, by folder.

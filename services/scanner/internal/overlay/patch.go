@@ -23,12 +23,32 @@ type Patch struct {
 	content *yamltree.Node
 }
 
-// MergePatch returns the patch that merges fields into an object's spec. A null removes its field, and does no harm if
-// the field is missing.
-func MergePatch(target Target, spec *yamltree.Node) Patch {
-	top := yamltree.NewMap()
-	top.Fields["spec"] = spec
-	return MergeObjectPatch(target, top)
+// AdditionPatch returns the patch that merges a map into the one at a path of a built object. It is a merge patch, in
+// which a null removes its field and does no harm if the field is missing. Kustomize would replace a list as a whole,
+// so a path through a list gets a JSON patch, which removes nothing.
+func AdditionPatch(target Target, built *yamltree.Node, at yamltree.Path, added *yamltree.Node) Patch {
+	for len(at) > 0 && at[len(at)-1].Index < 0 {
+		parent := yamltree.NewMap()
+		parent.Fields[at[len(at)-1].Key] = added
+		added = parent
+		at = at[:len(at)-1]
+	}
+	if len(at) == 0 {
+		return MergeObjectPatch(target, added)
+	}
+	return OverwritePatch(target, fieldsToAdd(built, at, added))
+}
+
+// fieldsToAdd divides a map into fields whose parents exist, because a JSON patch cannot create those.
+func fieldsToAdd(built *yamltree.Node, at yamltree.Path, added *yamltree.Node) []Field {
+	if existing := built.At(at); existing == nil || existing.Kind != yamltree.Map || added.Kind != yamltree.Map {
+		return []Field{{Keys: at.Keys(), Value: added}}
+	}
+	var fields []Field
+	for _, key := range added.Keys() {
+		fields = append(fields, fieldsToAdd(built, at.Below(key), added.Field(key))...)
+	}
+	return fields
 }
 
 // MergeObjectPatch returns the patch that merges fields into the top of an object.

@@ -29,6 +29,7 @@ func (f Finder) FindChartPins() []*Pin {
 		}
 		p.addRelease(r, version)
 		p.markExternal(r.External, version.external, digest.external)
+		p.Message.SplitByHand = r.SplitByHand
 		if marker := markerOf(version, digest); marker != "" {
 			f.readChartMarker(p, r, marker)
 		}

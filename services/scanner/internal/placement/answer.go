@@ -44,6 +44,7 @@ func (j *job) addPreconditions(answer *pawlv1.FileEditAnswer, d *draft.Draft, ch
 			names = append(names, o.ID.Name)
 		}
 		names = append(names, r.Values.InputNames...)
+		files = append(files, j.filesOf(r, sources)...)
 		for _, l := range j.layersOf(r) {
 			files = append(files, l.file)
 		}

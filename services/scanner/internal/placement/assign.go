@@ -7,6 +7,7 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/valueedit"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
 )
 
@@ -42,6 +43,11 @@ func (j *job) layersWith(r *release.Release, at valueedit.Path) []*layer {
 
 // supplies reports whether some of a release's built value is written in a layer's lines.
 func (j *job) supplies(l *layer, r *release.Release, at valueedit.Path) bool {
+	return j.holds(l, valueAt(r.Values.Values, at))
+}
+
+// holds reports whether some of a built value is written in a layer's lines.
+func (j *job) holds(l *layer, value *yamltree.Node) bool {
 	if l.node == nil {
 		return false
 	}
@@ -49,10 +55,16 @@ func (j *job) supplies(l *layer, r *release.Release, at valueedit.Path) bool {
 	for len(last.Content) > 0 {
 		last = last.Content[len(last.Content)-1]
 	}
-	for _, leaf := range valueAt(r.Values.Values, at).Leaves() {
-		written := j.snapshot.Locate(leaf)
+	isInLayer := func(written *pawlv1.Location) bool {
 		line := int(written.GetLine()) - l.linesBefore
-		if written.GetFile() == l.file && line >= l.node.Line && line <= last.Line {
+		return written.GetFile() == l.file && line >= l.node.Line && line <= last.Line
+	}
+	for _, leaf := range value.Leaves() {
+		if isInLayer(j.snapshot.Locate(leaf)) {
+			return true
+		}
+		// A template may pass on a value that is written in its input.
+		if site := j.snapshot.Origin(leaf); site != nil && isInLayer(site.Location()) {
 			return true
 		}
 	}
@@ -126,24 +138,18 @@ func (j *job) assignToOwnLayers(r *release.Release, edit *pawlv1.ValueEdit) {
 // asked for the value, then the layer that has most of the path, and then the layer with the most readers.
 func (j *job) assignNewValue(r *release.Release, edit *pawlv1.ValueEdit) error {
 	target := targetOf(edit)
-	layers := j.layersOf(r)
-	if slices.ContainsFunc(layers, func(l *layer) bool { return contains(l.edits, edit) }) {
+	if slices.ContainsFunc(j.layersOf(r), func(l *layer) bool { return contains(l.edits, edit) }) {
 		return nil
 	}
-	// A list or a null overrides the weaker layers, so the value must go where that list or null is.
-	overriding := upToList(target)
-	isOverridden := valueAt(r.Values.Values, overriding) != nil
-	layers = slices.DeleteFunc(layers, func(l *layer) bool {
-		overrides := l.writes(overriding) && j.supplies(l, r, overriding)
-		return !l.canTake(target) || (isOverridden && !overrides)
-	})
+	layers := j.layersThatCanTake(r, edit)
 	if len(layers) == 0 {
 		return fmt.Errorf("%s has no values in git to which Pawl can add %s", r.FullName(), target)
 	}
 	bystanders := func(l *layer) int {
 		return len(slices.DeleteFunc(slices.Clone(l.readers), func(reader *release.Release) bool {
-			g := j.goalOf(reader)
-			return g != nil && contains(g.edits, edit)
+			return slices.ContainsFunc(j.goals, func(g *goal) bool {
+				return areDeployedAsOne(g.release, reader) && contains(g.edits, edit)
+			})
 		}))
 	}
 	best := slices.MinFunc(layers, func(a, b *layer) int {
@@ -156,6 +162,18 @@ func (j *job) assignNewValue(r *release.Release, edit *pawlv1.ValueEdit) error {
 	})
 	best.edits = append(best.edits, edit)
 	return nil
+}
+
+// layersThatCanTake returns the layers of a release in which a value that is set would have its effect.
+func (j *job) layersThatCanTake(r *release.Release, edit *pawlv1.ValueEdit) []*layer {
+	target := targetOf(edit)
+	// A list or a null overrides the weaker layers, so the value must go where that list or null is.
+	overriding := upToList(target)
+	isOverridden := valueAt(r.Values.Values, overriding) != nil
+	return slices.DeleteFunc(j.layersOf(r), func(l *layer) bool {
+		overrides := l.writes(overriding) && j.supplies(l, r, overriding)
+		return !l.canTake(target) || (isOverridden && !overrides)
+	})
 }
 
 // size returns how many entries the layer has at its top.

@@ -19,6 +19,7 @@ type build struct {
 	releases []*release.Release
 	byName   map[string]*release.Release
 	problems []*pawlv1.Problem
+	ignored  []func() []*release.Release
 }
 
 // counterpart returns the build's version of a release of another build, or nil.
@@ -58,6 +59,7 @@ func (j *job) buildContents(ctx context.Context, contents map[string][]byte) (*b
 	}
 	report := &release.Report{}
 	b := &build{fleet: fleet, releases: j.Resolve(fleet, report), byName: map[string]*release.Release{}}
+	b.ignored = report.Ignored
 	b.problems = problem.Sorted(slices.Concat(fleet.Problems, report.Problems))
 	for _, r := range b.releases {
 		b.byName[r.FullName()] = r

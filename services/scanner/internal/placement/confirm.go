@@ -33,7 +33,7 @@ func (j *job) confirm(ctx context.Context, d *draft.Draft) (*pawlv1.FileEditAnsw
 	if len(d.Edits()) == 0 && len(j.allEdits()) > 0 {
 		return nil, errors.New("nothing is left to edit, as the releases that stay still read the old keys")
 	}
-	if err := cmp.Or(j.checkUnbuilt(d), j.checkObjects(after)); err != nil {
+	if err := cmp.Or(j.checkUnbuilt(d), j.checkIgnored(d), j.checkObjects(after)); err != nil {
 		return nil, err
 	}
 	changed := j.changedReleases(after)
@@ -78,6 +78,18 @@ func (j *job) checkUnbuilt(d *draft.Draft) error {
 	return nil
 }
 
+// checkIgnored refuses an edit of a values file that a release in an ignored cluster reads, as nothing proves that.
+func (j *job) checkIgnored(d *draft.Draft) error {
+	for _, resolve := range j.before.ignored {
+		for _, r := range resolve() {
+			if i := slices.IndexFunc(r.Carriers.Files, d.IsEdited); i >= 0 {
+				return fmt.Errorf("%s also feeds %s, whose cluster is ignored", r.Carriers.Files[i], r.FullName())
+			}
+		}
+	}
+	return nil
+}
+
 var lineNumber = regexp.MustCompile(`:\d+`)
 
 // firstNewProblem compares problems without their lines, which an edit may move.
@@ -97,7 +109,9 @@ func firstNewProblem(before, after []*pawlv1.Problem) *pawlv1.Problem {
 // changedReleases returns the requesting releases and those whose render input differs in a build, as they were before.
 func (j *job) changedReleases(after *build) []*release.Release {
 	return slices.DeleteFunc(slices.Clone(j.before.releases), func(r *release.Release) bool {
-		return j.goalOf(r) == nil && r.Message.GetValuesDigest() == after.counterpart(r).Message.GetValuesDigest()
+		edited := after.counterpart(r)
+		isSame := r.Message.GetValuesDigest() == edited.Message.GetValuesDigest()
+		return j.goalOf(r) == nil && (isSame || r.OnlyPassesOn(j.before.fleet, edited, after.fleet))
 	})
 }
 

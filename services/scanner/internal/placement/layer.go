@@ -13,20 +13,21 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/yamldoc/valuetext"
 	"github.com/pawl-dev/pawl/services/scanner/internal/draft"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
+	"github.com/pawl-dev/pawl/services/scanner/internal/templatetext"
 )
 
 // form is how a layer is written.
 type form int
 
 const (
-	// inlineValues is spec.values, in a HelmRelease or in a strategic merge patch.
+	// inlineValues is a map of values inside an object, a template or a patch, such as a HelmRelease's spec.values.
 	inlineValues form = iota
-	// valuesFile is a ConfigMap's entry, or the file from which a generator makes one.
+	// valuesFile is a whole file of values, or a string that holds such a file, such as a ConfigMap's entry.
 	valuesFile
 	// jsonPatch is a list of operations.
 	jsonPatch
-	// targetPathEntry is an entry of valuesFrom that has a targetPath.
-	targetPathEntry
+	// namedEntry sets one value by its path: a parameter, or an entry of valuesFrom that has a targetPath.
+	namedEntry
 )
 
 // yamlText is a file, or a string in a file that holds YAML.
@@ -38,14 +39,19 @@ type yamlText struct {
 	linesBefore int
 	// isPatch is true for a text that configures a build, as opposed to a resource or a generator's input.
 	isPatch bool
+	// isTemplate is true if the text, or one around it, is YAML only with its actions masked.
+	isTemplate bool
 }
 
 // layer is a part of a file that may supply values to releases.
 type layer struct {
 	yamlText
 	form form
-	// root leads to the values, to the list of operations, or to the entry of valuesFrom.
+	// root leads to the values, to the list of operations, or to the entry.
 	root valuetext.Address
+	// valuesAt is where the object of a jsonPatch has its values, and naming describes a namedEntry.
+	valuesAt valueedit.Path
+	naming   naming
 	// parent is the node that holds the root, and node is the root itself. Either may be nil.
 	parent, node *yaml.Node
 	parts        []part
@@ -146,7 +152,8 @@ func (l *layer) isReadBy(r *release.Release) bool { return slices.Contains(l.rea
 
 // canTake reports whether a new value can be written into the layer without a further operation or entry.
 func (l *layer) canTake(target valueedit.Path) bool {
-	return slices.ContainsFunc(l.parts, func(p part) bool { return p.encloses(target) }) || l.form == inlineValues
+	isWhole := l.form == inlineValues || l.form == valuesFile
+	return isWhole || slices.ContainsFunc(l.parts, func(p part) bool { return p.encloses(target) })
 }
 
 // encloses reports whether a path lies inside a map or a list that the part writes.
@@ -155,13 +162,24 @@ func (p part) encloses(at valueedit.Path) bool {
 	return value != nil && value.Kind != yaml.ScalarNode && len(at) > len(p.at) && isWithin(at, p.at)
 }
 
+// parse returns the documents of the text's content, and notes whether that is a template.
+func (t *yamlText) parse(content []byte) []*yaml.Node {
+	documents, isMasked := templatetext.Parse(content)
+	t.isTemplate = t.isTemplate || isMasked
+	return documents
+}
+
 // edit makes edits in the text, with paths that start at root.
 func (t yamlText) edit(d *draft.Draft, root valuetext.Address, edits ...*pawlv1.ValueEdit) error {
 	if len(edits) == 0 {
 		return nil
 	}
 	content, _ := d.Read(t.file)
-	made, err := valuetext.Edit(valuetext.Request{
+	edit := valuetext.Edit
+	if t.isTemplate {
+		edit = templatetext.Edit
+	}
+	made, err := edit(valuetext.Request{
 		File:     t.file,
 		Content:  content,
 		Embedded: t.embedded,

@@ -4,18 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
-
-// carrierFields are the fields of a spec through which values reach a release, so that an edit may change them.
-var carrierFields = map[gitops.Kind][]string{
-	gitops.HelmRelease:   {"values", "valuesFrom"},
-	gitops.Kustomization: {"patches", "patchesStrategicMerge", "patchesJson6902"},
-}
 
 // checkObjects checks that an edited fleet differs only in what carries values to the releases that Pawl reads. An
 // anchor, a replacement or a shared file may feed something else too.
@@ -23,6 +17,7 @@ func (j *job) checkObjects(after *build) error {
 	isListed := map[*gitops.Object]bool{}
 	for _, r := range j.before.releases {
 		isListed[r.Object()] = true
+		isListed[r.VersionObject] = true
 	}
 	haveSameSize := func(a, b *gitops.Cluster) bool { return a.Name == b.Name && len(a.Objects) == len(b.Objects) }
 	if !slices.EqualFunc(j.before.fleet.Clusters, after.fleet.Clusters, haveSameSize) {
@@ -35,7 +30,10 @@ func (j *job) checkObjects(after *build) error {
 				continue
 			}
 			if why := whyNotApplied(o, edited); why != "" {
-				return errors.New("the edit would not be applied by Flux, as " + why)
+				return errors.New("the edit would not reach the cluster, as " + why)
+			}
+			if o.HasGaps() {
+				return fmt.Errorf("the edit would change %s, which may make objects that Pawl cannot see", o.ID)
 			}
 			if other := bystanderOf(cluster, o, edited, isListed); other != nil {
 				return fmt.Errorf("the edit would also change %s in cluster %s", other.ID, cluster.Name)
@@ -45,7 +43,7 @@ func (j *job) checkObjects(after *build) error {
 	return nil
 }
 
-// whyNotApplied says why Flux would not apply all of a change to an object, or returns "". edited may be nil.
+// whyNotApplied says why its controller would not apply all of a change to an object, or returns "". edited may be nil.
 func whyNotApplied(o, edited *gitops.Object) string {
 	if marker := o.SkipMarker(); marker != "" {
 		return fmt.Sprintf("%s has %s", o.ID, marker)
@@ -73,26 +71,15 @@ func bystanderOf(cluster *gitops.Cluster, o, edited *gitops.Object, isListed map
 		}
 		return nil
 	}
+	if edited != nil && release.IsOnlyTemplate(o) && release.IsOnlyTemplate(edited) {
+		return nil
+	}
 	// Nothing proves the values of a release in an ignored cluster.
 	isCarrier := isListed[o] || o.ID.Kind == gitops.Kustomization
-	if isCarrier && edited != nil && isSameTree(withoutCarrierFields(o), withoutCarrierFields(edited)) {
+	if isCarrier && edited != nil && isSameTree(release.WithoutCarriers(o), release.WithoutCarriers(edited)) {
 		return nil
 	}
 	return o
 }
 
 func isSameTree(a, b *yamltree.Node) bool { return a == b || bytes.Equal(a.JSON(), b.JSON()) }
-
-func withoutCarrierFields(o *gitops.Object) *yamltree.Node {
-	spec := yamltree.NewMap()
-	if o.Spec() != nil {
-		maps.Copy(spec.Fields, o.Spec().Fields)
-	}
-	for _, field := range carrierFields[o.ID.Kind] {
-		delete(spec.Fields, field)
-	}
-	object := yamltree.NewMap()
-	maps.Copy(object.Fields, o.Fields)
-	object.Fields["spec"] = spec
-	return object
-}

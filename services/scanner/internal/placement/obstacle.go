@@ -8,10 +8,12 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/valueedit"
+	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
+	"github.com/pawl-dev/pawl/services/scanner/internal/templatetext"
 )
 
 // checkSources returns an obstacle if any part of a value to edit is written outside the layers that Pawl can edit.
@@ -36,19 +38,30 @@ func (j *job) checkSources(g *goal) error {
 
 // isInLayer reports whether a built leaf is written in one of the release's layers.
 func (j *job) isInLayer(r *release.Release, at valueedit.Path, leaf *yamltree.Node) bool {
-	site := j.snapshot.WrittenAt(leaf)
 	return slices.ContainsFunc(j.layersOf(r), func(l *layer) bool {
-		if l.form == targetPathEntry {
+		if l.form == namedEntry {
 			return isWithin(at, l.parts[0].at)
 		}
-		if site != nil && site.File().Path != l.file {
-			return false
-		}
-		// A variable may supply a whole map or list, and then the layer has only a scalar above the leaf.
+		// A variable or an action may supply a whole map or list, and then the layer has only a scalar above the leaf.
 		depth := l.depthOf(at)
 		above := l.find(at[:depth])
-		return depth == len(at) || (above != nil && strings.Contains(above.Value, "${") && j.isEdited(at[:depth]))
+		isAction := above != nil && (templatetext.HasAction(above.Value) || (l.isTemplate && yamldoc.IsNull(above)))
+		if !isAction && !j.mayBeWrittenIn(l.file, leaf) {
+			return false
+		}
+		isVariable := above != nil && strings.Contains(above.Value, "${")
+		return depth == len(at) || ((isAction || isVariable) && j.isEdited(at[:depth]))
 	})
+}
+
+// mayBeWrittenIn reports whether a file has a leaf's field or its value, as far as the markers show.
+func (j *job) mayBeWrittenIn(file string, leaf *yamltree.Node) bool {
+	site := j.snapshot.WrittenAt(leaf)
+	if site == nil || site.File().Path == file {
+		return true
+	}
+	from := j.snapshot.Origin(leaf)
+	return from != nil && from.File().Path == file && !strings.Contains(site.Value, "${")
 }
 
 // isEdited reports whether a path lies within the source of an edit.

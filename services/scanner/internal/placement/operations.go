@@ -50,7 +50,7 @@ func (j *job) writeOperations(d *draft.Draft, l *layer, edits []*pawlv1.ValueEdi
 	return l.edit(d, l.root, e.deletions...)
 }
 
-// targetsInDefinition returns the new keys of a release's own spec.values, which every patch comes after.
+// targetsInDefinition returns the new keys of the values in a release's own manifest, which every patch comes after.
 func (j *job) targetsInDefinition(r *release.Release) []valueedit.Path {
 	var targets []valueedit.Path
 	for _, l := range j.layersOf(r) {
@@ -120,7 +120,8 @@ func (e *operationEditor) editWhole(p part, edits []*pawlv1.ValueEdit) {
 		}
 		if isRemoved && !isReused {
 			isReused = true
-			e.changes = append(e.changes, replaceText(operation.Join(valueedit.Key("path")), pointerTo(pointer))...)
+			renamed := replaceText(operation.Join(valueedit.Key("path")), e.layer.pointerTo(pointer))
+			e.changes = append(e.changes, renamed...)
 			isConverted := edit.GetConversion() != pawlv1.Conversion_CONVERSION_UNSPECIFIED
 			if p.operation != "remove" && (len(rest) > 0 || isConverted) {
 				move := withPaths(edit, p.valuePath, p.valuePath.Join(rest...))
@@ -167,7 +168,7 @@ func (e *operationEditor) hasParent(at valueedit.Path) bool {
 	if slices.ContainsFunc(e.created, isBelow) {
 		return true
 	}
-	inline := e.layer.readers[0].Object().Spec("values")
+	inline := inlineValuesOf(e.layer.readers[0])
 	return isCollection(valueAt(inline, at)) && !isWithinAny(at, removedPaths(e.layer.edits))
 }
 
@@ -175,19 +176,21 @@ func (e *operationEditor) hasParent(at valueedit.Path) bool {
 func (e *operationEditor) appendOperation(name string, at valueedit.Path) valueedit.Path {
 	item := valueedit.Path{valueedit.Index(e.length)}
 	e.length++
-	e.changes = append(e.changes, newOperation(item, name, at)...)
+	e.changes = append(e.changes, e.layer.newOperation(item, name, at)...)
 	return item.Join(valueedit.Key("value"))
 }
 
 // newOperation returns the edits that write an operation on a path of the values, without its value.
-func newOperation(item valueedit.Path, name string, at valueedit.Path) []*pawlv1.ValueEdit {
+func (l *layer) newOperation(item valueedit.Path, name string, at valueedit.Path) []*pawlv1.ValueEdit {
 	return []*pawlv1.ValueEdit{
 		valueedit.Set(item.Join(valueedit.Key("op")), yamltree.NewString(name).JSON()),
-		valueedit.Set(item.Join(valueedit.Key("path")), yamltree.NewString(pointerTo(at)).JSON()),
+		valueedit.Set(item.Join(valueedit.Key("path")), yamltree.NewString(l.pointerTo(at)).JSON()),
 	}
 }
 
-func pointerTo(at valueedit.Path) string { return overlay.Pointer(specValues.Join(at...).Keys()) }
+func (l *layer) pointerTo(at valueedit.Path) string {
+	return overlay.Pointer(l.valuesAt.Join(at...).Keys())
+}
 
 // inList converts a path of the values to a path from the list of operations. It must lie within the part.
 func (p part) inList(at valueedit.Path) valueedit.Path { return p.valuePath.Join(at[len(p.at):]...) }

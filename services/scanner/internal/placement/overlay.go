@@ -61,7 +61,7 @@ func (j *job) patchOverlays(ctx context.Context, d *draft.Draft) (*draft.Draft, 
 
 // patchOverlay tries each place for a correction, and returns the first draft that works, with its build.
 func (j *job) patchOverlay(ctx context.Context, d *draft.Draft, g *goal, c correction) (*draft.Draft, *build, error) {
-	reason := errors.New("it has neither a kustomization file nor a Flux Kustomization that Pawl may edit")
+	reason := explainNoOverlay(g.release)
 	for _, writer := range j.overlayWriters(g.release, c) {
 		trial := d.Clone()
 		built, err := j.tryOverlay(ctx, trial, g, writer)
@@ -83,6 +83,29 @@ func (j *job) patchOverlay(ctx context.Context, d *draft.Draft, g *goal, c corre
 	return nil, nil, fmt.Errorf("%s has no overlay of its own that can take the edit: %w", g.release.FullName(), reason)
 }
 
+// explainNoOverlay says why a release may have no place at all for a correction.
+func explainNoOverlay(r *release.Release) error {
+	switch o := r.Object(); {
+	case o.Generator != nil:
+		return fmt.Errorf("%s makes it, so no patch can reach it, and it has no values file of its own", o.Generator.ID)
+	case r.Carriers.Inline == nil:
+		return errors.New("no patch can add to its values, and it has no values file of its own")
+	default:
+		return errors.New("it has no kustomization that Pawl may edit")
+	}
+}
+
+// takesPatches reports whether a patch can add to a release's values.
+func takesPatches(r *release.Release) bool {
+	return r.Carriers.Inline != nil && !r.Object().IsGenerated()
+}
+
+// takesMergePatches reports whether a patch can also take a key out. Kustomize would replace a list as a whole.
+func takesMergePatches(r *release.Release) bool {
+	isIndex := func(step yamltree.Step) bool { return step.Index >= 0 }
+	return takesPatches(r) && !slices.ContainsFunc(r.Carriers.Inline, isIndex)
+}
+
 func (j *job) tryOverlay(ctx context.Context, trial *draft.Draft, g *goal, writer overlayWriter) (*build, error) {
 	if pin.IsUnderSOPS(j.snapshot, writer.at) {
 		return nil, errors.New("SOPS would no longer accept the file")
@@ -98,7 +121,7 @@ func (j *job) tryOverlay(ctx context.Context, trial *draft.Draft, g *goal, write
 		return nil, err
 	}
 	for _, r := range j.changedReleases(built) {
-		if j.goalOf(r) == nil {
+		if !j.isMoving(r) {
 			return nil, fmt.Errorf("the values of %s would change too", r.FullName())
 		}
 	}
@@ -108,21 +131,33 @@ func (j *job) tryOverlay(ctx context.Context, trial *draft.Draft, g *goal, write
 	return built, j.checkValues(g, built.counterpart(g.release))
 }
 
-// overlayWriters returns the places for a correction: first the release's own patches, and then new patches.
+// overlayWriters returns the places for a correction: first the release's own patches, then new patches, and
+// then its other layers.
 func (j *job) overlayWriters(r *release.Release, c correction) []overlayWriter {
-	var writers []overlayWriter
+	var patches, added, others []overlayWriter
+	isNull := func(set *pawlv1.ValueEdit) bool { return string(set.GetJson()) == "null" }
+	removes := slices.ContainsFunc(c.merged, isNull)
 	for _, l := range slices.Backward(j.layersOf(r)) {
-		if l.form == inlineValues && l.isPatch && !j.isShared(l) && len(c.overwritten) == 0 {
-			write := func(d *draft.Draft) error { return l.overwrite(d, c.merged) }
-			writers = append(writers, overlayWriter{at: l.locate(nil), write: write})
+		if j.isShared(l) || len(c.overwritten) > 0 {
+			continue
+		}
+		write := func(d *draft.Draft) error { return l.overwrite(d, c.merged) }
+		writer := overlayWriter{at: l.locate(nil), write: write}
+		switch {
+		case l.form == inlineValues && l.isPatch:
+			patches = append(patches, writer)
+		case (l.form == inlineValues || l.form == valuesFile) && !removes:
+			others = append(others, writer)
 		}
 	}
-	target := j.patchTarget(r)
-	for _, place := range overlay.Places(r.Object().Unit) {
-		write := func(d *draft.Draft) error { return c.addPatches(d, place, target) }
-		writers = append(writers, overlayWriter{at: place.At, write: write})
+	if takesPatches(r) {
+		target := j.patchTarget(r)
+		for _, place := range overlay.PlacesFor(r.Object()) {
+			write := func(d *draft.Draft) error { return c.addPatches(d, place, target, r) }
+			added = append(added, overlayWriter{at: place.At, write: write})
+		}
 	}
-	return writers
+	return slices.Concat(patches, added, others)
 }
 
 // overwrite sets values in a layer, whatever the layer has at their paths.
@@ -136,7 +171,7 @@ func (l *layer) overwrite(d *draft.Draft, sets []*pawlv1.ValueEdit) error {
 	return l.edit(d, l.root, edits...)
 }
 
-func (c correction) addPatches(d *draft.Draft, place overlay.Place, target overlay.Target) error {
+func (c correction) addPatches(d *draft.Draft, place overlay.Place, target overlay.Target, r *release.Release) error {
 	var patches []overlay.Patch
 	if len(c.overwritten) > 0 {
 		patches = append(patches, overlay.OverwritePatch(target, c.overwritten))
@@ -146,9 +181,7 @@ func (c correction) addPatches(d *draft.Draft, place overlay.Place, target overl
 		if err != nil {
 			return err
 		}
-		spec := yamltree.NewMap()
-		spec.Fields["values"] = values
-		patches = append(patches, overlay.MergePatch(target, spec))
+		patches = append(patches, overlay.AdditionPatch(target, r.Object().Node, r.Carriers.Inline, values))
 	}
 	for _, patch := range patches {
 		edits, err := place.Add(d.Read, patch)
@@ -163,9 +196,9 @@ func (c correction) addPatches(d *draft.Draft, place overlay.Place, target overl
 // patchTarget names a release as its definition does, because prefixes and variables are applied after the patches.
 func (j *job) patchTarget(r *release.Release) overlay.Target {
 	o := r.Object()
-	target := overlay.Target{APIVersion: o.Text("apiVersion"), Kind: o.Text("kind"), Name: o.ID.Name}
+	target := overlay.Target{APIVersion: o.Text("apiVersion"), Kind: o.Text("kind"), Name: overlay.TargetOf(o).Name}
 	for _, l := range j.layersOf(r) {
-		if l.form == inlineValues && !l.isPatch {
+		if l.form == inlineValues && !l.isPatch && l.parent != nil {
 			target.Name = yamldoc.Text(l.parent, "metadata", "name")
 		}
 	}
@@ -200,10 +233,11 @@ func (j *job) correctionFor(g *goal, built *release.Release) (correction, error)
 		if err := j.checkCorrectable(g.release, at, value); err != nil {
 			return correction{}, err
 		}
-		if haveSameShape(value, valueAt(built.Object().Spec("values"), at)) {
+		if haveSameShape(value, valueAt(inlineValuesOf(built), at)) {
 			c.merged = append(c.merged, valueedit.Set(at, value.JSON()))
 		} else {
-			c.overwritten = append(c.overwritten, overlay.Field{Keys: specValues.Join(at...).Keys(), Value: value})
+			keys := append(built.Carriers.Inline.Keys(), at.Keys()...)
+			c.overwritten = append(c.overwritten, overlay.Field{Keys: keys, Value: value})
 		}
 	}
 	return c, nil
@@ -235,10 +269,17 @@ func (j *job) checkCorrectable(r *release.Release, at valueedit.Path, value *yam
 		return fmt.Errorf("an overlay would have to repeat %s, which git does not hold in clear text", at)
 	}
 	for _, l := range j.layersOf(r) {
-		isFromInput := l.form == targetPathEntry || (l.form == valuesFile && value == nil)
-		if isFromInput && j.isShared(l) && l.writes(at) {
-			return fmt.Errorf("%s comes through valuesFrom from %s, which other releases read too, "+
-				"and a patch of the release cannot take a key out of that", at, problem.Where(l.locate(at)))
+		if !j.isShared(l) || !l.writes(at) {
+			continue
+		}
+		where := problem.Where(l.locate(at))
+		if value == nil && !takesMergePatches(r) {
+			return fmt.Errorf("%s is set at %s, which other releases read too, and nothing can take it out for %s "+
+				"alone; move it into values that each cluster has for itself", at, where, r.FullName())
+		}
+		if l.form == namedEntry || (l.form == valuesFile && value == nil) {
+			return fmt.Errorf("%s comes through %s from %s, which other releases read too, "+
+				"and a patch of the release cannot take a key out of that", at, r.Carriers.Inputs, where)
 		}
 	}
 	return nil

@@ -1,11 +1,12 @@
 // Package placement turns edits of releases' values into edits of the files in which those values are written.
 //
-// A release's values are merged from layers, such as spec.values, a patch or a ConfigMap's entry. Markers show only the
+// A release's values are merged from layers, such as a values file, a patch or a parameter. Markers show only the
 // layer that wins, but every layer that has the old key needs the edit. So the steps are:
 //
-//  1. Find each layer that has an edited key, by reading the files of the releases' builds (scan.go).
-//  2. Learn which releases read each layer, by adding a unique key to each and building once (readers.go).
-//  3. Give each layer its edits (assign.go), and make them in its text (write.go, operations.go).
+//  1. Find each layer that has an edited key, by reading the files of the releases' builds (scan.go, fields.go).
+//  2. Learn which releases read each layer, by adding a unique key to each and building once (readers.go). If an
+//     edit is left over, try the maps that a template may pass on, or a first map of values (guess.go).
+//  3. Give each layer its edits (assign.go), and make them in its text (write.go, operations.go, entries.go).
 //  4. For the placement OVERLAY, patch each release until it has the intended values (overlay.go).
 //  5. Build the result, and check that it has the intended values and changes nothing else (confirm.go).
 package placement
@@ -83,6 +84,7 @@ func (j *job) run(ctx context.Context) (*pawlv1.FileEditAnswer, error) {
 	if err := j.findGoals(); err != nil {
 		return nil, err
 	}
+	j.shareEdits()
 	if err := j.findLayers(ctx); err != nil {
 		return nil, err
 	}
@@ -140,6 +142,32 @@ func (j *job) goalOf(r *release.Release) *goal {
 		return j.goals[i]
 	}
 	return nil
+}
+
+// isMoving reports whether the request names a release of any build, or one that is deployed as one with it.
+func (j *job) isMoving(r *release.Release) bool {
+	return slices.ContainsFunc(j.goals, func(g *goal) bool { return areDeployedAsOne(g.release, r) })
+}
+
+// areDeployedAsOne reports whether two releases are the same, or are parts of the same release of an umbrella chart.
+func areDeployedAsOne(a, b *release.Release) bool {
+	if a.Umbrella != nil && b.Umbrella != nil {
+		return a.Umbrella.Parent.FullName() == b.Umbrella.Parent.FullName()
+	}
+	return a.FullName() == b.FullName()
+}
+
+// shareEdits gives each goal the edits of the other dependencies of its umbrella chart, as they have the same values.
+func (j *job) shareEdits() {
+	for _, g := range j.goals {
+		for _, other := range j.goals {
+			if other != g && areDeployedAsOne(g.release, other.release) {
+				for _, edit := range other.edits {
+					g.edits = appendNew(slices.Clip(g.edits), edit)
+				}
+			}
+		}
+	}
 }
 
 // allEdits returns the edits of all the goals, each once.

@@ -23,12 +23,14 @@ type scanner struct{ layers []*layer }
 func scanFile(file *origin.File, isPatch bool) []*layer {
 	s := &scanner{}
 	text := yamlText{file: file.Path, isPatch: isPatch}
-	documents := parseDocuments(file.Content)
-	if !isPatch && len(documents) > 0 && !isObject(documents[0]) {
-		s.addValuesFile(text, documents)
-	} else {
+	documents := text.parse(file.Content)
+	switch {
+	case isPatch || (len(documents) > 0 && isObject(documents[0])):
 		s.scanDocuments(text, documents)
+	case !text.isTemplate:
+		s.addValuesFile(text, documents)
 	}
+	walkFile(file, isPatch, s.addField)
 	return s.layers
 }
 
@@ -93,7 +95,9 @@ func (s *scanner) scanMapping(text yamlText, at valuetext.Address, parent, node 
 	kind := yamldoc.Text(node, "kind")
 	if target := yamldoc.Get(node, "targetPath"); target != nil && target.Kind == yaml.ScalarNode {
 		parts := []part{{at: parseTargetPath(target.Value), line: target.Line}}
-		s.add(&layer{yamlText: text, form: targetPathEntry, root: at, parent: parent, node: node, parts: parts})
+		entry := &layer{yamlText: text, form: namedEntry, root: at, parent: parent, node: node, parts: parts}
+		entry.naming = targetPathNaming
+		s.add(entry)
 		return
 	}
 	if kind == "Secret" || kind == "CustomResourceDefinition" {
@@ -137,15 +141,17 @@ func (s *scanner) addInlineValues(text yamlText, at valuetext.Address, object *y
 	})
 }
 
-// addEntry adds an entry of a ConfigMap, if it holds a map.
+// addEntry adds a string such as an entry of a ConfigMap, if it holds a map.
 func (s *scanner) addEntry(text yamlText, at valuetext.Address, entry *yaml.Node) {
 	entry = yamldoc.Resolve(entry)
 	if entry != nil && entry.Kind == yaml.ScalarNode {
-		s.addValuesFile(text.inner(at, entry), parseDocuments([]byte(entry.Value)))
+		inner := text.inner(at, entry)
+		documents := inner.parse([]byte(entry.Value))
+		s.addValuesFile(inner, documents)
 	}
 }
 
-// addValuesFile adds the first document of a text, which is the only one that Flux reads.
+// addValuesFile adds the first document of a text, which is where its values are.
 func (s *scanner) addValuesFile(text yamlText, documents []*yaml.Node) {
 	if len(documents) == 0 || documents[0].Kind != yaml.MappingNode {
 		return
@@ -156,6 +162,14 @@ func (s *scanner) addValuesFile(text yamlText, documents []*yaml.Node) {
 
 // addJSONPatch adds a list if it has operations on the values.
 func (s *scanner) addJSONPatch(text yamlText, at valuetext.Address, list *yaml.Node) {
+	if parts := operationsOn(specValues, list); len(parts) > 0 {
+		s.add(&layer{yamlText: text, form: jsonPatch, root: at, node: list, parts: parts, valuesAt: specValues})
+	}
+}
+
+// operationsOn returns a part for each operation of a list that writes the values at a path of its object.
+func operationsOn(values valueedit.Path, list *yaml.Node) []part {
+	last := len(values) - 1
 	var parts []part
 	for i, item := range list.Content {
 		p := part{
@@ -170,19 +184,17 @@ func (s *scanner) addJSONPatch(text yamlText, at valuetext.Address, list *yaml.N
 		}
 		pointer := parsePointer(yamldoc.Text(item, "path"))
 		switch {
-		case isWithin(pointer, specValues):
-			p.at = pointer[len(specValues):]
-		case slices.Equal(pointer, specValues[:1]):
-			p.value = yamldoc.Get(p.value, "values")
-			p.valuePath = p.valuePath.Join(valueedit.Key("values"))
+		case isWithin(pointer, values):
+			p.at = pointer[len(values):]
+		case slices.Equal(pointer, values[:last]):
+			p.value = yamldoc.Get(p.value, values[last].Key)
+			p.valuePath = p.valuePath.Join(values[last])
 		default:
 			continue
 		}
 		parts = append(parts, p)
 	}
-	if len(parts) > 0 {
-		s.add(&layer{yamlText: text, form: jsonPatch, root: at, node: list, parts: parts})
-	}
+	return parts
 }
 
 var pointerUnescaper = strings.NewReplacer("~1", "/", "~0", "~")

@@ -108,6 +108,14 @@ func valuesOf(r *release.Release) *yamltree.Node {
 	return values
 }
 
+// inlineValuesOf returns the map of values in a release's built object, or nil.
+func inlineValuesOf(r *release.Release) *yamltree.Node {
+	if r.Carriers.Inline == nil {
+		return nil
+	}
+	return r.Object().Node.At(r.Carriers.Inline)
+}
+
 // applyEdits returns edited values, without markers. Even with no edits, it writes each number in one form.
 func applyEdits(values *yamltree.Node, edits []*pawlv1.ValueEdit) (*yamltree.Node, error) {
 	edited, err := valueedit.ApplyJSON(values.JSON(), edits)

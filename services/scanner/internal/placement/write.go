@@ -3,20 +3,19 @@ package placement
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
 	"go.yaml.in/yaml/v4"
 	"google.golang.org/protobuf/proto"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/valueedit"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc/valuetext"
 	"github.com/pawl-dev/pawl/services/scanner/internal/draft"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/pin"
+	"github.com/pawl-dev/pawl/services/scanner/internal/templatetext"
 )
 
 // writeLayers makes each layer's edits in its text.
@@ -47,8 +46,8 @@ func (j *job) writeLayer(d *draft.Draft, l *layer, edits []*pawlv1.ValueEdit) er
 	switch l.form {
 	case jsonPatch:
 		return j.writeOperations(d, l, edits)
-	case targetPathEntry:
-		return l.writeTargetPath(d, edits)
+	case namedEntry:
+		return l.writeEntry(d, edits)
 	default:
 		return l.edit(d, l.root, edits...)
 	}
@@ -124,52 +123,6 @@ func replaceText(at valueedit.Path, text string) []*pawlv1.ValueEdit {
 	return []*pawlv1.ValueEdit{valueedit.Delete(at), valueedit.Set(at, yamltree.NewString(text).JSON())}
 }
 
-// writeTargetPath changes where an entry of valuesFrom puts its value. The ConfigMap or the Secret stays as it is.
-func (l *layer) writeTargetPath(d *draft.Draft, edits []*pawlv1.ValueEdit) error {
-	at := l.parts[0].at
-	where := problem.Where(l.locate(at))
-	var targets []valueedit.Path
-	for _, edit := range edits {
-		if edit.GetConversion() != pawlv1.Conversion_CONVERSION_UNSPECIFIED {
-			return fmt.Errorf("%s comes from the targetPath at %s, which cannot change the value's form", at, where)
-		}
-		if !isDeletion(edit) {
-			targets = append(targets, targetOf(edit).Join(at[len(sourceOf(edit)):]...))
-		}
-	}
-	isRemoved := len(removedPaths(edits)) > 0
-	if isRemoved && len(targets) == 1 {
-		return l.edit(d, l.root, replaceText(keyPath("targetPath"), targets[0].String())...)
-	}
-	holder, entry, isInList := splitAtList(l.root)
-	if !isInList {
-		return fmt.Errorf("the entry of valuesFrom at %s is not in a list, so it cannot be repeated or deleted", where)
-	}
-	for _, target := range targets {
-		end := entry[:1].Join(valueedit.Index(l.listLength(d, holder, entry[:1])))
-		duplicate := valueedit.KeepingSources([]*pawlv1.ValueEdit{valueedit.Move(entry, end)})
-		if err := l.edit(d, holder, duplicate...); err != nil {
-			return err
-		}
-		if err := l.edit(d, below(holder, end...), replaceText(keyPath("targetPath"), target.String())...); err != nil {
-			return err
-		}
-	}
-	if !isRemoved {
-		return nil
-	}
-	return l.edit(d, holder, valueedit.Delete(entry))
-}
-
-// splitAtList splits the address of a list's item into the mapping that holds the list, and the key and the index.
-func splitAtList(at valuetext.Address) (holder valuetext.Address, item valueedit.Path, isInList bool) {
-	cut := len(at.Path) - 2
-	if cut < 0 || at.Path[cut].IsIndex || !at.Path[cut+1].IsIndex {
-		return at, nil, false
-	}
-	return valuetext.Address{Document: at.Document, Path: at.Path[:cut]}, at.Path[cut:], true
-}
-
 // listLength returns how many items a list has in a draft.
 func (t yamlText) listLength(d *draft.Draft, holder valuetext.Address, list valueedit.Path) int {
 	if node := t.nodeIn(d, below(holder, list...)); node != nil {
@@ -181,6 +134,9 @@ func (t yamlText) listLength(d *draft.Draft, holder valuetext.Address, list valu
 // nodeIn returns the node that a draft has at an address of the text, or nil.
 func (t yamlText) nodeIn(d *draft.Draft, at valuetext.Address) *yaml.Node {
 	content, _ := d.Read(t.file)
+	if t.isTemplate {
+		content = templatetext.Mask(content)
+	}
 	var node *yaml.Node
 	for _, address := range append(slices.Clip(t.embedded), at) {
 		documents := parseDocuments(content)

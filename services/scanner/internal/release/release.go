@@ -56,6 +56,8 @@ type Release struct {
 	Version, Digest *yamltree.Node
 	// External says what fixes the version instead of a field that Pawl could edit. It is usually empty.
 	External string
+	// SplitByHand says how a person separates clusters that share the version, if no edit by Pawl can.
+	SplitByHand string
 
 	// VerificationSecretName names the Secret with which Flux verifies the chart's signature, if there is one.
 	VerificationSecretName string
@@ -82,6 +84,8 @@ type Release struct {
 	ValuesWithChart func(chart Chart, whyUnreadable error) values.Effective
 	// AllValues are Values merged over the defaults of LocalChart, if there is such a chart.
 	AllValues *yamltree.Node
+	// Carriers says where an edit can change Values.
+	Carriers Carriers
 	// RenderInput is what the release contributes to a render of its chart.
 	RenderInput *pawlv1.RenderInput
 

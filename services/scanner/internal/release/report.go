@@ -10,6 +10,9 @@ type Report struct {
 	AnnotationProblems []*pawlv1.Problem
 	// Advice is what only pawl lint shows.
 	Advice []*pawlv1.Problem
+	// Ignored has functions that resolve the releases of ignored clusters which may read values files. Only an edit of
+	// such files needs them, so they are not in the inventory.
+	Ignored []func() []*Release
 }
 
 // Add adds to Problems.

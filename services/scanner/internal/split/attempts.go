@@ -20,7 +20,9 @@ type attempt struct {
 	file   string
 	method pawlv1.SplitMethod
 	size   size
-	edits  func(*draft.Draft) ([]*pawlv1.Edit, error)
+	// movesAll is true if the members of the other groups get a new pin too.
+	movesAll bool
+	edits    func(*draft.Draft) ([]*pawlv1.Edit, error)
 }
 
 // size orders the attempts that serve equally many clusters.
@@ -46,6 +48,7 @@ func (a attempt) write(d *draft.Draft) error {
 type search struct {
 	*state
 	member *member
+	group  *group
 	// own has the clusters of the member's group, and others has the remaining clusters of the shared pin.
 	own, others []string
 }
@@ -59,16 +62,25 @@ func newSearch(s *state, shared *sharedPin, m *member) search {
 			others = append(others, s.members[id])
 		}
 	}
-	found := search{state: s, member: m, own: clustersOf(own)}
+	found := search{state: s, member: m, group: shared.groupOf[m.id], own: clustersOf(own)}
 	found.others = slices.DeleteFunc(clustersOf(others), func(name string) bool {
-		return slices.Contains(found.own, name)
+		// A hub builds the overlays of all its clusters, whichever group the hub itself is in.
+		return slices.Contains(found.own, name) || name == m.object().Unit.Cluster.Name
 	})
 	return found
 }
 
+func (s search) isInGroup(m *member) bool { return slices.Contains(s.group.memberIDs, m.id) }
+
 // attempts returns the attempts from best to worst. A version that comes from a variable stays in a variable if it can.
 func (s search) attempts() []attempt {
-	return slices.Concat(s.variableAttempts(), s.ranked(s.imagesAttempts()), s.versionPatchAttempts())
+	return slices.Concat(
+		s.variableAttempts(),
+		s.ranked(s.imagesAttempts()),
+		s.valuesAttempts(),
+		s.versionPatchAttempts(),
+		s.makerPatchAttempts(),
+	)
 }
 
 // ranked drops the attempts whose file cannot hold the group's own pin. It puts first the attempts that serve the most

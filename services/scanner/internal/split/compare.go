@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
@@ -19,6 +20,8 @@ type comparison struct {
 	variableInputs map[*gitops.Object]bool
 	// releases has the releases with an image among the members, and valuesInputs has their valuesFrom.
 	releases, valuesInputs map[*gitops.Object]bool
+	// makers has the releases whose charts make objects of the fleet.
+	makers map[*gitops.Object]bool
 	// ignoresValuesInputs lets valuesInputs differ, as they do when an inline tag overrides a shared one.
 	ignoresValuesInputs bool
 }
@@ -27,10 +30,16 @@ func newComparison(s *state, shared *sharedPin) comparison {
 	c := comparison{
 		fleet:          s.fleet,
 		variableInputs: map[*gitops.Object]bool{},
+		makers:         map[*gitops.Object]bool{},
 		releases:       map[*gitops.Object]bool{},
 		valuesInputs:   map[*gitops.Object]bool{},
 	}
 	for _, u := range s.fleet.Units {
+		for _, r := range s.releases {
+			if r.Makes(u) {
+				c.makers[r.Object()] = true
+			}
+		}
 		for _, input := range u.VariableInputs() {
 			c.variableInputs[input] = input.ID.Kind == gitops.ConfigMap
 		}
@@ -38,6 +47,7 @@ func newComparison(s *state, shared *sharedPin) comparison {
 	for _, id := range shared.memberIDs() {
 		if m := s.members[id]; m.image != nil && m.release != nil {
 			c.releases[m.release.Object()] = true
+			c.releases[m.release.VersionObject] = true
 			for _, input := range m.release.Values.Inputs {
 				c.valuesInputs[input] = true
 			}
@@ -53,14 +63,12 @@ func (c comparison) compareFleets(edited *gitops.Fleet, isSelected func(cluster 
 		return errors.New("the list of clusters would change")
 	}
 	for i, cluster := range c.fleet.Clusters {
-		if !isSelected(cluster.Name) {
-			continue
-		}
-		if len(cluster.Objects) != len(edited.Clusters[i].Objects) {
+		if isSelected(cluster.Name) && len(cluster.Objects) != len(edited.Clusters[i].Objects) {
 			return fmt.Errorf("the list of objects in cluster %s would change", cluster.Name)
 		}
 		for _, o := range cluster.Objects {
-			if !c.isSame(cluster, o, edited.Clusters[i].Find(o.ID)) {
+			// A hub has objects that stand for other clusters.
+			if isSelected(c.fleet.TargetCluster(o)) && !c.isSame(cluster, o, edited.Clusters[i].Find(o.ID)) {
 				return fmt.Errorf("%s in cluster %s would change", o.ID, cluster.Name)
 			}
 		}
@@ -78,20 +86,19 @@ func (c comparison) isSame(cluster *gitops.Cluster, o, edited *gitops.Object) bo
 	case o.Node == edited.Node || bytes.Equal(o.JSON(), edited.JSON()):
 		return true
 	case o.SkipMarker() != "":
-		return false // Flux would not apply the edit.
+		return false // The controller would not apply the edit.
+	case release.IsOnlyTemplate(o) && release.IsOnlyTemplate(edited):
+		return true
+	case c.makers[o] || c.releases[o]:
+		return bytes.Equal(release.WithoutCarriers(o).JSON(), release.WithoutCarriers(edited).JSON())
 	case c.variableInputs[o]:
 		readsObject := func(other *gitops.Object) bool { return other.ReadsConfigMap(o) }
 		isRead := slices.ContainsFunc(cluster.Objects, readsObject)
 		return !isRead && isSameWithout(o.Node, edited.Node, "data")
 	}
 	var carriers []string
-	switch {
-	case o.ID.Kind == gitops.Kustomization:
+	if o.ID.Kind == gitops.Kustomization {
 		carriers = []string{"patches", "images", "postBuild"}
-	case c.releases[o] && c.ignoresValuesInputs:
-		carriers = []string{"valuesFrom"}
-	case c.releases[o]:
-		carriers = []string{"values"}
 	}
 	return isSameWithout(o.Node, edited.Node, "spec") && isSameWithout(o.Spec(), edited.Spec(), carriers...)
 }

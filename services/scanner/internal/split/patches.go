@@ -12,12 +12,16 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/overlay"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // versionPatchAttempts returns the attempts that patch the member's own object.
 func (s search) versionPatchAttempts() []attempt {
 	o := s.member.object()
+	if o.Generator != nil {
+		return nil
+	}
 	var fields []field
 	for _, node := range s.member.versionNodes() {
 		f := field{path: s.member.pathOf(node), value: s.valueToRepeat(node)}
@@ -52,12 +56,26 @@ func (m *member) pathOf(node *yamltree.Node) yamltree.Path {
 		renderer := yamltree.Path{{Index: m.image.PostRenderer - 1}}
 		return slices.Concat(keyPath("spec", "postRenderers"), renderer.Below("kustomize"), path)
 	}
-	path = slices.Concat(keyPath("spec", "values"), path)
+	// A parameter would override any inline value.
+	for at, leaf := range m.object().Leaves() {
+		if leaf.Value == node.Value && leaf.Marked == node.Marked && leaf.Marked != "" && isInParameter(at) {
+			return slices.Clone(at)
+		}
+	}
+	if m.release.Carriers.Inline == nil {
+		return nil
+	}
+	path = slices.Concat(m.release.Carriers.Inline, path)
 	// A new inline value would override any input that Pawl cannot read, which may set the tag today.
 	if m.object().Node.At(path) == nil && len(m.release.Message.GetUnknown()) > 0 {
 		return nil
 	}
 	return path
+}
+
+func isInParameter(at yamltree.Path) bool {
+	form, holdsValues := release.FormAt(at[:len(at)-1].Keys())
+	return holdsValues && form == release.AsParameter
 }
 
 // valueToRepeat returns what a patch must write to give a field the value that it has. It returns nil if the patch
@@ -146,7 +164,20 @@ func newPatches(o *gitops.Object, target overlay.Target, fields []field) (merge,
 	if canReplace {
 		replace = append(replace, overlay.ReplacePatch(target, overlayFields(fields)))
 	}
+	if f := fields[0]; !canMerge && !canReplace && len(fields) == 1 && endsInNewKeys(o, f.path) {
+		replace = append(replace, overlay.AdditionPatch(target, o.Node, f.path, f.value))
+	}
 	return merge, replace
+}
+
+// endsInNewKeys reports whether an object has every list item on a path.
+func endsInNewKeys(o *gitops.Object, path yamltree.Path) bool {
+	for i, step := range path {
+		if step.Index >= 0 && o.Node.At(path[:i+1]) == nil {
+			return false
+		}
+	}
+	return true
 }
 
 // addToMerge adds a value to a map of a merge patch. built is the same map in the object. It reports false for a path

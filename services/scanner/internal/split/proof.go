@@ -1,6 +1,7 @@
 package split
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
 // checkSameFleet checks that an edit has left every cluster with the same objects, releases and images.
@@ -36,11 +38,17 @@ func checkSameFleet(before, after *state, shared *sharedPin) error {
 		if now == nil || now.version != old.version {
 			return fmt.Errorf("%s would no longer have the version %s", id, old.version)
 		}
-		if old.release != nil && old.release.Message.GetValuesDigest() != now.release.Message.GetValuesDigest() {
+		if old.release != nil && !haveSameValues(old.release, before.fleet, now.release, after.fleet) {
 			return fmt.Errorf("the values of %s would change", old.release.FullName())
 		}
 	}
 	return newComparison(before, shared).compareFleets(after.fleet, func(string) bool { return true })
+}
+
+// haveSameValues reports whether a release's values have the same effect in an edited fleet, apart from their effect on
+// the fleet's own objects.
+func haveSameValues(r *release.Release, fleet *gitops.Fleet, edited *release.Release, editedFleet *gitops.Fleet) bool {
+	return r.Message.GetValuesDigest() == edited.Message.GetValuesDigest() || r.OnlyPassesOn(fleet, edited, editedFleet)
 }
 
 var lineNumber = regexp.MustCompile(`:\d+`)
@@ -62,6 +70,12 @@ func (p Planner) prove(ctx context.Context, before, after *state, shared *shared
 	for _, id := range movedIDs {
 		if err := checkOwnPin(after, shared, after.members[id]); err != nil {
 			return err
+		}
+		// An edit in another group's overlay also leaves the member alone with its pin.
+		file := after.members[id].pinFile()
+		old, _ := before.draft.Read(file)
+		if now, _ := after.draft.Read(file); bytes.Equal(old, now) {
+			return fmt.Errorf("%s would not get its version from there", id)
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(before.members)) {
@@ -170,7 +184,7 @@ func (p Planner) checkIndependent(ctx context.Context, s *state, shared *sharedP
 	}
 	for _, r := range p.Resolve(fleet, &release.Report{}) {
 		m := s.members[r.FullName()]
-		if m != nil && isLeft[m.cluster] && m.release.Message.GetValuesDigest() != r.Message.GetValuesDigest() {
+		if m != nil && isLeft[m.cluster] && !haveSameValues(m.release, s.fleet, r, fleet) {
 			return fmt.Errorf("the values of %s would still change with the shared pin", m.id)
 		}
 	}

@@ -59,6 +59,9 @@ func selectPins(s *state, request *pawlv1.PlanSplitRequest) ([]*sharedPin, error
 			continue
 		}
 		shared.obstacle = checkEditable(members[0])
+		if advice := p.Message.GetSplitByHand(); advice != "" {
+			shared.obstacle = errors.New(advice)
+		}
 		selected = append(selected, shared)
 	}
 	return selected, nil

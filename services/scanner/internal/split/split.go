@@ -5,18 +5,21 @@
 //
 //  1. Select the shared pins, and divide the members of each into groups (selection.go).
 //  2. For each group but one, list the edits that might give a member a new pin, from best to worst (attempts.go,
-//     variables.go, patches.go). A fleet that uses variables may get a new one for all groups at once (style.go).
+//     variables.go, values.go, patches.go, generators.go). A fleet that uses variables may get a new one for all
+//     groups at once (style.go).
 //  3. Build the fleet with each of those edits in turn, until one is proved (proof.go, compare.go).
 //  4. Describe the result, and turn the edits into a change (response.go).
 package split
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/scanner/internal/draft"
 	"github.com/pawl-dev/pawl/services/scanner/internal/pin"
@@ -31,6 +34,8 @@ type Planner struct {
 	Trace func(context.Context, *gitops.Fleet) ([]*pin.Pin, []*pawlv1.Problem, error)
 	// Resolve returns only the releases of an edited copy.
 	Resolve func(*gitops.Fleet, *release.Report) []*release.Release
+	// Splitters edit the generators whose objects share a pin.
+	Splitters map[gitops.Kind]release.Splitter
 	// HasDefaultPolicy is true if the configuration gives every chart a policy.
 	HasDefaultPolicy bool
 }
@@ -115,7 +120,9 @@ func (p Planner) moveGroup(ctx context.Context, s *state, shared *sharedPin, g *
 // moveMember returns the result of the first attempt that is proved. If none is, it says why the best one failed.
 func (p Planner) moveMember(ctx context.Context, s *state, shared *sharedPin, m *member) (*state, error) {
 	var firstObstacle error
-	for _, a := range newSearch(s, shared, m).attempts() {
+	search := newSearch(s, shared, m)
+	byParameter, refusal := search.parameterAttempts(p.Splitters)
+	for _, a := range append(search.attempts(), byParameter...) {
 		next, err := p.try(ctx, s, shared, a, []string{m.id})
 		if err == nil || errors.Is(err, errUnreadable) {
 			return next, err
@@ -124,11 +131,28 @@ func (p Planner) moveMember(ctx context.Context, s *state, shared *sharedPin, m 
 			firstObstacle = fmt.Errorf("with an edit of %s, %w", a.file, err)
 		}
 	}
-	if firstObstacle != nil {
-		return nil, firstObstacle
+	return nil, cmp.Or(refusal, firstObstacle, search.explainNoAttempt())
+}
+
+// explainNoAttempt says what a person must do for a member that has no attempt.
+func (s search) explainNoAttempt() error {
+	m := s.member
+	for _, h := range s.holders() {
+		if h.release != nil && hasIndex([]field{{path: s.pathToPin(h.release.AllValues)}}) {
+			return fmt.Errorf("the version is inside a list of the values of %s, which an override would replace "+
+				"as a whole; give each wave its own copy of that list", h.release.FullName())
+		}
+		if len(h.files) > 0 || h.unit != nil {
+			return fmt.Errorf("cluster %s has no values of its own in this repository that can set the version "+
+				"of %s; give the cluster a values file", m.cluster, m.name)
+		}
 	}
-	return nil, fmt.Errorf("cluster %s has no kustomization, Flux Kustomization or ConfigMap of its own in this "+
-		"repository that can set the version of %s; give the cluster an overlay", m.cluster, m.name)
+	if o := m.object(); o.Generator != nil {
+		return fmt.Errorf("cluster %s has no input of its own for %s that can set the version of %s; make the version "+
+			"a parameter, and set that for each wave", m.cluster, o.Generator.ID, m.name)
+	}
+	return fmt.Errorf("cluster %s has no kustomization or variables of its own in this repository that can set the "+
+		"version of %s; give the cluster an overlay", m.cluster, m.name)
 }
 
 // try makes an attempt, and returns the new state if that is proved to give some members pins of their own.
@@ -152,6 +176,9 @@ func (p Planner) try(ctx context.Context, s *state, shared *sharedPin, a attempt
 		return nil, err
 	}
 	maps.Copy(next.methods, s.methods)
+	if a.movesAll {
+		movedIDs = lists.Map(s.withSamePins(movedIDs), func(m *member) string { return m.id })
+	}
 	for _, m := range next.withSamePins(movedIDs) {
 		next.methods[m.id] = a.method
 	}

@@ -23,6 +23,7 @@ type state struct {
 	draft    *draft.Draft
 	fleet    *gitops.Fleet
 	pins     []*pin.Pin
+	releases []*release.Release
 	problems []*pawlv1.Problem
 	// members and methods are keyed by the member's id. A member that has kept its pin has no method.
 	members   map[string]*member
@@ -65,6 +66,7 @@ func (p Planner) read(ctx context.Context, fleet *gitops.Fleet, edited *draft.Dr
 	}
 	for _, found := range pins {
 		for _, r := range found.Releases() {
+			s.releases = append(s.releases, r)
 			m := chartMember(fleet.Repository(), r, found)
 			m.isManaged = m.isManaged || p.HasDefaultPolicy
 			s.add(m)
@@ -163,7 +165,9 @@ func (m *member) pinFile() string { return m.pin.Message.GetLocation().GetFile()
 
 func (m *member) follows() bool { return m.image == nil && m.release.Message.GetFollows() }
 
-func (m *member) isNamed(name string) bool { return name == m.name || name == m.namespace+"/"+m.name }
+func (m *member) isNamed(name string) bool {
+	return name == m.name || name == m.namespace+"/"+m.name || (m.release != nil && m.release.IsNamed(name))
+}
 
 // object returns the object that has the member's version, or whose values have it.
 func (m *member) object() *gitops.Object {

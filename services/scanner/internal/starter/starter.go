@@ -92,9 +92,10 @@ func (d *draft) describePins(response *pawlv1.DraftPolicyResponse, uses []*use) 
 			response.Floating++
 		} else if waves := d.wavesOf(fed); len(waves) > 1 {
 			response.SharedPins = append(response.SharedPins, &pawlv1.SharedPin{
-				Location: pin.GetLocation(),
-				Releases: lists.Set(lists.Map(fed, (*use).copiesName)),
-				Waves:    waves,
+				Location:    pin.GetLocation(),
+				Releases:    lists.Set(lists.Map(fed, (*use).copiesName)),
+				Waves:       waves,
+				SplitByHand: pin.GetSplitByHand(),
 			})
 		}
 	}

@@ -27,8 +27,8 @@ func (a *app) splitCommand() *cobra.Command {
 		Short: "Give each wave its own pin for a release, at the present version",
 		Long: `Waves can take a version one after the other only if they do not share a pin. This command gives
 each wave its own pin for a release's chart, and for each of its images that has a policy. It adds a
-variable or a patch, in the style that the fleet uses, and proves by building that every cluster
-gets the same objects as before.
+variable, a parameter or a patch, in the style that the fleet uses, and proves by building that
+every cluster gets the same objects as before.
 
 The files are edited as they are on disk, and nothing is committed. If any of the pins cannot be
 split, the command changes nothing, says why, and exits 1.` + releaseHelp,

@@ -44,6 +44,8 @@ type PinAcrossWave struct {
 	Releases []string `json:"releases"`
 	Waves    []string `json:"waves"`
 	Commands []string `json:"commands"`
+	// ByHand says what to do for a pin that no command can split.
+	ByHand string `json:"byHand,omitempty"`
 }
 
 // NewInitialized returns the result for a draft. repo and with are the command's REPO, or "", and its --with flags.
@@ -71,14 +73,19 @@ func NewInitialized(draft *pawlv1.DraftPolicyResponse, repo string, with []strin
 		flags = " --repo" + result.repoArguments
 	}
 	for _, pin := range draft.GetSharedPins() {
-		result.SharedPins = append(result.SharedPins, PinAcrossWave{
+		shared := PinAcrossWave{
 			Location: newLocation(pin.GetLocation()),
 			Releases: pin.GetReleases(),
 			Waves:    pin.GetWaves(),
-			Commands: lists.Map(pin.GetReleases(), func(release string) string {
+			Commands: []string{},
+			ByHand:   pin.GetSplitByHand(),
+		}
+		if shared.ByHand == "" {
+			shared.Commands = lists.Map(pin.GetReleases(), func(release string) string {
 				return "pawl split " + quoteArgument(release) + flags
-			}),
-		})
+			})
+		}
+		result.SharedPins = append(result.SharedPins, shared)
 	}
 	return result
 }
@@ -157,8 +164,12 @@ func (r *Initialized) nextSteps() [][]string {
 	if len(r.SharedPins) > 0 {
 		var pins, commands []string
 		for _, pin := range r.SharedPins {
-			pins = append(pins, fmt.Sprintf("%s: %s in %s",
-				pin.fileAndLine(), text.List(pin.Releases, 3), strings.Join(pin.Waves, ", ")))
+			line := fmt.Sprintf("%s: %s in %s",
+				pin.fileAndLine(), text.List(pin.Releases, 3), strings.Join(pin.Waves, ", "))
+			if pin.ByHand != "" {
+				line += "; " + pin.ByHand
+			}
+			pins = append(pins, line)
 			for _, command := range pin.Commands {
 				if !slices.Contains(commands, command) {
 					commands = append(commands, command)
@@ -167,7 +178,9 @@ func (r *Initialized) nextSteps() [][]string {
 		}
 		add("A pin that feeds several waves cannot move. This fleet has "+text.Count(len(pins), "such pin")+":",
 			pins...)
-		add("To give each wave its own pin:", commands...)
+		if len(commands) > 0 {
+			add("To give each wave its own pin:", commands...)
+		}
 	}
 	add("Then commit, and see what is due:", "pawl plan"+r.repoArguments)
 	return paragraphs

@@ -144,6 +144,10 @@ func adviseOnSplitting(early, late *fleet.Member) string {
 			"give the pins separate groups or \"# pawl: follows\" lines, or set waves: false in a rule",
 			early.Pin.Where(), late.Pin.Where(), strings.Join(links, " and "), both)
 	}
+	if advice := late.Pin.Spec.GetSplitByHand(); advice != "" {
+		return fmt.Sprintf("the pin at %s feeds %s at once; %s, or set waves: false in a rule",
+			late.Pin.Where(), both, advice)
+	}
 	return fmt.Sprintf("the pin at %s feeds %s at once; run pawl split %s to give each wave a %s of its own, "+
 		"or set waves: false in a rule", late.Pin.Where(), both, late.Application, late.Pin.Kind.Noun())
 }

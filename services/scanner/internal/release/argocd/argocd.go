@@ -30,13 +30,22 @@ func (s Resolver) Resolve() []*release.Release {
 			if o.ID.Kind != gitops.Application || o.Unit.IsSiblingBranch {
 				continue
 			}
-			if !s.Fleet.Repository().Policy.Ignores(s.Fleet.TargetCluster(o)) {
+			if s.Fleet.Repository().Policy.Ignores(s.Fleet.TargetCluster(o)) {
+				s.noteIgnored(o, charts[keyOfApplication(o)])
+			} else {
 				releases = append(releases, s.resolveApplication(o, charts[keyOfApplication(o)])...)
 			}
 		}
 	}
 	separateKeys(releases)
 	return releases
+}
+
+// noteIgnored lets an editor of values find out which files an Application of an ignored cluster reads.
+func (s Resolver) noteIgnored(app *gitops.Object, charts []*gitops.Object) {
+	s.Report.Ignored = append(s.Report.Ignored, func() []*release.Release {
+		return Resolver{Fleet: s.Fleet, Values: s.Values, Report: &release.Report{}}.resolveApplication(app, charts)
+	})
 }
 
 // resolveApplication takes the entries of helmCharts in the folders that the Application applies.

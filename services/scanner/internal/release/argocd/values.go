@@ -20,6 +20,7 @@ func (s Resolver) readValues(r *release.Release, from source.Source, refusal *pa
 		read.Errors = append(read.Errors, refusal)
 	}
 	r.Values = read.Effective
+	r.Carriers = carriersOf(from, read.Layers)
 	r.RenderInput = &pawlv1.RenderInput{
 		Name:             from.HelmName(),
 		Namespace:        cmp.Or(from.App.Spec().Text("destination", "namespace"), from.HelmNamespace()),
@@ -35,6 +36,26 @@ func (s Resolver) readValues(r *release.Release, from source.Source, refusal *pa
 			return readWithChart(reader, from, chart)
 		}
 	}
+}
+
+// carriersOf says where an edit can change the values of a source.
+func carriersOf(from source.Source, layers []source.Layer) release.Carriers {
+	carriers := release.Carriers{Inputs: "valueFiles or parameters"}
+	for _, layer := range layers {
+		if layer.Kind == source.ValuesFile {
+			carriers.Files = append(carriers.Files, layer.File.Path)
+		}
+	}
+	// Argo CD ignores helm.values if there is a valuesObject.
+	if from.Helm("valuesObject") == nil && from.Helm("values") != nil {
+		return carriers
+	}
+	at := yamltree.Path{}.Below("spec").Below("source")
+	if len(from.App.Spec().List("sources")) > 0 {
+		at = append(yamltree.Path{}.Below("spec").Below("sources"), yamltree.Step{Index: from.Index})
+	}
+	carriers.Inline = at.Below("helm").Below("valuesObject")
+	return carriers
 }
 
 // readWithChart reads a source's values once the files of its chart have been fetched. The chart's View is nil if

@@ -233,6 +233,13 @@ func (u *Unit) Gaps() []Gap {
 // IsPartlyExpanded reports whether the object is a generator that may make more objects than Pawl has worked out.
 func (o *Object) IsPartlyExpanded() bool { return len(o.expansionProblems()) > 0 }
 
+// HasGaps reports whether the object is a generator that is known to make more objects than Pawl has worked out.
+func (o *Object) HasGaps() bool {
+	return slices.ContainsFunc(o.Unit.generations, func(g generation) bool {
+		return g.generator.ID == o.ID && g.expansion != nil && len(g.expansion.Gaps) > 0
+	})
+}
+
 // ExpansionFailure returns why the object is a generator that cannot be expanded, or nil.
 func (o *Object) ExpansionFailure() *pawlv1.Problem {
 	problems := o.expansionProblems()

@@ -9,6 +9,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/values"
@@ -66,6 +67,7 @@ func (s Resolver) resolve(o *gitops.Object) *release.Release {
 	}
 	s.readVerification(r)
 	s.readValues(r)
+	r.Carriers = release.Carriers{Inline: yamltree.Path{}.Below("spec").Below("values"), Inputs: "valuesFrom"}
 
 	if r.VersionObject != o {
 		message.Annotations = release.PolicyAnnotations(r.VersionObject)

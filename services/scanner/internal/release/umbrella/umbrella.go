@@ -109,6 +109,8 @@ func newDependencyRelease(parent *release.Release, dependency *remoteDependency)
 	r.Version = dependency.entry.Get("version")
 	r.Digest = nil
 	r.External = ""
+	r.SplitByHand = "no values can override a dependency's version, so " +
+		"give each wave its own copy of the chart's folder"
 	r.Git = nil
 	r.LocalChart = release.Chart{}
 	r.ValuesFiles = nil

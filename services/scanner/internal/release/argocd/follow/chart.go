@@ -198,7 +198,12 @@ func (f *Follower) render(view *origin.View, dir string, r renderRequest) kustom
 	if len(rendered.Problems) > 0 {
 		return r.failed(rendered.Problems[0])
 	}
-	return kustomize.Result{Objects: slices.Clone(rendered.Objects), FilesRead: r.inputs, ConfigFiles: r.inputs}
+	return kustomize.Result{
+		Objects:     slices.Clone(rendered.Objects),
+		OtherOutput: rendered.OtherOutput,
+		FilesRead:   r.inputs,
+		ConfigFiles: r.inputs,
+	}
 }
 
 // failed returns the result of a chart that makes nothing because of a problem.

@@ -77,8 +77,10 @@ func (r renderRequest) run() *kustomize.Result {
 	}
 
 	result := &kustomize.Result{}
+	others := sha256.New()
 	for _, document := range documents {
 		if !MentionsArgoCD([]byte(document.Text)) {
+			_, _ = fmt.Fprintf(others, "%q\n", document.Text)
 			continue
 		}
 		object, err := parseDocument(document)
@@ -90,9 +92,12 @@ func (r renderRequest) run() *kustomize.Result {
 		for _, item := range append([]*yamltree.Node{object}, object.List("items")...) {
 			if gitops.KindOf(item).IsForArgoCD() || destination.IsClusterSecret(item) {
 				result.Objects = append(result.Objects, kustomize.Object{Node: item})
+			} else if item.Get("items") == nil {
+				others.Write(item.JSON())
 			}
 		}
 	}
+	result.OtherOutput = [sha256.Size]byte(others.Sum(nil))
 	return result
 }
 

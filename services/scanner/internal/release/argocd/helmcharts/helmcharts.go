@@ -39,6 +39,13 @@ func (e Entry) Describe(r *release.Release, sync *pawlv1.ArgoCDSync, parsed *val
 	r.VersionObject = e.Object
 	r.ChartSpec = e.Spec()
 	r.Message.Overlay = e.Unit.Overlay()
+	r.SplitByHand = "no patch can change an entry of helmCharts, so move the entry into each wave's own kustomization"
+	r.Carriers = release.Carriers{Inputs: "valuesFile"}
+	for _, described := range append([]*yamltree.Node{e.Get("valuesFile")}, e.List("additionalValues")...) {
+		if described.Get("text") != nil {
+			r.Carriers.Files = append(r.Carriers.Files, described.Text("path"))
+		}
+	}
 	e.setChart(r)
 
 	var chartFiles []*pawlv1.ChartValuesFile
