@@ -175,3 +175,36 @@ func TestAGitGeneratorIsReadAgainWhenItsFilesChange(t *testing.T) {
 		}
 	}
 }
+
+func TestValueFilesInARepositoryThatAnAnnotationNames(t *testing.T) {
+	const generators = "generators: [clusters: {selector: {matchLabels: {env: dev}}}]\n"
+	const template = `template:
+  metadata: {name: 'shop-{{name}}'}
+  spec:
+    destination: {server: '{{server}}', namespace: web}
+    sources:
+    - {repoURL: '{{metadata.annotations.repo}}', ref: values, path: extras/shop}
+    - repoURL: https://charts.example
+      chart: shop
+      targetRevision: 1.0.0
+      helm:
+        ignoreMissingValueFiles: true
+        valueFiles: [$values/envs/all/shop.yaml, '$values/envs/{{name}}/shop.yaml']
+`
+	fleet := union(withAppSet(generators, template), files{
+		"envs/all/shop.yaml": "replicas: 2",
+		"extras/shop/a.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}",
+	})
+	for annotations, wantUnknown := range map[string]int{"{}": 2, "{repo: 'https://git.example/fleet'}": 0} {
+		policy := "clusters: [{name: dev, labels: {env: dev}, annotations: " + annotations + "}]"
+		found := read(t, union(fleet, files{"pawl.yaml": policy}))
+		if len(found.GetReleases()) != 1 {
+			t.Fatalf("with %s, the releases are %v", annotations, found.GetReleases())
+		}
+		r := found.GetReleases()[0]
+		pin := pinWithID(found, r.GetPinId())
+		if r.GetCluster() != "dev" || len(r.GetUnknown()) != wantUnknown || pin.GetUnsafe()+pin.GetExternal() != "" {
+			t.Errorf("with %s, the release is %v, and its pin is %v", annotations, r, pin)
+		}
+	}
+}

@@ -107,6 +107,9 @@ type fleetBuilder struct {
 	nodeKeys    cache.Memo[*yamltree.Node, expansionKey]
 	// kubeConfigs are those seen so far for which pawl.yaml names no cluster.
 	kubeConfigs []kubeConfigRef
+	// followedAddresses has the addresses under which Applications apply this repository's folders. It is nil until
+	// the last pass has ended.
+	followedAddresses map[string]bool
 }
 
 // Fleet is every cluster that a repository feeds.
@@ -163,6 +166,7 @@ func (c *Cache) Build(ctx context.Context, repository Repository, entries []Entr
 		if outdated >= 0 {
 			fleet.reportUnstable(fleet.Units[outdated])
 		}
+		builder.followedAddresses = fleet.followedAddresses()
 		fleet.reportRefusedCharts()
 		fleet.addLiveObjects()
 		fleet.hasSeveralBranches = fleet.followsSeveralBranches()

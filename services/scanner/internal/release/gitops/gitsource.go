@@ -77,7 +77,7 @@ func (b *fleetBuilder) isOwnURL(url string) bool {
 func (b *fleetBuilder) mayBeOwnURL(o *Object, url, needed string) bool {
 	address := Address(url)
 	switch {
-	case slices.Contains(b.WrittenURLs.Own, address):
+	case slices.Contains(b.WrittenURLs.Own, address) || b.followedAddresses[address]:
 		return true
 	case slices.Contains(b.WrittenURLs.Other, address) || b.WrittenURLs.IsCertain:
 		return false
@@ -94,6 +94,18 @@ func (b *fleetBuilder) mayBeOwnURL(o *Object, url, needed string) bool {
 	}
 	_, _, err := b.plainView(".").For(o.Unit.Cluster.Name).Resolve(needed)
 	return err == nil && needed != "."
+}
+
+// followedAddresses returns the addresses of the followed sources that are taken to be this repository. A value file
+// that may be missing cannot show that by itself.
+func (f *Fleet) followedAddresses() map[string]bool {
+	addresses := map[string]bool{}
+	for _, u := range f.Units {
+		if u.Source != nil && u.View != nil && u.from.member == nil {
+			addresses[Address(u.Source.URL.Text())] = true
+		}
+	}
+	return addresses
 }
 
 // declaredFolderAt returns the folder of this repository that pawl.yaml says a URL stands for, or "".

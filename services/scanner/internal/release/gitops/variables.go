@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
@@ -47,7 +48,24 @@ var variableName = regexp.MustCompile(`^[_[:alpha:]][_[:alpha:][:digit:]]*$`)
 // UnknownPrefix starts the text that stands for a variable whose value is not known. The variable's name follows.
 const UnknownPrefix = "pawl-unknown-"
 
-var unknownVariableText = regexp.MustCompile(UnknownPrefix + `(\w+)`)
+// ofCluster starts the end of the text that stands for a label or an annotation of one cluster.
+const ofCluster = "-pawlcluster"
+
+var unknownVariableText = regexp.MustCompile(UnknownPrefix + `(\w+)(?:` + ofCluster + `[0-9a-f]{8})?`)
+
+var notInVariable = regexp.MustCompile(`\W`)
+
+// UnknownMetadata returns a string that stands for a label or an annotation that only a cluster's Secret has. It
+// differs between clusters, so that names which are made from it do too.
+func UnknownMetadata(key, cluster string) *yamltree.Node {
+	name := notInVariable.ReplaceAllString(key, "_")
+	value := yamltree.NewString(UnknownPrefix + name + ofCluster + text.HashID(cluster)[:8])
+	value.Marked = value.Value + origin.Unknown.Marker()
+	return value
+}
+
+// HasUnknownMetadata reports whether a value has a result of UnknownMetadata in it.
+func HasUnknownMetadata(value string) bool { return strings.Contains(value, ofCluster) }
 
 // ShowUnknownVariables writes each unknown variable in a text as ${NAME}.
 func ShowUnknownVariables(text string) string {

@@ -146,8 +146,9 @@ func (r *runner) charge(bytes int) error {
 	return nil
 }
 
-// toData converts a node to the types that templates work on.
+// toData converts a node to the types that templates work on. The run's first write checks the work that this adds.
 func (r *runner) toData(node *yamltree.Node) any {
+	r.work += (len(node.Fields) + len(node.Items)) * stepWork / 2
 	switch {
 	case r.dialect.StringMaps[node]:
 		data := make(map[string]string, len(node.Fields))

@@ -233,6 +233,8 @@ func (m *merger) reportUnknownLeaves() {
 		switch {
 		case gitops.IsEncrypted(leaf.Value):
 			why = "is encrypted with SOPS"
+		case gitops.HasUnknownMetadata(leaf.Value):
+			why = "has a label or an annotation of the cluster's Secret; give it under clusters in pawl.yaml"
 		case strings.Contains(leaf.Value, gitops.UnknownPrefix) || origin.Unknown.IsSetOn(leaf):
 			if m.release.Unit.FailsOnUnsetVariable() {
 				continue // The build has reported the variable.

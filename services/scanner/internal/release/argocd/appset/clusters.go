@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/argocd/destination"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
@@ -123,7 +122,7 @@ func (r *run) withStandIns(cluster destination.Cluster, given fields, uses map[m
 		switch {
 		case given[key.field].Field(key.name) != nil:
 		case !use.isOptional || (use.isField && r.renderer.refusesMissingKeys):
-			standIn := unknownValue(key.name + "_of_" + cluster.Name.Value)
+			standIn := gitops.UnknownMetadata(key.name, cluster.Name.Value)
 			r.standIns[standIn] = true
 			metadata[key.field].Fields[key.name] = standIn
 		case key.field == "annotations" && len(cluster.Annotations.Fields) == 0:
@@ -132,15 +131,6 @@ func (r *run) withStandIns(cluster destination.Cluster, given fields, uses map[m
 		}
 	}
 	return metadata
-}
-
-var notInVariable = regexp.MustCompile(`\W`)
-
-// unknownValue returns a string that stands for a value which only the cluster has.
-func unknownValue(name string) *yamltree.Node {
-	value := yamltree.NewString(gitops.UnknownPrefix + notInVariable.ReplaceAllString(name, "_"))
-	value.Marked = value.Value + origin.Unknown.Marker()
-	return value
 }
 
 // metadataKey names one of a cluster's labels or annotations.

@@ -29,7 +29,9 @@ func (r *run) generateMatrix(spec *yamltree.Node, depth int) ([]parameters, *fai
 			return nil, failed
 		}
 		for _, second := range seconds {
-			if failed := r.checkNoConflict(first.node, second.node); failed != nil {
+			work := (len(first.node.Fields) + len(second.node.Fields)) * nodeWork
+			failed := cmp.Or(r.renderer.charge(spec, work), r.checkNoConflict(first.node, second.node))
+if failed != nil {
 				return nil, failed
 			}
 			sets = append(sets, r.combine(second, first))
