@@ -31,7 +31,7 @@ func (r *run) generateMatrix(spec *yamltree.Node, depth int) ([]parameters, *fai
 		for _, second := range seconds {
 			work := (len(first.node.Fields) + len(second.node.Fields)) * nodeWork
 			failed := cmp.Or(r.renderer.charge(spec, work), r.checkNoConflict(first.node, second.node))
-if failed != nil {
+			if failed != nil {
 				return nil, failed
 			}
 			sets = append(sets, r.combine(second, first))
