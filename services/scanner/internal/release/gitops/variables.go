@@ -64,8 +64,10 @@ func UnknownMetadata(key, cluster string) *yamltree.Node {
 	return value
 }
 
-// HasUnknownMetadata reports whether a value has a result of UnknownMetadata in it.
-func HasUnknownMetadata(value string) bool { return strings.Contains(value, ofCluster) }
+// HasUnknownMetadata reports whether a value stands, at least in part, for a cluster's label or annotation.
+func HasUnknownMetadata(value string) bool {
+	return strings.Contains(value, ofCluster) || strings.Contains(value, UnknownPrefix+"metadata_annotations_")
+}
 
 // ShowUnknownVariables writes each unknown variable in a text as ${NAME}.
 func ShowUnknownVariables(text string) string {

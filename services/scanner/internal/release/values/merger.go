@@ -234,7 +234,7 @@ func (m *merger) reportUnknownLeaves() {
 		case gitops.IsEncrypted(leaf.Value):
 			why = "is encrypted with SOPS"
 		case gitops.HasUnknownMetadata(leaf.Value):
-			why = "has a label or an annotation of the cluster's Secret; give it under clusters in pawl.yaml"
+			why = "needs a label or an annotation that the cluster's Secret, or its entry in pawl.yaml, does not have"
 		case strings.Contains(leaf.Value, gitops.UnknownPrefix) || origin.Unknown.IsSetOn(leaf):
 			if m.release.Unit.FailsOnUnsetVariable() {
 				continue // The build has reported the variable.
