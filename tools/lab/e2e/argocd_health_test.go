@@ -199,6 +199,9 @@ func (a argoCluster) testClusterSecrets(t *testing.T) {
 	a.Kubectl(t, "", "apply", "--validate=strict", "--namespace=argocd",
 		"-f", clusterManifestsDir+"secrets.yaml", "-f", clusterManifestsDir+"argocd.yaml")
 	h.awaitDecision("shop", "edge", "current", "1.4.2 healthy")
+	h.charts.Publish("shop", "1.4.9")
+	h.pawl("scan")
+	h.awaitMessage("edge")
 	seen := map[string]string{"logs": agent.Log(), "output": h.pawl("status", "-o", "json") + h.pawl("list")}
 	i.collectSentData(seen, listener, everything)
 	config64 := base64.StdEncoding.EncodeToString([]byte(`{"bearerToken": "` + secretCanary + `"}`))

@@ -35,6 +35,7 @@ type reader struct {
 	operation *yamltree.Node
 	// compared is what the cluster was last compared with, and synced is what the last complete sync applied.
 	compared, synced state
+	syncedAt         time.Time
 }
 
 // verdict is the health of a whole Application.
@@ -79,6 +80,7 @@ func newReader(app *gitops.Object) reader {
 	if history := r.status.List("history"); len(history) > 0 {
 		last := history[len(history)-1]
 		r.synced = newState(app, last, last)
+		r.syncedAt = timeAt(last, "deployedAt")
 	}
 	return r
 }
@@ -223,7 +225,7 @@ func (r reader) judgeResources() verdict {
 	changed := timeAt(r.status.Get("health"), "lastTransitionTime")
 	since := changed
 	if !changed.IsZero() {
-		since = schedule.Later(changed, r.syncEnd())
+		since = schedule.Later(changed, schedule.Later(r.syncEnd(), r.syncedAt))
 	}
 	switch health := r.status.Text("health", "status"); health {
 	case "Healthy":

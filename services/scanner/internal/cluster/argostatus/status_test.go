@@ -244,3 +244,17 @@ func TestAFailedHookOutlastsAnUnrelatedCommit(t *testing.T) {
 		}
 	}
 }
+
+func TestAVersionIsHealthyOnlySinceItsSync(t *testing.T) {
+	const synced = "sync: {status: Synced, revision: 2.0.0, comparedTo: {source: NEW}}, "
+	for status, wantHour := range map[string]int{
+		"health: {status: Healthy, lastTransitionTime: T1}, operationState: {finishedAt: T2}": 2,
+		"health: {status: Healthy, lastTransitionTime: T1}, history: [{deployedAt: T2}]":      2,
+		"health: {status: Healthy, lastTransitionTime: T3}, history: [{deployedAt: T2}]":      3,
+		"health: {status: Healthy}, history: [{deployedAt: T2}]":                              0,
+	} {
+		if got := read(t, "source: NEW", synced+status)[0].GetSince(); got.AsTime().Hour() != wantHour {
+			t.Errorf("%s gives %v", status, got)
+		}
+	}
+}
