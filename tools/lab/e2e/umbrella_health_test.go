@@ -23,8 +23,9 @@ spec:
 // reportUmbrella does what Flux would for a commit: it builds the chart at a version, and deploys it.
 func (c *cluster) reportUmbrella(t *testing.T, commit, version, reason string, history ...string) {
 	t.Helper()
-	const chartStatus = `{"status": {"observedSourceArtifactRevision": "main@sha1:%s", "conditions": [{"type": "Ready", ` +
-		`"status": "True", "reason": "Packaged", "message": "", "lastTransitionTime": %[2]q}], "artifact": ` +
+	const chartStatus = `{"status": {"observedSourceArtifactRevision": "main@sha1:%s", "conditions": [` +
+		`{"type": "Ready", "status": "True", "reason": "Packaged", "message": "", "lastTransitionTime": %[2]q}], ` +
+		`"artifact": ` +
 		`{"revision": %[3]q, "digest": "sha256:0", "path": "p", "url": "u", "lastUpdateTime": %[2]q}}}`
 	patch := func(object, status string) {
 		c.Kubectl(t, "", "patch", "--namespace=web", object, "--subresource=status", "--type=merge", "--patch", status)

@@ -76,6 +76,9 @@ func customAPIs(cluster *gitops.Cluster) []string {
 		}
 	}
 	for _, o := range cluster.Objects {
+		if o.ID.Kind == gitops.KustomizeChart {
+			continue // no cluster gets such an object
+		}
 		add(o.Text("apiVersion"), o.Text("kind"))
 		if o.Text("kind") != "CustomResourceDefinition" {
 			continue

@@ -27,7 +27,7 @@ func (b *builder) linkToReports(uses []*images.Use) {
 		if app := r.Object(); app.ID.Kind == gitops.Application {
 			sources := source.Of(app)
 			i := sourceIndexOf(r, sources)
-			if i < 0 {
+			if i < 0 || i >= len(sources) {
 				continue
 			}
 			message.ReportedAs = &pawlv1.ReportedAs{
@@ -54,10 +54,8 @@ func sourceIndexOf(r *release.Release, sources []source.Source) int {
 		r = r.Umbrella.Parent
 	}
 	// A chart that a kustomization inflates is in the build of a source's folder.
-	for _, o := range slices.Concat(r.Objects, []*gitops.Object{r.VersionObject}) {
-		if built := o.Unit.Source; built != nil && built.Application == r.Object() {
-			return built.Index
-		}
+	if entry := r.VersionObject; entry.ID.Kind == gitops.KustomizeChart {
+		return entry.Unit.Source.Index
 	}
 	return slices.IndexFunc(sources, func(s source.Source) bool {
 		return s.RepoURL == r.ChartSpec.Get("repoURL") && s.Node.Get("path") == r.ChartSpec.Get("path") &&

@@ -28,7 +28,8 @@ spec:
   - {repoURL: "https://git.example/fleet", path: wrapper}
   - {repoURL: "https://git.example/fleet", path: inflated}
 `,
-	"values/shop.yaml": "api: {image: {repository: a/api, tag: 1.0.0}}\nweb: {image: {repository: a/web, tag: 1.0.0}}\n",
+	"values/shop.yaml": "api: {image: {repository: a/api, tag: 1.0.0}}\n" +
+		"web: {image: {repository: a/web, tag: 1.0.0}}\n",
 	"wrapper/Chart.yaml": "apiVersion: v2\nname: wrapper\nversion: 0.1.0\n" +
 		"dependencies: [{name: db, version: 7.0.0, repository: 'https://charts.example'}]\n",
 	"inflated/kustomization.yaml": "helmCharts: [{name: cache, version: 3.0.0, repo: 'https://charts.example'}]\n",
@@ -48,7 +49,8 @@ func TestEachVersionOfAnApplicationIsLinkedToItsReport(t *testing.T) {
 	found := readHubWithSpoke(t)
 	var got []string
 	for _, release := range found.GetReleases() {
-		if reported := release.GetReportedAs(); release.GetSource() != nil {
+		reported := release.GetReportedAs()
+		if release.GetSource() != nil {
 			got = append(got, fmt.Sprint(release.GetChart(), " ", reported.GetName(), " ", reported.GetByCommit()))
 		}
 	}
