@@ -157,6 +157,19 @@ kind: Secret
 metadata: {name: other, namespace: argocd, labels: {env: edge}}
 stringData: {name: "@", server: "https://other.example"}`, "@", secretCanary)
 
+const repoServer = `
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: repo-server
+  namespace: argocd
+  labels: {app.kubernetes.io/part-of: argocd, app.kubernetes.io/component: repo-server}
+spec:
+  selector: {matchLabels: {a: b}}
+  template:
+    metadata: {labels: {a: b}}
+    spec: {containers: [{name: server, image: "registry.example/argocd:v3.777.0"}]}`
+
 const shopSetFormat = `apiVersion: argoproj.io/v1alpha1
 kind: ApplicationSet
 metadata: {name: cart, namespace: argocd}
@@ -186,6 +199,7 @@ func (a argoCluster) testClusterSecrets(t *testing.T) {
 	h.process = i.processes["notifier"]
 	h.remote.Commit("Add a set", world.Files{"clusters/prod/set.yaml": fmt.Sprintf(shopSetFormat, h.charts.URL)})
 	a.apply(t, clusterSecrets)
+	a.apply(t, repoServer)
 	source := fmt.Sprintf("source: {repoURL: %q, chart: shop, targetRevision: 1.4.2}", h.charts.URL)
 	a.apply(t, shopApplication("edge", source))
 	a.report(t, "edge", syncedAt("1.4.2"))
@@ -197,7 +211,7 @@ func (a argoCluster) testClusterSecrets(t *testing.T) {
 	})
 
 	a.Kubectl(t, "", "apply", "--validate=strict", "--namespace=argocd",
-		"-f", clusterManifestsDir+"secrets.yaml", "-f", clusterManifestsDir+"argocd.yaml")
+		"-f", clusterManifestsDir+"argocd.yaml", "-f", clusterManifestsDir+"secrets.yaml")
 	h.awaitDecision("shop", "edge", "current", "1.4.2 healthy")
 	h.charts.Publish("shop", "1.4.9")
 	h.pawl("scan")
@@ -205,7 +219,14 @@ func (a argoCluster) testClusterSecrets(t *testing.T) {
 	seen := map[string]string{"logs": agent.Log(), "output": h.pawl("status", "-o", "json") + h.pawl("list")}
 	i.collectSentData(seen, listener, everything)
 	config64 := base64.StdEncoding.EncodeToString([]byte(`{"bearerToken": "` + secretCanary + `"}`))
-	expectNoCanary(t, seen, config64)
+	for place, content := range seen {
+		if strings.Contains(content, secretCanary) || strings.Contains(content, config64) {
+			t.Errorf("a credential is in %s", place)
+		}
+	}
+	if !containsAll(seen["the bus"], "https://edge.example", "3.777") {
+		t.Error("the bus lacks the cluster's server or the version of Argo CD")
+	}
 	isUnselected := func(request string) bool { return !strings.Contains(request, "secret-type%3Dcluster") }
 	if requests := a.requestsMatching(`"resource":"secrets"`); slices.ContainsFunc(requests, isUnselected) {
 		t.Errorf("other Secrets were requested: %q", requests)
