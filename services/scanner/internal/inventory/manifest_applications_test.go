@@ -64,7 +64,8 @@ func TestManifestChangesFollowArgoCDsPruning(t *testing.T) {
 		},
 		"a chart with a finalizer": {cascades, files{"argocd/db.yaml": ""}, []string{"Application argocd/db removed"}},
 		"a broken folder": {
-			prunes, files{"web/claim.yaml": strings.TrimSuffix(dataClaim, "}\n")}, []string{"UNSEEN web/claim.yaml"},
+			prunes, files{"web/claim.yaml": strings.TrimSuffix(dataClaim, "}\n")},
+			[]string{"Application argocd/web cannot be built", "its build is incomplete"},
 		},
 	})
 }
