@@ -120,6 +120,23 @@ func (l *Lock) Update(declared []*Dependency) ([]byte, error) {
 	return updated, err
 }
 
+// UpdateLock returns a lock file as it must be after an edit of the file that declares the dependencies.
+func UpdateLock(content, original, edited []byte) ([]byte, error) {
+	before, err := Parse(original)
+	if err != nil {
+		return nil, err
+	}
+	after, err := Parse(edited)
+	if err != nil {
+		return nil, err
+	}
+	lock, err := ParseLock(content, before.Dependencies)
+	if err != nil {
+		return nil, err
+	}
+	return lock.Update(after.Dependencies)
+}
+
 // asPublished spells a new version of a dependency as its repository does. Helm locks that spelling, which may differ
 // from the declared version by a "v".
 func (l *Lock) asPublished(index int, version string) string {

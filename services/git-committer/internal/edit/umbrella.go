@@ -75,24 +75,8 @@ func (e *editor) updateLock(files map[string][]byte, lockPath, declaringPath str
 	if err != nil {
 		return err
 	}
-	files[lockPath], err = updatedLock(lock, original, files[declaringPath])
+	files[lockPath], err = chartfile.UpdateLock(lock, original, files[declaringPath])
 	return refuse(lockPath, err)
-}
-
-func updatedLock(content, original, edited []byte) ([]byte, error) {
-	before, err := chartfile.Parse(original)
-	if err != nil {
-		return nil, err
-	}
-	after, err := chartfile.Parse(edited)
-	if err != nil {
-		return nil, err
-	}
-	lock, err := chartfile.ParseLock(content, before.Dependencies)
-	if err != nil {
-		return nil, err
-	}
-	return lock.Update(after.Dependencies)
 }
 
 // setChartVersion gives a Chart.yaml the version that it has in this commit.

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pawl-dev/pawl/internal/editedfiles"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/chartfile"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
 	"github.com/pawl-dev/pawl/services/scanner/internal/draft"
@@ -49,7 +51,26 @@ func (j *job) build(ctx context.Context, d *draft.Draft) (*build, error) {
 		}
 		contents[name] = content
 	}
+	if err := j.updateLocks(d, contents); err != nil {
+		return nil, err
+	}
 	return j.buildContents(ctx, contents)
+}
+
+// updateLocks adds the lock files that git-committer will write along with the pins of charts' dependencies.
+func (j *job) updateLocks(d *draft.Draft, contents map[string][]byte) error {
+	for _, edit := range j.request.GetPinEdits() {
+		name, _ := editedfiles.Companions(edit.GetSpan())
+		if name == "" {
+			continue
+		}
+		lock, err := chartfile.UpdateLock(d.Original(name), d.Original(fileOf(edit)), contents[fileOf(edit)])
+		if err != nil {
+			return fmt.Errorf("%s cannot be updated: %w", name, err)
+		}
+		contents[name] = lock
+	}
+	return nil
 }
 
 func (j *job) buildContents(ctx context.Context, contents map[string][]byte) (*build, error) {

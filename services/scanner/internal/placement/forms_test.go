@@ -200,3 +200,11 @@ func TestJSONPatches(t *testing.T) {
 		},
 	})
 }
+
+func TestResourceSetTemplate(t *testing.T) {
+	const head = "apiVersion: fluxcd.controlplane.io/v1\nkind: ResourceSet\nmetadata: {name: shop}\nspec:\n" +
+		"  inputs: [{size: a}]\n  resources:\n    - "
+	f := fleet(files{baseFile: head + indent(6, shop(inline("old: << inputs.size >>\n")))[6:]})
+	edited, _ := edit(t, f, request(beside, staging, move("old", "new")))
+	expectValues(t, edited, `{"new":"a","old":"a"}`, `{"new":"a","old":"a"}`)
+}

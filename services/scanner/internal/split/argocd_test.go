@@ -119,6 +119,17 @@ func TestApplicationSetInputs(t *testing.T) {
 				"envs/prod/config.json":    "{\n  \"cluster\": \"prod\",\n  \"shopVersion\": \"1.0.0\"\n}\n",
 			},
 		},
+		"an encrypted file": {
+			files: files{
+				setFile:                    applicationSet(gitFiles, "{{.cluster}}", literal),
+				"envs/staging/config.yaml": "cluster: staging\nsops:\n  mac: ENC[AES256_GCM,data:a,type:str]\n",
+				"envs/prod/config.yaml":    "cluster: prod\n",
+			},
+			want: files{setFile: applicationSet("- merge:\n    mergeKeys:\n      - cluster\n    generators:\n"+
+				indent(6, gitFiles+"    values:\n      shopVersion: 1.0.0\n"+
+					"- list:\n    elements:\n      - cluster: staging\n        shopVersion: 1.0.0\n"),
+				"{{.cluster}}", `'{{ dig "shopVersion" .values.shopVersion . }}'`)},
+		},
 		"a default in an action": {
 			files: files{setFile: lenient(applicationSet(list, "{{.cluster}}", withDefault))},
 			want: files{setFile: lenient(applicationSet(

@@ -2,6 +2,8 @@ package split
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/pawl-dev/pawl/internal/repopath"
@@ -107,6 +109,19 @@ func (s *state) mayEdit(name string) bool {
 		}
 	}
 	return true
+}
+
+// checkFiles returns an error if a draft edits a file that Pawl may not edit, as a generator's input may be.
+func (s *state) checkFiles(d *draft.Draft) error {
+	for _, name := range d.Names() {
+		switch {
+		case repopath.Member(name) != "":
+			return errors.New("a file of another repository would have to change")
+		case s.snapshot().Lookup(name) != nil && !s.mayEdit(name):
+			return fmt.Errorf("SOPS would no longer accept %s", name)
+		}
+	}
+	return nil
 }
 
 // countReaders returns how many of the clusters are built from a file.

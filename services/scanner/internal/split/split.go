@@ -161,6 +161,9 @@ func (p Planner) try(ctx context.Context, s *state, shared *sharedPin, a attempt
 	if err := a.write(edited); err != nil {
 		return nil, err
 	}
+	if err := s.checkFiles(edited); err != nil {
+		return nil, err
+	}
 	next, err := p.buildSame(ctx, s, shared, edited)
 	if err != nil {
 		return nil, err
