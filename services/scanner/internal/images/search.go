@@ -142,7 +142,11 @@ func (s Search) requestDefaults(r *release.Release) WaitFunc {
 	case s.FetchDefaults == nil:
 		return nil
 	}
-	wait := s.FetchDefaults(ref.Packaged, s.EngineOf(r), r.ValuesFilePaths())
+	files, err := r.FilesWithDefaults()
+	if err != nil {
+		return immediately(nil, err)
+	}
+	wait := s.FetchDefaults(ref.Packaged, s.EngineOf(r), files)
 	return func(ctx context.Context) (*yamltree.Node, error) {
 		defaults, err := wait(ctx)
 		if err != nil {

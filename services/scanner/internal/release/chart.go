@@ -98,6 +98,23 @@ func (r *Release) ValuesFilePaths() []string {
 	return lists.Map(r.ValuesFiles, func(n *yamltree.Node) string { return path.Clean(strings.TrimLeft(n.Value, "/")) })
 }
 
+// FilesWithDefaults returns the files in a packaged chart that supply what the release's own values leave unset, from
+// weakest to strongest. It returns none if that is just the chart's values.yaml.
+func (r *Release) FilesWithDefaults() ([]string, error) {
+	added := r.RenderInput.GetChartValuesFiles()
+	if len(added) == 0 {
+		return r.ValuesFilePaths(), nil
+	}
+	names := []string{helm.ValuesFile}
+	for _, file := range added {
+		if strings.ContainsAny(file.GetPath(), "*?[") {
+			return nil, errors.New("a pattern selects the chart's values files, so its defaults are not read")
+		}
+		names = append(names, file.GetPath())
+	}
+	return names, nil
+}
+
 // ChartDefaults returns the default values that a chart has for this release: its values files merged, or the
 // chart's own values.yaml if the release names none.
 func (r *Release) ChartDefaults(chart Chart, parsed *values.Cache) (*yamltree.Node, []*pawlv1.Problem) {
