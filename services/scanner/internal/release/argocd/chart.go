@@ -128,8 +128,8 @@ var commitID = regexp.MustCompile(`^[0-9a-f]{40}$`)
 // gitRevision reads the targetRevision of a git repository.
 func gitRevision(written string) git.Revision {
 	switch {
-	case written == "":
-		return git.Revision{Name: "HEAD"}
+	case written == "" || written == "HEAD":
+		return git.Revision{}
 	case commitID.MatchString(written):
 		return git.Revision{Commit: written}
 	case strings.ContainsAny(written, "*<>=^~") || strings.HasSuffix(written, ".x"):
