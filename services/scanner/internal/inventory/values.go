@@ -6,8 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/helm"
@@ -59,18 +61,13 @@ func (r *Reader) Values(ctx context.Context, tree git.Tree, query Query) (Answer
 	if b.policyFile.isInvalid() {
 		return Answer{}, errors.New(problem.String(b.policyFile.problems[0]))
 	}
-	var answer Answer
-	var match *release.Release
-	for _, candidate := range b.releases {
-		answer.Releases = append(answer.Releases, candidate.Message)
-		if query.matches(candidate) {
-			match = candidate
-			answer.Matches = append(answer.Matches, candidate.Message)
-		}
-	}
-	if len(answer.Matches) != 1 {
+	message := func(r *release.Release) *pawlv1.Release { return r.Message }
+	matches := query.find(b.releases)
+	answer := Answer{Releases: lists.Map(b.releases, message), Matches: lists.Map(matches, message)}
+	if len(matches) != 1 {
 		return answer, nil
 	}
+	match := matches[0]
 	b.pinFinder().TraceRelease(match) // this fills in the version
 	if query.Chart == nil && query.needsRemoteChart(match) {
 		answer.NeededChart, err = match.ChartRef()
@@ -81,6 +78,25 @@ func (r *Reader) Values(ctx context.Context, tree git.Tree, query Query) (Answer
 	}
 	answer.Response, err = b.valuesResponse(match, query)
 	return answer, err
+}
+
+// find returns the releases that the query names. A release's whole name wins over the other names that it goes by, so
+// that an umbrella chart can be told from its dependencies.
+func (q Query) find(releases []*release.Release) []*release.Release {
+	var named, exact []*release.Release
+	for _, r := range releases {
+		if !q.matches(r) {
+			continue
+		}
+		named = append(named, r)
+		if path.Base(q.GetRelease()) == r.Message.GetName() {
+			exact = append(exact, r)
+		}
+	}
+	if len(exact) > 0 {
+		return exact
+	}
+	return named
 }
 
 func (q Query) matches(r *release.Release) bool {

@@ -20,7 +20,7 @@ func applierOf(o *gitops.Object) string {
 	if o.Generator != nil || o.Unit.Owner() != nil {
 		return o.Applier()
 	}
-	isArgoCDs := func(o *gitops.Object) bool { return o.ID.Kind.IsArgoCDs() }
+	isArgoCDs := func(o *gitops.Object) bool { return o.ID.Kind.IsForArgoCD() }
 	isFluxs := func(o *gitops.Object) bool {
 		return o.ID.Kind == gitops.HelmRelease || o.ID.Kind == gitops.Kustomization
 	}

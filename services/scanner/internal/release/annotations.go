@@ -49,7 +49,7 @@ func AnnotatedGenerator(o *gitops.Object) *gitops.Object {
 // Application inherits those of its ApplicationSet, and a workload those of its Application.
 func InheritedAnnotations(o *gitops.Object) []*pawlv1.Annotation {
 	parent := AnnotatedGenerator(o)
-	if !o.ID.Kind.IsArgoCDs() {
+	if !o.ID.Kind.IsForArgoCD() {
 		parent = ApplicationOf(o)
 	}
 	if parent == nil {

@@ -19,6 +19,7 @@ func (s Resolver) readValues(r *release.Release, from source.Source, refusal *pa
 	if refusal != nil {
 		read.Errors = append(read.Errors, refusal)
 	}
+	s.Report.Add(read.Guesses...)
 	r.Values = read.Effective
 	r.Carriers = carriersOf(from, read.Layers)
 	r.RenderInput = &pawlv1.RenderInput{

@@ -72,6 +72,8 @@ func TestBadValuesBlockOnlyTheirOwnRelease(t *testing.T) {
 
 func TestValuesThatCannotBeReadAreUnknown(t *testing.T) {
 	const fromRef = "$values/v/a.yaml"
+	// With this source, the repository's own URL is known.
+	const fleetRef = "repoURL: " + fleetURL + "\nref: fleet"
 	for name, c := range map[string]struct{ file, ref, want string }{
 		"a URL":              {"https://me:hunter2@values.example/a.yaml?token=hunter2", valuesRef, "never fetches"},
 		"helm-secrets":       {"secrets://v/a.yaml", valuesRef, "never fetches"},
@@ -83,7 +85,8 @@ func TestValuesThatCannotBeReadAreUnknown(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			source := packaged + "helm: {ignoreMissingValueFiles: true, valueFiles: ['" + c.file + "']}"
-			found := read(t, shopWith(source, c.ref).and(files{"v/a.yaml": "a: 1", "v/two.yaml": "{}\n---\nb: 1"}))
+			repository := shopWith(source, c.ref, fleetRef)
+			found := read(t, repository.and(files{"v/a.yaml": "a: 1", "v/two.yaml": "{}\n---\nb: 1"}))
 			shop := named(t, found, "shop")
 			expectText(t, "what is unknown", joined(shop.GetUnknown()), c.want)
 			expectText(t, "why the pin is unsafe", pinWithID(found, shop.GetPinId()).GetUnsafe(), "")
@@ -96,6 +99,14 @@ func TestValuesThatCannotBeReadAreUnknown(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestARefThatIsOnlyAssumedToBeThisRepositoryIsReported(t *testing.T) {
+	source := packaged + "helm: {valueFiles: [$values/v/a.yaml]}"
+	repository := shopWith(source, "{repoURL: 'https://git.example/upstream', ref: values}")
+	found := read(t, repository.and(files{"v/a.yaml": "a: 1"}))
+	expectText(t, "the problems", joined(found.GetProblems()), "the source $values is assumed to be this repository")
+	expectEqual(t, "the values", string(renderInputOf(t, named(t, found, "shop")).GetValues()), `{"a":1}`)
 }
 
 func TestAPinDependsOnTheValuesFilesThatExistOrMightExist(t *testing.T) {

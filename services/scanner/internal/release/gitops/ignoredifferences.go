@@ -15,9 +15,6 @@ import (
 // ImageUpdater is the kind that configures Argo CD Image Updater.
 const ImageUpdater Kind = "ImageUpdater.argocd-image-updater.argoproj.io"
 
-// IsArgoCDs reports whether the kind is Application or ApplicationSet.
-func (k Kind) IsArgoCDs() bool { return k == Application || k == ApplicationSet }
-
 // Applier returns the name of the program that puts the object in its cluster, for a message.
 func (o *Object) Applier() string {
 	isGenerated := o.Generator != nil && o.Generator.ID.Kind == ApplicationSet

@@ -157,7 +157,8 @@ func isWholeManifest(file *origin.File) bool {
 	isWhole := func(document *yamltree.Node) bool {
 		spec := document.Get("spec")
 		hasTarget := spec.Get("destination") != nil || (spec.Get("generators") != nil && spec.Get("template") != nil)
-		return (gitops.KindOf(document).IsForArgoCD() && hasTarget) || destination.IsClusterSecret(document)
+		kind := gitops.KindOf(document)
+		return (kind.IsForArgoCD() && hasTarget) || kind == gitops.ImageUpdater || destination.IsClusterSecret(document)
 	}
 	isSkipped := bytes.Contains(file.Content, []byte(follow.SkipMarker))
 	return !isSkipped && slices.ContainsFunc(manifest.Documents, isWhole)

@@ -39,6 +39,7 @@ type chart struct {
 var (
 	applicationKind = regexp.MustCompile(`kind["']?:\s*["']?Application(Set)?\b`)
 	clusterLabel    = regexp.MustCompile(`argocd\.argoproj\.io/secret-type["']?:\s*["']?cluster\b`)
+	updaterKind     = regexp.MustCompile(`kind["']?:\s*["']?ImageUpdater\b`)
 )
 
 // MentionsApplication reports whether a text may define an Application or an ApplicationSet. It need not be YAML.
@@ -46,9 +47,13 @@ func MentionsApplication(text []byte) bool {
 	return bytes.Contains(text, []byte("argoproj.io/v1alpha1")) && applicationKind.Match(text)
 }
 
-// MentionsArgoCD reports whether a text may define an Application, an ApplicationSet or a cluster's Secret.
+// MentionsArgoCD reports whether a text may define an Application, an ApplicationSet, a cluster's Secret or an
+// ImageUpdater.
 func MentionsArgoCD(text []byte) bool {
-	return bytes.Contains(text, []byte("argoproj.io/")) && (MentionsApplication(text) || clusterLabel.Match(text))
+	if !bytes.Contains(text, []byte("argoproj.io/")) {
+		return false
+	}
+	return MentionsApplication(text) || clusterLabel.Match(text) || updaterKind.Match(text)
 }
 
 // readChart reads the chart in a folder.

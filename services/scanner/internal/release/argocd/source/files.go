@@ -13,6 +13,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/redact"
 	"github.com/pawl-dev/pawl/services/internal/git"
+	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
@@ -140,6 +141,9 @@ func (m *merger) locateInRef(ref, rest string) location {
 	case artifact.Revision != "" && (artifact.Revision != m.Revision || artifact.IsSiblingBranch):
 		return location{whyUnknown: fmt.Sprintf("the source $%s follows %s, where the file may differ",
 			ref, artifact.Revision)}
+	case artifact.Revision == "" && artifact.Caveat() != "":
+		message := fmt.Sprintf("the source $%s %s", ref, artifact.Caveat())
+		m.result.Guesses = append(m.result.Guesses, problem.Warning(sources[i].At(sources[i].RepoURL), message))
 	}
 	return location{view: artifact.View, name: name}
 }

@@ -53,6 +53,8 @@ type Values struct {
 	values.Effective
 	// Layers are sorted from weakest to strongest.
 	Layers []Layer
+	// Guesses has a warning for each source that supplies files and is only assumed to be this repository.
+	Guesses []*pawlv1.Problem
 }
 
 // ValuesReader works out the values of sources.
