@@ -27,7 +27,7 @@ func (r *Release) ValuesName() string {
 // folder has Applications too.
 func ToolOf(o *gitops.Object) pawlv1.Tool {
 	owner := o.Unit.Owner()
-	isArgoCDs := func(other *gitops.Object) bool { return other.ID.Kind.IsArgoCDs() }
+	isArgoCDs := func(other *gitops.Object) bool { return other.ID.Kind.IsForArgoCD() }
 	if owner != nil && isArgoCDs(owner) || owner == nil && slices.ContainsFunc(o.Unit.Objects(), isArgoCDs) {
 		return pawlv1.Tool_TOOL_ARGO_CD
 	}
@@ -36,5 +36,5 @@ func ToolOf(o *gitops.Object) pawlv1.Tool {
 
 // OnlyDescribesImages reports whether an object tells a controller what to deploy, and runs no images itself.
 func OnlyDescribesImages(o *gitops.Object) bool {
-	return o.ID.Kind.IsArgoCDs() || o.ID.Kind == gitops.ImageUpdater
+	return o.ID.Kind.IsForArgoCD() || o.ID.Kind == gitops.ImageUpdater
 }
