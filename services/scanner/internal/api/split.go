@@ -8,6 +8,7 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/git"
+	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
 
 // PlanSplit returns the edits that give waves or clusters their own pins.
@@ -24,17 +25,17 @@ func (s *Server) PlanSplit(ctx context.Context, request *pawlv1.PlanSplitRequest
 	if err != nil {
 		return nil, status.Error(codes.FailedPrecondition, err.Error())
 	}
-	if root := fleet.Root.Repository; root.GetId() != target.Repository.GetId() {
-		return nil, status.Errorf(codes.FailedPrecondition,
-			"the clusters are in %s, so run pawl split there, and give this repository by --with", root.GetName())
+	options := inventory.SplitOptions{HasDefaultPolicy: s.Config.Policy != ""}
+	if fleet.Root.Repository.GetId() != target.Repository.GetId() {
+		options.Member = target.Repository.GetName()
 	}
-	reader := s.Repositories.Readers[target.Repository.GetId()]
-	if _, err := s.Repositories.LoadClusters(ctx, target, reader, fleet.Members...); err != nil {
+	reader := s.Repositories.Readers[fleet.Root.Repository.GetId()]
+	if _, err := s.Repositories.LoadClusters(ctx, fleet.Root, reader, fleet.Members...); err != nil {
 		return nil, status.Error(codes.Unavailable, err.Error())
 	}
 	var response *pawlv1.PlanSplitResponse
 	err = s.Repositories.WithFleetTip(ctx, fleet, func(ctx context.Context, tree git.Tree) (err error) {
-		response, err = reader.PlanSplit(ctx, tree, request, s.Config.Policy != "")
+		response, err = reader.PlanSplit(ctx, tree, request, options)
 		return err
 	})
 	if err != nil {

@@ -15,10 +15,17 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/split"
 )
 
-// PlanSplit returns the edits of a tree that give waves or clusters their own pins. hasDefaultPolicy is true if the
-// configuration gives every chart a policy.
+// SplitOptions is what a split needs to know besides its request.
+type SplitOptions struct {
+	// HasDefaultPolicy is true if the configuration gives every chart a policy.
+	HasDefaultPolicy bool
+	// Member names the one repository of the fleet that may be edited. It is "" for the root.
+	Member string
+}
+
+// PlanSplit returns the edits of a tree that give waves or clusters their own pins.
 func (r *Reader) PlanSplit(
-	ctx context.Context, tree git.Tree, request *pawlv1.PlanSplitRequest, hasDefaultPolicy bool,
+	ctx context.Context, tree git.Tree, request *pawlv1.PlanSplitRequest, options SplitOptions,
 ) (*pawlv1.PlanSplitResponse, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -35,7 +42,8 @@ func (r *Reader) PlanSplit(
 		Trace:            b.traceEdited,
 		Resolve:          r.resolveReleases,
 		Splitters:        map[gitops.Kind]release.Splitter{gitops.ApplicationSet: setedit.Splitter{}},
-		HasDefaultPolicy: hasDefaultPolicy,
+		HasDefaultPolicy: options.HasDefaultPolicy,
+		Member:           options.Member,
 	}
 	response, err := planner.Plan(ctx, request)
 	return response, cmp.Or(b.snapshot.Err(), err)

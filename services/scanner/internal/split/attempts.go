@@ -97,10 +97,10 @@ func (s search) ranked(attempts []attempt) []attempt {
 	return attempts
 }
 
-// mayEdit reports whether a file is in the fleet's root repository, and SOPS would still accept it after an edit.
+// mayEdit reports whether a file is in the repository being edited, and SOPS would still accept it after an edit.
 func (s *state) mayEdit(name string) bool {
 	file := s.snapshot().Lookup(name)
-	if file == nil || repopath.Member(name) != "" {
+	if file == nil || repopath.Member(name) != s.editable {
 		return false
 	}
 	for _, at := range []*pawlv1.Location{problem.At(name, 1), file.At(len(file.Content))} {
@@ -115,7 +115,7 @@ func (s *state) mayEdit(name string) bool {
 func (s *state) checkFiles(d *draft.Draft) error {
 	for _, name := range d.Names() {
 		switch {
-		case repopath.Member(name) != "":
+		case repopath.Member(name) != s.editable:
 			return errors.New("a file of another repository would have to change")
 		case s.snapshot().Lookup(name) != nil && !s.mayEdit(name):
 			return fmt.Errorf("SOPS would no longer accept %s", name)

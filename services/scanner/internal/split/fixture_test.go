@@ -144,7 +144,7 @@ func newReader() *inventory.Reader {
 
 func (f files) plan(t *testing.T, request *pawlv1.PlanSplitRequest) *pawlv1.PlanSplitResponse {
 	t.Helper()
-	response, err := newReader().PlanSplit(t.Context(), f.tree(), request, false)
+	response, err := newReader().PlanSplit(t.Context(), f.tree(), request, inventory.SplitOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,13 +2,15 @@ package split
 
 import (
 	"cmp"
-	"slices"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/repopath"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/policy"
+	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/secretkey"
 )
 
@@ -34,10 +36,20 @@ func newResponse(original, final *state, selected []*sharedPin) (*pawlv1.PlanSpl
 		To:       first.GetVersion(),
 		Edits:    final.draft.Edits(),
 	}
+	// git-committer knows a file by its path in its own repository.
+	for _, edit := range update.GetEdits() {
+		at := edit.GetSpan().GetLocation()
+		edit.Span.Location = problem.At(ownPath(at.GetFile()), int(at.GetLine()))
+	}
 	response.Change = &pawlv1.Change{Updates: []*pawlv1.Update{update}, Preconditions: preconditions(original, names)}
 	diff, err := final.draft.Diff()
 	response.Diff = diff
 	return response, err
+}
+
+func ownPath(fleetPath string) string {
+	_, path := repopath.Split(fleetPath)
+	return path
 }
 
 func describe(original, final *state, shared *sharedPin) *pawlv1.PinSplit {
@@ -75,16 +87,27 @@ func preconditions(s *state, names []string) *pawlv1.Preconditions {
 	for file := range s.fleet.FilesRead() {
 		isRequired[file.Path] = true
 	}
+	for _, r := range s.releases {
+		for _, name := range r.Carriers.Files {
+			isRequired[name] = true
+		}
+	}
 	for _, entry := range s.snapshot().Entries {
 		if entry.IsWatched() {
 			s.snapshot().File(entry) // Reading a file adds it to the listing.
 		}
 	}
-	listing := slices.DeleteFunc(s.snapshot().Listing(), func(file *pawlv1.FileState) bool {
-		return repopath.Member(file.GetPath()) != ""
-	})
-	files := slices.DeleteFunc(slices.Clone(listing), func(file *pawlv1.FileState) bool {
-		return !isRequired[file.GetPath()]
-	})
+	var listing, files []*pawlv1.FileState
+	for _, file := range s.snapshot().Listing() {
+		if repopath.Member(file.GetPath()) != s.editable {
+			continue
+		}
+		own := proto.CloneOf(file)
+		own.Path = ownPath(file.GetPath())
+		listing = append(listing, own)
+		if isRequired[file.GetPath()] {
+			files = append(files, own)
+		}
+	}
 	return &pawlv1.Preconditions{Files: files, Listing: listing, Names: lists.Set(names)}
 }

@@ -82,6 +82,8 @@ func isSelected(s *state, members []*member, request *pawlv1.PlanSplitRequest) b
 	switch {
 	case len(named) == 0:
 		return false
+	case first.image == nil && first.release.Umbrella != nil && !first.release.IsDependency():
+		return false // The versions of an umbrella chart are those of its dependencies.
 	case first.image != nil || isUpdated:
 		return isUpdated
 	case checkEditable(first) == nil:

@@ -10,6 +10,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
 
 func named(releases ...string) *pawlv1.PlanSplitRequest {
@@ -136,7 +137,8 @@ func TestARequestForWhatIsMissingIsAnError(t *testing.T) {
 		"there are no waves; add them":     {rules, named("shop")},
 		"pawl.yaml:1: a wave needs a name": {"waves: [{soak: 1d}]\n", named("shop")},
 	} {
-		_, err := newReader().PlanSplit(t.Context(), fleet(files{"pawl.yaml": c.policy}).tree(), c.request, false)
+		tree := fleet(files{"pawl.yaml": c.policy}).tree()
+		_, err := newReader().PlanSplit(t.Context(), tree, c.request, inventory.SplitOptions{})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
 		}

@@ -20,6 +20,7 @@ import (
 	"slices"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/repopath"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/scanner/internal/draft"
 	"github.com/pawl-dev/pawl/services/scanner/internal/pin"
@@ -38,6 +39,8 @@ type Planner struct {
 	Splitters map[gitops.Kind]release.Splitter
 	// HasDefaultPolicy is true if the configuration gives every chart a policy.
 	HasDefaultPolicy bool
+	// Member names the one repository of the fleet that may be edited. It is "" for the root.
+	Member string
 }
 
 // errUnreadable marks an error that says nothing about an edit. Every other error of an attempt is an obstacle, and its
@@ -47,6 +50,9 @@ var errUnreadable = errors.New("the edited files cannot be built")
 // Plan returns the edits for a request, or the obstacles to them. An error means that the request selects something
 // that the fleet lacks, or that the fleet could not be built.
 func (p Planner) Plan(ctx context.Context, request *pawlv1.PlanSplitRequest) (*pawlv1.PlanSplitResponse, error) {
+	if why := p.Fleet.Repository().Members.WhyUnwritable(repopath.Folder(p.Member)); why != "" {
+		return nil, errors.New(why)
+	}
 	original, err := p.read(ctx, p.Fleet, draft.New(p.Fleet.Repository().Snapshot))
 	if err != nil {
 		return nil, err
@@ -65,12 +71,20 @@ func (p Planner) Plan(ctx context.Context, request *pawlv1.PlanSplitRequest) (*p
 		case errors.Is(err, errUnreadable):
 			return nil, err
 		case err != nil:
-			shared.obstacle = err
+			shared.obstacle = p.withHintAtOtherRepositories(err)
 		default:
 			current = next
 		}
 	}
 	return newResponse(original, current, selected)
+}
+
+// withHintAtOtherRepositories adds to an obstacle that the place for the edit may be in another repository.
+func (p Planner) withHintAtOtherRepositories(obstacle error) error {
+	if len(p.Fleet.Repository().Members.Named()) == 0 {
+		return obstacle
+	}
+	return fmt.Errorf("%w; if another repository has the clusters' own files, run pawl split there", obstacle)
 }
 
 // splitPin returns a state in which no two groups share a pin. One group keeps the shared pin: the first group that

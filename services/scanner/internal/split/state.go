@@ -25,6 +25,8 @@ type state struct {
 	pins     []*pin.Pin
 	releases []*release.Release
 	problems []*pawlv1.Problem
+	// editable is the Member of the Planner.
+	editable string
 	// members and methods are keyed by the member's id. A member that has kept its pin has no method.
 	members   map[string]*member
 	methods   map[string]pawlv1.SplitMethod
@@ -60,6 +62,7 @@ func (p Planner) read(ctx context.Context, fleet *gitops.Fleet, edited *draft.Dr
 		fleet:     fleet,
 		pins:      pins,
 		problems:  problems,
+		editable:  p.Member,
 		members:   map[string]*member{},
 		methods:   map[string]pawlv1.SplitMethod{},
 		membersOf: map[*pin.Pin][]*member{},
