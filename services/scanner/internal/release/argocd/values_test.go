@@ -7,6 +7,7 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
 
 func TestEachValueHasItsLine(t *testing.T) {
@@ -124,4 +125,32 @@ func TestAPinDependsOnTheValuesFilesThatExistOrMightExist(t *testing.T) {
 func TestAMadeUpRevisionIsAStandIn(t *testing.T) {
 	found := read(t, shopWith(packaged+"helm: {parameters: [{name: commit, value: $ARGOCD_APP_REVISION}]}"))
 	expectEqual(t, "the stand-ins", renderInputOf(t, named(t, found, "shop")).GetStandIns(), []string{"commit"})
+}
+
+func TestAParameterThatNoClusterSuppliesIsAStandIn(t *testing.T) {
+	repository := applicationSet("", "1.4.2")
+	repository["apps/set.yaml"] = strings.Replace(repository["apps/set.yaml"], "chart: shop,",
+		`chart: shop, helm: {values: "zone: {{metadata.labels.zone}}\nregion: {{region}}"},`, 1)
+	found := read(t, repository)
+	north := named(t, found, "shop-north")
+	expectEqual(t, "the stand-ins", renderInputOf(t, north).GetStandIns(), []string{"zone"})
+	expectText(t, "the values", string(renderInputOf(t, north).GetValues()), `"region":"north"`)
+	expectText(t, "why the pin is unsafe", pinWithID(found, north.GetPinId()).GetUnsafe(), "")
+}
+
+func TestAReaderThatKeepsItsResultsSeesEachChangeOfAValuesFile(t *testing.T) {
+	source := packaged + "helm: {ignoreMissingValueFiles: true, valueFiles: [$values/v/a.yaml, '$values/more/*.yaml']}"
+	repository := shopWith(source, valuesRef)
+	reader := &inventory.Reader{URL: fleetURL, KeepsTraced: true}
+	for _, step := range []struct{ file, content, want string }{
+		{"README.md", "", `{}`},
+		{"v/a.yaml", "a: 1", `{"a":1}`},
+		{"v/a.yaml", "a: 2", `{"a":2}`},
+		{"more/b.yaml", "b: 3", `{"a":2,"b":3}`},
+	} {
+		repository[step.file] = step.content
+		found, err := reader.Read(t.Context(), repository.tree())
+		must(t, err)
+		expectEqual(t, "the values", string(renderInputOf(t, named(t, found, "shop")).GetValues()), step.want)
+	}
 }
