@@ -82,6 +82,31 @@ func TestNoWriteOnStaleInputsOfAnUmbrellaChart(t *testing.T) {
 	})
 }
 
+func TestNoWriteOnStaleValuesOfAnAppOfApps(t *testing.T) {
+	const template = `{{- range .Values.clusters }}
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: "shop-{{ . }}", namespace: argocd}
+spec:
+  destination: {name: "{{ . }}", namespace: web}
+  source: {repoURL: "$CHARTS", chart: shop, targetRevision: "{{ $.Values.version }}"}
+{{- end }}
+`
+	const withValues = "apps, helm: {valueFiles: [../values/a.yaml, ../values/b.yaml], ignoreMissingValueFiles: true}"
+	races := map[string]world.Files{
+		"a values file changes": {"values/a.yaml": "clusters: [staging, held-1]"},
+		"a values file appears": {"values/b.yaml": "clusters: [staging, held-1]"},
+	}
+	runRaces(t, races, world.Files{
+		"root.yaml":               racedApplication("root", withValues),
+		"apps/Chart.yaml":         "{apiVersion: v2, name: apps, version: 0.1.0}",
+		"apps/values.yaml":        "version: 1.4.2",
+		"apps/templates/all.yaml": template,
+		"values/a.yaml":           "clusters: [staging]",
+	})
+}
+
 // harmless names the race after which the update must still be written.
 const harmless = "an unrelated file"
 

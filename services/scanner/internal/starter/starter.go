@@ -22,7 +22,8 @@ type draft struct {
 	// renovate is nil if the repository has no configuration for Renovate.
 	renovate *renovate.Config
 	carried  []*rule
-	// takenOver counts the pins that take their policy from an ImagePolicy. notTakenOver has the marked uses that do not.
+	// takenOver counts the pins that take their policy from an ImagePolicy. notTakenOver has the other marked
+	// uses.
 	takenOver    int
 	notTakenOver []*use
 	notes        []*pawlv1.Problem
@@ -67,7 +68,8 @@ func (d *draft) takeOver(uses []*use) {
 			pins[u.pin] = true
 		default:
 			d.notTakenOver = append(d.notTakenOver, u)
-			d.notes = append(d.notes, problem.Warning(u.pin.GetLocation(), "Pawl does not take this line over, as "+why))
+			note := problem.Warning(u.pin.GetLocation(), "Pawl does not take this line over, as "+why)
+			d.notes = append(d.notes, note)
 		}
 	}
 	d.takenOver = len(pins)
