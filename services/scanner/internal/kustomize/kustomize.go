@@ -55,6 +55,8 @@ type Result struct {
 	// ConfigFiles lists the files that configure the build, such as kustomizations, patches and plugin configurations,
 	// as opposed to resources and generator inputs.
 	ConfigFiles []*origin.File
+	// ConfigPaths lists where a chart's values were looked for, including absent files and folders' listings.
+	ConfigPaths []string
 	// OtherOutput is a hash of what a chart makes besides Objects. It is zero for any other build.
 	OtherOutput [sha256.Size]byte
 	// Verbatim is true if every object is exactly as its file defines it.

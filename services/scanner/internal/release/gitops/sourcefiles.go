@@ -57,6 +57,7 @@ func (f *Fleet) StructureFiles(sources SourceFiles) []string {
 		for _, file := range slices.Concat(u.Built.ConfigFiles, parameterFiles) {
 			paths = append(paths, file.Path)
 		}
+		paths = append(paths, u.Built.ConfigPaths...)
 		paths = append(paths, lists.Map(listedFolders, git.FolderListing)...)
 		if u.Source != nil {
 			paths = append(paths, git.FolderListing(u.Overlay().GetFolder()))

@@ -156,6 +156,7 @@ func (f *Follower) buildChart(s source.Source, dir string) kustomize.Result {
 		return r.failed(problem.ErrorHidingPins(first.GetLocation(), first.GetMessage()))
 	}
 	result := f.render(s.View, dir, r)
+	result.ConfigPaths = given.Paths
 	if len(given.Unknown) > 0 && given.HasUnknownValues {
 		for i := range result.Objects {
 			result.Objects[i].Uncertainty = given.Unknown[0]
