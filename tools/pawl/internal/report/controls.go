@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/internal/releasename"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
@@ -66,7 +67,8 @@ func (c Control) appliesTo(decision Decision) bool {
 		return false
 	}
 	for _, release := range decision.Releases {
-		matchesName := c.Release == "" || c.Release == release.Name || c.Release == release.Namespace+"/"+release.Name
+		matchesName := c.Release == "" ||
+			releasename.MeansAny(c.Release, release.Namespace, release.Name, release.commonName)
 		matchesCluster := c.Cluster == "" || c.Cluster == release.Cluster
 		if matchesName && matchesCluster {
 			return true

@@ -78,6 +78,8 @@ type PinnedRelease struct {
 	Running      string `json:"running,omitempty"`
 	Health       string `json:"health,omitempty"`
 	HealthReason string `json:"healthReason,omitempty"`
+
+	commonName string
 }
 
 func newDecision(decision *pawlv1.Decision, repository string) Decision {
@@ -142,9 +144,10 @@ func newPinnedRelease(ref *pawlv1.ReleaseRef) PinnedRelease {
 			Source:    ref.GetSource(),
 			Tool:      toolNames[ref.GetTool()],
 		},
-		Kind:  ref.GetKind(),
-		Image: ref.GetImage(),
-		Path:  ref.GetPath(),
+		commonName: ref.GetCommonName(),
+		Kind:       ref.GetKind(),
+		Image:      ref.GetImage(),
+		Path:       ref.GetPath(),
 	}
 	if ref.GetHealth() != pawlv1.Health_HEALTH_UNSPECIFIED {
 		release.Running = ref.GetRunning()
