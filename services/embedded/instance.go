@@ -49,6 +49,8 @@ type instance struct {
 	pipes map[server.Name]*bufconn.Listener
 	// store is nil unless the host keeps its state on disk.
 	store *storefiles.Store
+	// blobs is shared by the services, so that a large fleet is in memory only once.
+	blobs *bus.BlobCaches
 
 	group *errgroup.Group
 	stop  context.CancelFunc
@@ -68,6 +70,7 @@ func startInstance(ctx context.Context, h *host) (*instance, error) {
 	in := &instance{
 		host:      h,
 		pipes:     map[server.Name]*bufconn.Listener{},
+		blobs:     bus.NewBlobCaches(),
 		group:     group,
 		stop:      stop,
 		stopping:  ctx.Done(),
@@ -220,6 +223,7 @@ func (in *instance) openBus(
 
 	options := env.BusOptions(name)
 	options.Replicas = 1
+	options.BlobCaches = in.blobs
 	if in.host.keepsStateOnDisk {
 		options.Durability = bus.PersistState
 		options.AwaitsOwner = !options.IsOwner

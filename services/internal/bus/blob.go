@@ -54,6 +54,11 @@ func (b *Bus) PutBlob(ctx context.Context, message proto.Message) (string, error
 	if inventory, isInventory := message.(*pawlv1.Inventory); isInventory {
 		return b.PutInventory(ctx, inventory, "")
 	}
+	return b.PutSuccessor(ctx, message)
+}
+
+// putWhole stores a message in one piece.
+func (b *Bus) putWhole(ctx context.Context, message proto.Message) (string, error) {
 	data, err := encode(message)
 	if err != nil {
 		return "", err
@@ -70,22 +75,40 @@ func (b *Bus) PutBlob(ctx context.Context, message proto.Message) (string, error
 func GetBlob[T proto.Message](ctx context.Context, b *Bus, id string) (T, error) {
 	var message T
 	if _, isInventory := proto.Message(message).(*pawlv1.Inventory); !isInventory {
-		return getWhole[T](ctx, b, id)
+		return getMessage[T](ctx, b, id)
 	}
 	inventory, err := b.getInventory(ctx, id)
 	message, _ = proto.Message(inventory).(T)
 	return message, err
 }
 
-// getWhole is GetBlob for a message that is stored in one piece.
-func getWhole[T proto.Message](ctx context.Context, b *Bus, id string) (T, error) {
+// getMessage is GetBlob for a message that is stored in one piece, or under a PartsIndex.
+func getMessage[T proto.Message](ctx context.Context, b *Bus, id string) (T, error) {
 	message, isCached := b.blobCache.Get(id).(T)
+	if !isCached {
+		message, isCached = b.splitMessages.message(id, message).(T)
+	}
 	if isCached || id == "" {
 		return message, nil
 	}
-	data, err := b.getVerified(ctx, id, message)
+	message, err := readMessage[T](ctx, b, id)
 	if err != nil {
 		return message, fmt.Errorf("reading a %s: %w", proto.MessageName(message), err)
+	}
+	return message, nil
+}
+
+func readMessage[T proto.Message](ctx context.Context, b *Bus, id string) (T, error) {
+	var message T
+	data, storedAs, err := b.getAsOneOf(ctx, id, message, &pawlv1.PartsIndex{})
+	if err != nil {
+		return message, err
+	}
+	if index, isIndex := storedAs.(*pawlv1.PartsIndex); isIndex {
+		if err := proto.Unmarshal(data, index); err != nil {
+			return message, err
+		}
+		return getSplit[T](ctx, b, id, index)
 	}
 	message, err = decode[T](data)
 	if err != nil {
@@ -101,11 +124,16 @@ func (b *Bus) HasBlob(ctx context.Context, id string) bool {
 	return err == nil
 }
 
-func blobID(message proto.Message, data []byte) string {
+func storedName(message proto.Message) string {
 	name := proto.MessageName(message)
-	storedName := cmp.Or(storedNames[name], name)
-	sum := sha256.Sum256(append([]byte(storedName), data...))
-	return hex.EncodeToString(sum[:])
+	return string(cmp.Or(storedNames[name], name))
+}
+
+func blobID(message proto.Message, data []byte) string {
+	hash := sha256.New()
+	hash.Write([]byte(storedName(message)))
+	hash.Write(data)
+	return hex.EncodeToString(hash.Sum(nil))
 }
 
 func chunkKey(id string, index int) string { return id + "." + strconv.Itoa(index) }
@@ -140,21 +168,27 @@ func (b *Bus) putChunks(ctx context.Context, id string, data []byte) error {
 // getVerified returns a blob's bytes, if they hash to id as a message of prototype's type. Several services may write
 // blobs, so only the hash shows that the bytes are what the writer of the pointing record stored.
 func (b *Bus) getVerified(ctx context.Context, id string, prototype proto.Message) ([]byte, error) {
+	data, _, err := b.getAsOneOf(ctx, id, prototype)
+	return data, err
+}
+
+// getAsOneOf is getVerified for a blob that may have one of several types. It also returns that type's prototype.
+func (b *Bus) getAsOneOf(ctx context.Context, id string, prototypes ...proto.Message) ([]byte, proto.Message, error) {
 	data, countRevision, err := b.getChunks(ctx, id)
 	if errors.Is(err, jetstream.ErrKeyNotFound) || errors.Is(err, jetstream.ErrInvalidKey) {
-		return nil, ErrNoBlob
+		return nil, nil, ErrNoBlob
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if blobID(prototype, data) == id {
-		return data, nil
+	if prototype := findType(id, data, prototypes...); prototype != nil {
+		return data, prototype, nil
 	}
 	// A caller of the API may have named an intact blob of another type, and that blob must be left alone.
 	if !isBlobOfAnyType(id, data) {
 		b.invalidateBlob(ctx, id, countRevision)
 	}
-	return nil, errHashMismatch
+	return nil, nil, errHashMismatch
 }
 
 // getChunks returns a blob's bytes, and the revision of its count key.

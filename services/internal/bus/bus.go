@@ -45,10 +45,29 @@ type Options struct {
 	AwaitsOwner bool
 	// Damage, if set, is what the caller found wrong with NATS's files. The store's owner then repairs the store.
 	Damage string
+	// BlobCaches lets the services of one process share their decoded blobs. It may be nil.
+	BlobCaches *BlobCaches
 	// WriteLog may be nil.
 	WriteLog  WriteLog
 	Log       *slog.Logger
 	Telemetry telemetry.Scope
+}
+
+// BlobCaches holds the decoded blobs of one store.
+type BlobCaches struct {
+	// blobCache has the blobs that are stored in one piece, by id.
+	blobCache     *cache.LRU[proto.Message]
+	inventories   *inventoryCache
+	splitMessages *splitCache
+}
+
+// NewBlobCaches returns empty caches.
+func NewBlobCaches() *BlobCaches {
+	return &BlobCaches{
+		blobCache:     cache.NewLRU[proto.Message](blobCacheBytes),
+		inventories:   newInventoryCache(),
+		splitMessages: newSplitCache(),
+	}
 }
 
 // Bus is one service's handle on the store.
@@ -67,9 +86,7 @@ type Bus struct {
 	jobs     jetstream.Stream
 	events   jetstream.Stream
 
-	// blobCache holds decoded blobs by id.
-	blobCache   *cache.LRU[proto.Message]
-	inventories *inventoryCache
+	*BlobCaches
 	// seenRevision is a recent revision of the state that this process has read.
 	seenRevision atomic.Uint64
 	// hasLostWatch is true once a View has stopped following the state.
@@ -89,12 +106,10 @@ func Open(ctx context.Context, conn *nats.Conn, options Options) (*Bus, error) {
 	if options.WriteLog == nil {
 		options.WriteLog = noWriteLog{}
 	}
-	b := &Bus{
-		options:     options,
-		js:          js,
-		blobCache:   cache.NewLRU[proto.Message](blobCacheBytes),
-		inventories: newInventoryCache(),
+	if options.BlobCaches == nil {
+		options.BlobCaches = NewBlobCaches()
 	}
+	b := &Bus{options: options, js: js, BlobCaches: options.BlobCaches}
 
 	// No stream is altered before the store's format is known to be one that this program reads.
 	err = b.checkExistingStore(ctx)

@@ -130,10 +130,10 @@ func (b *Bus) getInventory(ctx context.Context, id string) (*pawlv1.Inventory, e
 	if loaded := b.inventories.byID.Get(id); loaded != nil {
 		return loaded.inventory, nil
 	}
-	index, err := getWhole[*pawlv1.InventoryIndex](ctx, b, id)
+	index, err := getMessage[*pawlv1.InventoryIndex](ctx, b, id)
 	if errors.Is(err, errHashMismatch) {
 		// An earlier release has stored the inventory in one piece.
-		return getWhole[*pawlv1.Inventory](ctx, b, id)
+		return getMessage[*pawlv1.Inventory](ctx, b, id)
 	}
 	if err != nil || index == nil {
 		return nil, err
@@ -200,15 +200,6 @@ func (b *Bus) markAsLost(ctx context.Context, id string) {
 	}
 }
 
-// partsOf returns the ids of an inventory's parts. There are none if it is missing, or is stored in one piece.
-func (b *Bus) partsOf(ctx context.Context, id string) ([]string, error) {
-	index, err := getWhole[*pawlv1.InventoryIndex](ctx, b, id)
-	if isLost(err) {
-		return nil, nil
-	}
-	return index.GetPartBlobs(), err
-}
-
 // referencedInventories returns the ids of the inventories that the view's records point to. It may include "".
 // Every field that points to an inventory must be listed here, or garbage collection deletes that inventory's parts.
 func referencedInventories(view *View) []string {
@@ -230,10 +221,10 @@ func referencedInventories(view *View) []string {
 	return lists.Set(ids)
 }
 
-// referencedParts returns the ids of the parts of the inventories that the view's records point to.
+// referencedParts returns the ids of the parts of the blobs that the view's records point to.
 func (b *Bus) referencedParts(ctx context.Context, view *View) (map[string]bool, error) {
 	inUse := map[string]bool{}
-	for _, id := range referencedInventories(view) {
+	for _, id := range append(referencedInventories(view), referencedSplitBlobs(view)...) {
 		parts, err := b.partsOf(ctx, id)
 		if err != nil {
 			return nil, err

@@ -115,7 +115,7 @@ func (d *decider) storeBlobs(
 		return nil
 	}
 	round.VoidAfter = timestamppb.New(schedule.Earlier(d.clock.Now().Add(changeLifetime), result.DueUntil))
-	round.ChangeBlob, err = d.bus.PutBlob(ctx, result.Change)
+	round.ChangeBlob, err = d.bus.PutSuccessor(ctx, result.Change, d.currentListings(snapshot)...)
 	return err
 }
 
@@ -124,22 +124,35 @@ func (d *decider) storeDecisions(ctx context.Context, snapshot inputs.Snapshot, 
 	for id, head := range snapshot.Sources {
 		catalogBlobs[id] = head.GetCatalogsBlob()
 	}
-	return d.bus.PutBlob(ctx, &pawlv1.RoundDecisions{
+	decisions := &pawlv1.RoundDecisions{
 		Decisions:   result.Decisions,
 		Problems:    result.Problems,
 		Layout:      result.Layout,
 		PrivateText: result.PrivateText,
 		Scans:       catalogBlobs,
-	})
+	}
+	return d.bus.PutSuccessor(ctx, decisions, bus.Rounds.FromView(d.view, d.repositoryID).GetJudgementBlob())
 }
 
 func (d *decider) storeProposals(ctx context.Context, snapshot inputs.Snapshot, result roundResult) (string, error) {
-	return d.bus.PutBlob(ctx, &pawlv1.Proposals{
+	proposals := &pawlv1.Proposals{
 		Proposals:     result.Proposals,
 		ListingBlob:   snapshot.PullRequestsBlob,
 		Files:         result.Listing,
 		OtherListings: result.OtherListings,
-	})
+	}
+	return d.bus.PutSuccessor(ctx, proposals, d.currentListings(snapshot)...)
+}
+
+// currentListings returns the blobs in use that list the repository's files, as the next change will.
+func (d *decider) currentListings(snapshot inputs.Snapshot) []string {
+	round := bus.Rounds.FromView(d.view, d.repositoryID)
+	return []string{
+		snapshot.Head.GetInventoryBlob(),
+		round.GetChangeBlob(),
+		round.GetProposalsBlob(),
+		bus.Outcomes.FromView(d.view, d.repositoryID).GetRound().GetChangeBlob(),
+	}
 }
 
 // storeRound replaces the repository's round. A decider that was paused and has lost its lease must not undo its
