@@ -8,7 +8,9 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/cache"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
@@ -34,33 +36,60 @@ var (
 // CheckSOPS marks as unsafe each pin whose update would edit a value that SOPS's MAC covers.
 func (f Finder) CheckSOPS(pins []*Pin) {
 	snapshot := f.Fleet.Repository().Snapshot
+	var files cache.Memo[string, sopsFile]
 	for _, p := range pins {
 		for _, span := range p.spans() {
-			p.markUnsafe(whyMACForbids(snapshot, span.GetLocation()))
+			at := span.GetLocation()
+			file := files.Get(at.GetFile(), func() sopsFile { return readSOPS(snapshot, at.GetFile()) })
+			p.markUnsafe(whyMACForbids(file.metadataAt(at), at))
 		}
 	}
 }
 
-// sopsAt returns the metadata that governs a line, or nil if SOPS has not encrypted the line's document.
-func sopsAt(snapshot *origin.Snapshot, at *pawlv1.Location) *sopsMetadata {
-	file := snapshot.LookupAgain(at.GetFile())
-	if file == nil || !bytes.Contains(file.Content, []byte("sops")) {
+// sopsFile has the documents of a file in order. It is empty if SOPS has certainly not encrypted the file.
+type sopsFile []sopsDocument
+
+type sopsDocument struct {
+	firstLine int
+	// metadata is nil if SOPS has not encrypted the document.
+	metadata *sopsMetadata
+}
+
+func readSOPS(snapshot *origin.Snapshot, path string) sopsFile {
+	file := snapshot.LookupAgain(path)
+	if file == nil || !bytes.Contains(file.Content, []byte("sops")) || !bytes.Contains(file.Content, []byte("mac")) {
 		return nil
 	}
 	if flatMAC.Match(file.Content) {
-		return &sopsMetadata{macOnlyEncrypted: flatMACOnlyEncrypted.Match(file.Content)}
+		return sopsFile{{metadata: &sopsMetadata{macOnlyEncrypted: flatMACOnlyEncrypted.Match(file.Content)}}}
 	}
 	parsed, err := yamldoc.Parse(file.Content)
 	if err != nil {
 		return nil
 	}
 	// SOPS writes its metadata into each document that it encrypts.
-	var sops *yaml.Node
-	for _, document := range parsed.Documents {
-		if document.Line <= int(at.GetLine()) {
-			sops = yamldoc.Get(document, "sops")
+	return lists.Map(parsed.Documents, func(document *yaml.Node) sopsDocument {
+		return sopsDocument{firstLine: document.Line, metadata: parseSOPS(yamldoc.Get(document, "sops"))}
+	})
+}
+
+// metadataAt returns the metadata that governs a line, or nil if SOPS has not encrypted the line's document.
+func (f sopsFile) metadataAt(at *pawlv1.Location) *sopsMetadata {
+	for _, document := range slices.Backward(f) {
+		if document.firstLine <= int(at.GetLine()) {
+			return document.metadata
 		}
 	}
+	return nil
+}
+
+// sopsAt is metadataAt for a file that has not been read yet.
+func sopsAt(snapshot *origin.Snapshot, at *pawlv1.Location) *sopsMetadata {
+	return readSOPS(snapshot, at.GetFile()).metadataAt(at)
+}
+
+// parseSOPS reads the value of a document's key "sops". It returns nil if SOPS has not written that value.
+func parseSOPS(sops *yaml.Node) *sopsMetadata {
 	if yamldoc.Text(sops, "mac") == "" {
 		return nil
 	}
@@ -75,8 +104,8 @@ func sopsAt(snapshot *origin.Snapshot, at *pawlv1.Location) *sopsMetadata {
 }
 
 // whyMACForbids says why SOPS's MAC keeps a line from being edited, or returns "".
-func whyMACForbids(snapshot *origin.Snapshot, at *pawlv1.Location) string {
-	if sops := sopsAt(snapshot, at); sops == nil || sops.macOnlyEncrypted {
+func whyMACForbids(sops *sopsMetadata, at *pawlv1.Location) string {
+	if sops == nil || sops.macOnlyEncrypted {
 		return ""
 	}
 	return fmt.Sprintf("SOPS's MAC covers %s, so after an edit sops would refuse the file; "+
@@ -94,11 +123,12 @@ func (m *sopsMetadata) mayEncryptAdoptedKeys() bool {
 func whySOPSForbids(snapshot *origin.Snapshot, adoption *pawlv1.Adoption) string {
 	for _, edit := range append([]*pawlv1.Edit{adoption.GetVersion()}, adoption.GetEdits()...) {
 		at := edit.GetSpan().GetLocation()
-		if reason := whyMACForbids(snapshot, at); reason != "" {
+		sops := sopsAt(snapshot, at)
+		if reason := whyMACForbids(sops, at); reason != "" {
 			return reason
 		}
 		addsKey := edit.GetVerbatim()
-		if sops := sopsAt(snapshot, at); addsKey && sops != nil && sops.mayEncryptAdoptedKeys() {
+		if addsKey && sops != nil && sops.mayEncryptAdoptedKeys() {
 			return "SOPS may expect a new key at " + problem.Where(at) + " to be encrypted; make the edit with sops"
 		}
 	}
