@@ -65,7 +65,7 @@ func (s search) valuesAttempts() []attempt {
 	return attempts
 }
 
-func (h holder) folder() string { return h.unit.Overlay().GetFolder() }
+func (h holder) folder() string { return h.unit.Folder() }
 
 // pathInValues returns where a holder's values have the member's pin. It returns nil for a place inside a list, because
 // an override would have to repeat the whole list.

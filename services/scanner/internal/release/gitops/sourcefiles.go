@@ -60,7 +60,7 @@ func (f *Fleet) StructureFiles(sources SourceFiles) []string {
 		paths = append(paths, u.Built.ConfigPaths...)
 		paths = append(paths, lists.Map(listedFolders, git.FolderListing)...)
 		if u.Source != nil {
-			paths = append(paths, git.FolderListing(u.Overlay().GetFolder()))
+			paths = append(paths, git.FolderListing(u.Folder()))
 		}
 		if u.unsetRule != nil && u.unsetRule.gateFile != "" {
 			paths = append(paths, u.unsetRule.gateFile)

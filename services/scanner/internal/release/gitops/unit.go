@@ -63,9 +63,12 @@ func (u *Unit) String() string {
 	}
 }
 
+// Folder returns the repository's path for the folder that the unit builds, or "" if it builds no folder.
+func (u *Unit) Folder() string { return u.View.FolderInRepository(u.paths[0]) }
+
 // Overlay says where a patch for the unit's objects would go.
 func (u *Unit) Overlay() *pawlv1.Overlay {
-	overlay := &pawlv1.Overlay{Folder: u.View.FolderInRepository(u.paths[0])}
+	overlay := &pawlv1.Overlay{Folder: u.Folder()}
 	if u.Owner() != nil {
 		overlay.Owner = u.Owner().At()
 	}

@@ -12,29 +12,44 @@ import (
 func (f *finder) withoutApplied(candidates []candidate, fleet *gitops.Fleet) []candidate {
 	// A dropped candidate no longer counts as applying anything, so two folders that apply each other do not both go.
 	isDropped := map[string]bool{}
+	syncsItself := map[string]bool{}
+	for _, u := range fleet.Units {
+		if u.Parent == nil && u.Kustomization != nil {
+			syncsItself[u.Cluster.Name] = true
+		}
+	}
+	unitsIn := appliersByFolder(fleet)
 	return slices.DeleteFunc(candidates, func(c candidate) bool {
-		if c.isBootstrapped || c.name == defaultCluster {
+		if c.isBootstrapped || c.name == defaultCluster || syncsItself[c.name] {
 			return false
 		}
 		var appliers []*gitops.Unit
-		for _, u := range fleet.Units {
-			root := u.Root().Cluster.Name
-			if root == c.name && u.Parent == nil && u.Kustomization != nil {
-				return false // The folder syncs itself.
-			}
-			if root != c.name && !isDropped[root] && appliesFolderOf(u, c) {
-				appliers = append(appliers, u)
-			}
+		for _, dir := range c.paths {
+			appliers = append(appliers, unitsIn[dir]...)
 		}
+		appliers = slices.DeleteFunc(appliers, func(u *gitops.Unit) bool {
+			root := u.Root().Cluster.Name
+			return root == c.name || isDropped[root]
+		})
 		isDropped[c.name] = len(appliers) > 0 && f.isOnlyApplied(c, appliers, fleet)
 		return isDropped[c.name]
 	})
 }
 
-// appliesFolderOf reports whether a unit is a Kustomization whose path lies in a candidate's folder. A base that an
-// overlay names does not count, because production may be an overlay on staging.
-func appliesFolderOf(u *gitops.Unit, c candidate) bool {
-	return u.Parent != nil && u.Built != nil && isWithinAny(u.Overlay().GetFolder(), c.paths)
+// appliersByFolder returns, for each folder, the units of the Kustomizations whose paths lie in that folder. A base
+// that an overlay names does not count, because production may be an overlay on staging.
+func appliersByFolder(fleet *gitops.Fleet) map[string][]*gitops.Unit {
+	units := map[string][]*gitops.Unit{}
+	for _, u := range fleet.Units {
+		if u.Parent == nil || u.Built == nil {
+			continue
+		}
+		units["."] = append(units["."], u)
+		for dir := u.Folder(); dir != "" && dir != "."; dir = dir[:max(strings.LastIndexByte(dir, '/'), 0)] {
+			units[dir] = append(units[dir], u)
+		}
+	}
+	return units
 }
 
 // isOnlyApplied reports whether a candidate deploys nothing beyond what the appliers already build.

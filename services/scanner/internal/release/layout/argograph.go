@@ -169,7 +169,7 @@ func (a *argoFinder) withoutDisabled(roots []*root, g *rootGraph) []*root {
 
 // foldersChosenFrom returns the folders in which a unit decides which Applications are applied.
 func (a *argoFinder) foldersChosenFrom(u *gitops.Unit, isFlux bool) []string {
-	own := u.Overlay().GetFolder()
+	own := u.Folder()
 	if isFlux && own != "." && !hasArgoObjects(u) {
 		return []string{own}
 	}
