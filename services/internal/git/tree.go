@@ -15,7 +15,7 @@ type Tree interface {
 	Revision() string
 	// Branch returns the branch that was fetched, or "" for a directory.
 	Branch() string
-	// Entries returns all entries, sorted by path.
+	// Entries returns all entries, sorted by path. The caller must not change them.
 	Entries() ([]Entry, error)
 	// Read returns the content of a regular file, or the target of a symbolic link.
 	Read(entry Entry) ([]byte, error)

@@ -31,6 +31,9 @@ const (
 // Clone implements git.Branch for a remote repository. Its files are only a cache: whenever they may be damaged or
 // incomplete, Clone deletes them and fetches again.
 type Clone struct {
+	// Listing lets the clone list a tree from its difference to one that was listed before. It may be nil.
+	Listing *git.Listing
+
 	dir     string
 	lock    *flock.Flock
 	storage *filesystem.Storage

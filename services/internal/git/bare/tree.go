@@ -25,7 +25,7 @@ func (t *commitTree) Entries() ([]git.Entry, error) {
 		_, children, err := readTree(t.clone.storage, plumbing.NewHash(hash))
 		return children, err
 	}
-	entries, err := git.TreeReader(readChildren).Entries(t.commit.TreeHash.String())
+	entries, err := t.clone.Listing.Entries(readChildren, t.commit.TreeHash.String())
 	if err != nil {
 		return nil, t.clone.discardDamaged(err)
 	}

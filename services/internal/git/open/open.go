@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/pawl-dev/pawl/internal/runmode"
+	"github.com/pawl-dev/pawl/services/internal/cache"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/forgeauth"
 	"github.com/pawl-dev/pawl/services/internal/git"
@@ -26,6 +27,8 @@ type Opener struct {
 	Mode runmode.Mode
 	// Writes says whether this service's writes to a directory are edits, commits or pushes.
 	Writes runmode.Checkout
+	// Listings keeps the last listing of each clone, by the clone's name. It may be nil.
+	Listings *cache.Memo[string, *git.Listing]
 }
 
 // Branch opens target. The caller must close the branch.
@@ -38,5 +41,9 @@ func (o Opener) Branch(ctx context.Context, target config.Target) (git.Branch, e
 
 // Clone opens a remote target, using the named clone under Dir. The caller must close the clone.
 func (o Opener) Clone(ctx context.Context, target config.Target, name string) (*bare.Clone, error) {
-	return bare.Open(ctx, filepath.Join(o.Dir, "clones", name), target, o.Config, o.Network, o.Tokens)
+	clone, err := bare.Open(ctx, filepath.Join(o.Dir, "clones", name), target, o.Config, o.Network, o.Tokens)
+	if err == nil && o.Listings != nil {
+		clone.Listing = o.Listings.Get(name, func() *git.Listing { return &git.Listing{} })
+	}
+	return clone, err
 }

@@ -7,8 +7,10 @@ import (
 	"github.com/pawl-dev/pawl/internal/runmode"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/cache"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/forgeauth"
+	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/git/open"
 	"github.com/pawl-dev/pawl/services/internal/httpclient"
 	"github.com/pawl-dev/pawl/services/internal/server"
@@ -127,11 +129,12 @@ func (s *service) addCatalogs(ctx context.Context, network *httpclient.Network) 
 func (s *service) addRepositories(network *httpclient.Network) {
 	env := s.env
 	opener := open.Opener{
-		Config:  env.Config,
-		Mode:    env.Mode,
-		Network: network,
-		Dir:     env.Dir,
-		Tokens:  forgeauth.New(env.Config, network, env.Clock, forgeauth.Read),
+		Config:   env.Config,
+		Mode:     env.Mode,
+		Network:  network,
+		Dir:      env.Dir,
+		Tokens:   forgeauth.New(env.Config, network, env.Clock, forgeauth.Read),
+		Listings: &cache.Memo[string, *git.Listing]{},
 	}
 	if s.behavior.pushesCheckout {
 		opener.Writes = runmode.CatchUpOnly

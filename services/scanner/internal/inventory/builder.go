@@ -32,8 +32,8 @@ type builder struct {
 	unreached []*pawlv1.Problem
 	// annotatedFiles is that of the search for images.
 	annotatedFiles []string
-	// keptClusters has the fleet's other clusters, if only some clusters are built.
-	keptClusters []string
+	// selection is the zero value for a builder that makes no inventory.
+	selection selection
 	// defaults has the charts' default values that were used, by the id of the chart's request.
 	defaults map[string][]fetchedDefaults
 	sources  gitops.SourceFiles

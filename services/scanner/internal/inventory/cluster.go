@@ -64,7 +64,7 @@ func (b *builder) unreadRevision(cluster string) string {
 			return u.Revision
 		}
 	}
-	return ""
+	return b.selection.earlier.revisions[cluster]
 }
 
 // customAPIs returns the APIs beyond Kubernetes' own that git defines for a cluster, or uses there.

@@ -56,7 +56,7 @@ func (r *Reader) openOldTree(ctx context.Context, tree git.Tree, current *policy
 	if err != nil {
 		return nil, err
 	}
-	repository.Live = r.liveClusters(noObjects)
+	repository.Live = r.liveClusters(everyCluster, noObjects)
 	repository.Policy = policyForOldTree(current, repository.Snapshot)
 	return r.newBuilder(ctx, repository, policyFile{})
 }

@@ -55,6 +55,10 @@ type Reader struct {
 	traced *tracedFleet
 	// wasReadWhole is true if the last Read with KeepsTraced has traced every cluster.
 	wasReadWhole bool
+	// isEntangled is true if the fleet's clusters seem to depend on each other too much to be read in batches.
+	isEntangled bool
+	// batchSize is the number of clusters in a batch. It is 0 except in tests.
+	batchSize int
 }
 
 // Read returns the inventory of a tree. Whatever cannot be understood becomes a problem in the inventory. An error
@@ -65,16 +69,12 @@ func (r *Reader) Read(ctx context.Context, tree git.Tree) (*pawlv1.Inventory, er
 	if r.KeepsTraced {
 		return r.readAndKeep(ctx, tree)
 	}
-	b, err := r.open(ctx, tree)
-	if err != nil {
-		return nil, err
-	}
-	inventory, err := b.build(ctx)
+	inventory, _, err := r.traceWhole(ctx, tree)
 	if err != nil {
 		return nil, err
 	}
 	r.pruneCaches()
-	return inventory, b.snapshot.Err()
+	return inventory, nil
 }
 
 // TakeBuildCount returns how many folders the reader has had to build since the last call.
@@ -90,15 +90,15 @@ func (r *Reader) pruneCaches() {
 
 // open reads a tree's pawl.yaml, builds its clusters and resolves their releases.
 func (r *Reader) open(ctx context.Context, tree git.Tree) (*builder, error) {
-	return r.openWith(ctx, tree, r.liveInputs())
+	return r.openWith(ctx, tree, r.liveInputs(everyCluster))
 }
 
 // liveInputs returns what a reading of a branch's tip may use of the clusters' reports.
-func (r *Reader) liveInputs() map[string]*gitops.Live {
+func (r *Reader) liveInputs(isSelected func(cluster string) bool) map[string]*gitops.Live {
 	if r.IgnoresLiveObjects {
 		return nil
 	}
-	return r.liveClusters(r.objectsToList)
+	return r.liveClusters(isSelected, r.objectsToList)
 }
 
 // openWith is like open, given what the clusters have reported.

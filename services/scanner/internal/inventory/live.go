@@ -64,10 +64,17 @@ func (r *Reader) VariablesKey() string {
 	return text.HashID(parts...)
 }
 
-// liveClusters returns each observed cluster's inputs, with the objects that objectsOf selects.
-func (r *Reader) liveClusters(objectsOf func(Observed) []*pawlv1.LiveObject) map[string]*gitops.Live {
+func everyCluster(string) bool { return true }
+
+// liveClusters returns the inputs of some observed clusters, with the objects that objectsOf selects.
+func (r *Reader) liveClusters(
+	isSelected func(cluster string) bool, objectsOf func(Observed) []*pawlv1.LiveObject,
+) map[string]*gitops.Live {
 	clusters := map[string]*gitops.Live{}
 	for name, cluster := range r.observed {
+		if !isSelected(name) {
+			continue
+		}
 		clusters[name] = gitops.NewLive(&r.files, name, cluster.Contents.GetInputs(), objectsOf(cluster))
 		clusters[name].Destinations = cluster.destinations()
 	}
@@ -127,11 +134,15 @@ func (o Observed) addTo(cluster *pawlv1.Cluster) {
 
 // reportUnknownObservedClusters catches a misspelt name in the configuration, which would leave a cluster unobserved.
 func (b *builder) reportUnknownObservedClusters() {
+	if len(b.reader.observed) == 0 || b.selection.role == asBatch {
+		return
+	}
 	built := lists.Map(b.fleet.Clusters, func(c *gitops.Cluster) string { return c.Name })
-	known := lists.Set(slices.Concat(b.listedClusters(), built, b.keptClusters))
+	known := lists.Set(slices.Concat(b.listedClusters(), built, b.selection.keptClusters))
 	for name, cluster := range b.reader.observed {
 		mustBeInGit := cluster.IsExpected && !cluster.TakesUpdates
-		if !mustBeInGit || slices.Contains(known, name) || b.policy.Ignores(name) {
+		_, isKnown := slices.BinarySearch(known, name)
+		if !mustBeInGit || isKnown || b.policy.Ignores(name) {
 			continue
 		}
 		message := fmt.Sprintf("the configuration has a cluster %q, and the repository has none of that name; %s",

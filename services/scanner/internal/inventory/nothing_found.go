@@ -27,7 +27,7 @@ type emptyCause struct {
 // explainNothingFound says why there is neither a release nor an image with a policy. It returns nil if there is one.
 func (b *builder) explainNothingFound(uses []*images.Use) *pawlv1.NothingFound {
 	isWatched := func(u *images.Use) bool { return u.Message.GetWatched() }
-	if len(b.releases) > 0 || slices.ContainsFunc(uses, isWatched) {
+	if len(b.releases) > 0 || b.selection.role != notInBatches || slices.ContainsFunc(uses, isWatched) {
 		return nil
 	}
 	cause := b.likelyEmptyCause()

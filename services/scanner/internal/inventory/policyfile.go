@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"regexp"
-	"slices"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/git"
@@ -29,14 +28,14 @@ func readPolicyFile(snapshot *origin.Snapshot) (policyFile, error) {
 	if snapshot.Lookup("pawl.yml") != nil {
 		return policyFile{}, misnamedPolicyError("pawl.yml")
 	}
-	i := slices.IndexFunc(snapshot.Entries, func(e git.Entry) bool { return e.Path == policy.FileName })
-	if i < 0 {
-		return policyFile{}, checkNoMisnamedPolicy(snapshot.Entries)
+	entry, exists := git.FindEntry(snapshot.Entries, policy.FileName)
+	if !exists {
+		return policyFile{}, checkNoMisnamedPolicy(snapshot)
 	}
-	if snapshot.Entries[i].Kind != git.Regular {
+	if entry.Kind != git.Regular {
 		return policyFile{}, fmt.Errorf("%s: it is a symbolic link, and must be a file", policy.FileName)
 	}
-	file := snapshot.File(snapshot.Entries[i])
+	file := snapshot.File(entry)
 	if file.Err != nil {
 		return policyFile{}, fmt.Errorf("%s: %w", policy.FileName, file.Err)
 	}
@@ -46,12 +45,14 @@ func readPolicyFile(snapshot *origin.Snapshot) (policyFile, error) {
 
 var misnamedPolicy = regexp.MustCompile(`(?i)^\.?pawl\.ya?ml(\.txt)?$`)
 
+var isMisnamedPolicy = &origin.FileTest{
+	Matches: func(entry git.Entry) bool { return misnamedPolicy.MatchString(entry.Path) },
+}
+
 // checkNoMisnamedPolicy returns an error for a file that was probably meant to be pawl.yaml.
-func checkNoMisnamedPolicy(entries []git.Entry) error {
-	for _, entry := range entries {
-		if misnamedPolicy.MatchString(entry.Path) {
-			return misnamedPolicyError(entry.Path)
-		}
+func checkNoMisnamedPolicy(snapshot *origin.Snapshot) error {
+	if found := snapshot.Passing(isMisnamedPolicy); len(found) > 0 {
+		return misnamedPolicyError(found[0].Path)
 	}
 	return nil
 }

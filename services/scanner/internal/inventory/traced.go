@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
@@ -30,12 +31,19 @@ type tracedFleet struct {
 	// found has every entry that the layout has found, and built has the names of those that are clusters.
 	found []gitops.Entry
 	built []string
+	// selected has the names of the reading's selection, and branches has the branches that its clusters follow.
+	selected map[string]bool
+	branches []string
 	// clusterOrder has the clusters in the order of their building, which is the order of their workloads' images.
 	clusterOrder []string
 
 	// shared has the reads that were made for the fleet as a whole. discarded has the reads for an entry or a name
 	// that has turned out to be no cluster.
 	shared, discarded *origin.Reads
+	// discardedEntries has the names of the entries in whose folders discarded has a file.
+	discardedEntries []string
+	// unlogged has the listed files that are neither watched nor in any log. The layout has read them.
+	unlogged []string
 	// loose has the problems that are in no set's files, other than those in unreached.
 	loose     problemLists
 	unreached []*pawlv1.Problem
@@ -72,16 +80,12 @@ func (r *Reader) readAndKeep(ctx context.Context, tree git.Tree) (*pawlv1.Invent
 // readWhole reads every cluster, and keeps the result if the fleet has several sets.
 func (r *Reader) readWhole(ctx context.Context, tree git.Tree) (*pawlv1.Inventory, error) {
 	r.traced = nil
-	reading, err := r.startReading(tree)
-	if err != nil {
-		return nil, err
-	}
-	inventory, traced, err := r.trace(ctx, reading, layout.Selection{}, nil)
+	inventory, traced, err := r.traceWhole(ctx, tree)
 	if err != nil {
 		return nil, err
 	}
 	r.pruneCaches()
-	if traced != nil && len(traced.sets) > 1 {
+	if traced != nil && len(traced.sets) > 1 && !inventory.GetProvisional() {
 		r.traced = traced
 		// A fleet whose commits keep needing whole reads is better served by its cached builds.
 		if !r.wasReadWhole {
@@ -92,13 +96,45 @@ func (r *Reader) readWhole(ctx context.Context, tree git.Tree) (*pawlv1.Inventor
 	return shallowCopy(inventory), nil
 }
 
+// traceWhole traces every cluster, in batches if there are many. traced is nil if the result is not divided into sets.
+func (r *Reader) traceWhole(
+	ctx context.Context, tree git.Tree,
+) (inventory *pawlv1.Inventory, traced *tracedFleet, err error) {
+	opened, err := r.openTree(tree)
+	if err != nil {
+		return nil, nil, err
+	}
+	r.findLayout(opened, nil)
+	whole := selection{names: maps.Clone(opened.isEntry)}
+	for name := range r.observed {
+		whole.names[name] = true
+	}
+	if r.needsBatches(opened, whole) && !r.isEntangled {
+		traced, err = r.traceInBatches(ctx, opened, whole)
+		if errors.Is(err, errNeedsWholeRead) {
+			r.isEntangled = true
+			return r.traceWhole(ctx, tree)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		return traced.inventory, traced, nil
+	}
+	inventory, traced, err = r.trace(ctx, opened, whole)
+	if traced != nil {
+		hasMost := func(set *clusterSet) bool { return len(set.clusters) > len(whole.names)/2 }
+		r.isEntangled = slices.ContainsFunc(traced.sets, hasMost)
+	}
+	return inventory, traced, err
+}
+
 // readAffected reads the sets that a tree's changes affect, and takes the other sets from the previous reading.
 func (r *Reader) readAffected(ctx context.Context, tree git.Tree, previous *tracedFleet) (*tracedFleet, error) {
-	reading, err := r.startReading(tree)
+	opened, err := r.openTree(tree)
 	if err != nil {
 		return nil, err
 	}
-	changed, err := previous.changesIn(tree, reading.inputs)
+	changed, err := previous.changesIn(tree, opened.inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -106,10 +142,17 @@ func (r *Reader) readAffected(ctx context.Context, tree git.Tree, previous *trac
 	if len(p.kept) == 0 || previous.isAffectedAsAWhole(changed) {
 		return nil, errNeedsWholeRead
 	}
+	r.findLayout(opened, p.unchangedFolders())
+	if !opened.layout.IsDivisible() || !p.hasSameEntries(opened.layout.Found) {
+		return nil, errNeedsWholeRead
+	}
 
-	maps.DeleteFunc(reading.repository.Live, func(name string, _ *gitops.Live) bool { return !p.isRebuilt[name] })
-	reading.repository.Snapshot.LimitSearches(p.filesToSearch())
-	_, part, err := r.trace(ctx, reading, p.selection(), slices.Collect(maps.Keys(p.isKept)))
+	var part *tracedFleet
+	if rebuilt := p.selection(); r.needsBatches(opened, rebuilt) {
+		part, err = r.traceInBatches(ctx, opened, rebuilt)
+	} else {
+		_, part, err = r.trace(ctx, opened, rebuilt)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -119,45 +162,97 @@ func (r *Reader) readAffected(ctx context.Context, tree git.Tree, previous *trac
 	if !p.isIdle {
 		r.pruneCaches()
 	}
-	reading.repository.Members.KeepNamed(previous.namedMembers)
+	opened.repository.Members.KeepNamed(previous.namedMembers)
 	return p.merge(part), nil
 }
 
-// loggedReading is a tree that has been opened with a log of its reads.
-type loggedReading struct {
+// openedTree is a tree whose policy has been read.
+type openedTree struct {
 	repository gitops.Repository
 	policyFile policyFile
-	log        *origin.ReadLog
-	inputs     readInputs
+	// log is nil if the reads are not recorded.
+	log    *origin.ReadLog
+	inputs readInputs
+
+	// findLayout sets these. isEntry is by name.
+	layout  *layout.Layout
+	isEntry map[string]bool
 }
 
-func (r *Reader) startReading(tree git.Tree) (loggedReading, error) {
+func (r *Reader) openTree(tree git.Tree) (*openedTree, error) {
 	repository, err := r.openRepository(tree)
 	if err != nil {
-		return loggedReading{}, err
+		return nil, err
 	}
-	reading := loggedReading{log: repository.Snapshot.StartLog()}
-	repository.Live = r.liveInputs()
-	reading.repository, reading.policyFile, err = withPolicy(repository)
-	reading.inputs = newReadInputs(reading.repository, r.observed)
-	return reading, err
+	opened := &openedTree{}
+	if r.KeepsTraced {
+		opened.log = repository.Snapshot.StartLog()
+	}
+	opened.repository, opened.policyFile, err = withPolicy(repository)
+	opened.inputs = newReadInputs(opened.repository, r.observed)
+	return opened, err
 }
 
-// trace builds the inventory of some clusters. traced is nil if the result cannot be divided into sets.
+func (r *Reader) findLayout(opened *openedTree, unchanged map[string]bool) {
+	opened.layout = layout.Find(&r.builds, opened.repository, unchanged)
+	opened.isEntry = setOf(lists.Map(opened.layout.Found, func(entry gitops.Entry) string { return entry.Cluster }))
+}
+
+// reopened returns the tree with a snapshot that has read nothing, and with an empty log.
+func (o *openedTree) reopened() *openedTree {
+	reopened := *o
+	reopened.repository.Snapshot = o.repository.Snapshot.Reopened()
+	reopened.log = reopened.repository.Snapshot.StartLog()
+	return &reopened
+}
+
+// selection is the part of a fleet that one reading builds.
+type selection struct {
+	// names has entries and observed clusters.
+	names map[string]bool
+	// keptClusters has the fleet's other clusters, as far as they are known.
+	keptClusters []string
+	// searched has the paths to which searches of every file are limited. If it is nil, they are not limited.
+	searched []string
+	role     batchRole
+	// earlier is what the batches before the last one have omitted.
+	earlier omissions
+}
+
+// batchRole is the place of a reading in a batchedRead.
+type batchRole int
+
+const (
+	notInBatches batchRole = iota
+	asBatch
+	asLastBatch
+)
+
+// trace builds the inventory of some clusters. traced is nil if the result is not divided into sets.
 func (r *Reader) trace(
-	ctx context.Context, reading loggedReading, selection layout.Selection, keptClusters []string,
+	ctx context.Context, opened *openedTree, chosen selection,
 ) (inventory *pawlv1.Inventory, traced *tracedFleet, err error) {
-	fleet, found, err := layout.BuildSelected(ctx, &r.builds, reading.repository, selection)
+	repository := opened.repository
+	isSelected := func(name string) bool { return chosen.names[name] }
+	repository.Live = r.liveInputs(isSelected)
+	if chosen.role == asBatch {
+		repository.Snapshot.LimitSearchesToRead()
+	} else if chosen.searched != nil {
+		repository.Snapshot.LimitSearches(chosen.searched)
+	}
+	fleet, err := opened.layout.Build(ctx, &r.builds, repository, isSelected)
 	if err != nil {
 		return nil, nil, err
 	}
-	b := r.builderOf(fleet, reading.policyFile)
-	b.keptClusters = keptClusters
+	b := r.builderOf(fleet, opened.policyFile)
+	b.selection = chosen
 	inventory, err = b.build(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	traced = b.divide(inventory, reading, found)
+	if opened.log != nil {
+		traced = b.divide(inventory, opened)
+	}
 	return inventory, traced, b.snapshot.Err()
 }
 

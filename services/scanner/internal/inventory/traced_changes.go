@@ -93,6 +93,9 @@ func (t *tracedFleet) changedFiles(tree git.Tree, after []git.Entry) ([]origin.C
 	var changedEntries []git.Entry
 	for before := t.inputs.entries; len(before) > 0 || len(after) > 0; {
 		switch {
+		case len(before) > 0 && len(after) > 0 && before[0] == after[0] && after[0].Blob != "":
+			before = before[1:]
+			after = after[1:]
 		case len(after) == 0 || (len(before) > 0 && before[0].Path < after[0].Path):
 			changed = append(changed, origin.NewAdditionOrRemoval(before[0].Path))
 			changedEntries = append(changedEntries, before[0])

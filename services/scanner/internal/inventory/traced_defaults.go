@@ -3,7 +3,10 @@ package inventory
 import (
 	"bytes"
 	"context"
+	"slices"
+	"sync"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/internal/source"
@@ -53,17 +56,27 @@ func (b *builder) defaultsFor(r *pawlv1.Release) []fetchedDefaults {
 	return b.defaults[source.WrittenArchive(r).GetId()]
 }
 
-// haveDefaultsChanged reports whether any of some requests gets another answer now, as a range or a moved tag may.
-func (r *Reader) haveDefaultsChanged(ctx context.Context, used []fetchedDefaults) bool {
-	var waits []images.WaitFunc
-	for _, fetched := range used {
-		waits = append(waits, r.FetchDefaults(fetched.chart, fetched.engine, fetched.valuesFiles))
+// defaultsTest returns a test of whether any of some requests gets another answer now, as a range or a moved tag may.
+// The test makes each request once, however many sets have it.
+func (r *Reader) defaultsTest(ctx context.Context) func(used []fetchedDefaults) bool {
+	type answer struct {
+		chartID string
+		values  *yamltree.Node
 	}
-	for i, wait := range waits {
-		values, err := wait(ctx)
-		if err != nil || (values != used[i].values && !bytes.Equal(values.JSON(), used[i].values.JSON())) {
-			return true
-		}
+	tests := map[answer]func() bool{}
+	return func(used []fetchedDefaults) bool {
+		// All the requests start before the first is awaited.
+		started := lists.Map(used, func(fetched fetchedDefaults) func() bool {
+			key := answer{chartID: fetched.chart.GetId(), values: fetched.values}
+			if tests[key] == nil {
+				wait := r.FetchDefaults(fetched.chart, fetched.engine, fetched.valuesFiles)
+				tests[key] = sync.OnceValue(func() bool {
+					values, err := wait(ctx)
+					return err != nil || (values != key.values && !bytes.Equal(values.JSON(), key.values.JSON()))
+				})
+			}
+			return tests[key]
+		})
+		return slices.ContainsFunc(started, func(hasChanged func() bool) bool { return hasChanged() })
 	}
-	return false
 }

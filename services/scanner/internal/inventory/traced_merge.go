@@ -1,16 +1,17 @@
 package inventory
 
 import (
-	"cmp"
+	"maps"
 	"slices"
+	"sort"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/internal/sorted"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 )
 
@@ -21,17 +22,21 @@ func (p *partialRead) merge(part *tracedFleet) *tracedFleet {
 	merged.sets = slices.Concat(p.kept, part.sets)
 	merged.shared = origin.NewReads(p.previous.shared, part.shared)
 	merged.discarded = origin.NewReads(p.previous.discarded, part.discarded)
+	merged.unlogged = part.unlogged
 	merged.unreached = p.mergeUnreached(part, merged.sets)
 
 	before := p.previous.inventory
 	inventory := shallowCopy(part.inventory)
 	inventory.Omitted = before.GetOmitted()
-	inventory.Clusters = mergeByCluster(p, before.GetClusters(), inventory.GetClusters(), (*pawlv1.Cluster).GetName)
-	inventory.Releases = mergeByCluster(p, before.GetReleases(), inventory.GetReleases(), (*pawlv1.Release).GetCluster)
+	rebuilt := slices.Collect(maps.Keys(p.isRebuilt))
+	inventory.Clusters = sorted.Replace(before.GetClusters(), (*pawlv1.Cluster).GetName, rebuilt, inventory.GetClusters())
+	inventory.Releases = sorted.Replace(before.GetReleases(), clusterOfRelease, rebuilt, inventory.GetReleases())
 	inventory.Images = p.mergeImages(part.inventory, inventory.GetReleases())
 	inventory.Pins = p.mergePins(part.inventory)
 	inventory.Structure = p.mergeStructure(part.inventory)
-	inventory.Folders = folderStates(inventory, merged.inputs.entries)
+	if len(before.GetFolders())+len(inventory.GetFolders()) > 0 {
+		inventory.Folders = folderStates(inventory, merged.inputs.entries)
+	}
 	inventory.Files = p.mergeFiles(part.inventory, &merged)
 	merged.addProblemsTo(inventory)
 	merged.inventory = inventory
@@ -72,127 +77,105 @@ func unmergedFields(inventory *pawlv1.Inventory) *pawlv1.Inventory {
 	return rest
 }
 
-// mergeSorted merges two sorted lists. It takes only the old items that keep accepts.
-func mergeSorted[T any](old []T, keep func(T) bool, added []T, compare func(a, b T) int) []T {
-	merged := make([]T, 0, len(old)+len(added))
-	for _, item := range old {
-		if !keep(item) {
-			continue
-		}
-		for len(added) > 0 && compare(added[0], item) < 0 {
-			merged = append(merged, added[0])
-			added = added[1:]
-		}
-		merged = append(merged, item)
-	}
-	return append(merged, added...)
-}
-
-// mergeByCluster merges two lists that are sorted by cluster.
-func mergeByCluster[T any](p *partialRead, old, added []T, clusterOf func(T) string) []T {
-	isKept := func(item T) bool { return p.isKept[clusterOf(item)] }
-	return mergeSorted(old, isKept, added, func(a, b T) int { return cmp.Compare(clusterOf(a), clusterOf(b)) })
-}
+var (
+	clusterOfRelease = (*pawlv1.Release).GetCluster
+	clusterOfImage   = (*pawlv1.Image).GetCluster
+)
 
 // mergeImages lists the images of the merged releases in their order, and then the workloads' images by cluster.
 func (p *partialRead) mergeImages(part *pawlv1.Inventory, releases []*pawlv1.Release) []*pawlv1.Image {
 	before := p.previous.inventory
-	firstBefore := firstReleases(before.GetReleases())
-	firstInPart := firstReleases(part.GetReleases())
-	firstMerged := firstReleases(releases)
-	renumber := func(image *pawlv1.Image) *pawlv1.Image {
-		first := firstInPart[image.GetCluster()]
-		if p.isKept[image.GetCluster()] {
-			first = firstBefore[image.GetCluster()]
+	oldOfReleases, oldOfWorkloads := splitImages(before.GetImages())
+	newOfReleases, newOfWorkloads := splitImages(part.GetImages())
+	position := indexesOf(p.previous.clusterOrder)
+	var rebuilt []string
+	var rebuiltPositions []int
+	movesReleases := false
+	for name := range p.isRebuilt {
+		rebuilt = append(rebuilt, name)
+		if at, isBuilt := position[name]; isBuilt {
+			rebuiltPositions = append(rebuiltPositions, at)
 		}
-		shift := firstMerged[image.GetCluster()] - first
-		if image.Release == nil || shift == 0 {
-			return image
-		}
-		image = proto.CloneOf(image)
-		image.Release = new(image.GetRelease() + shift)
-		return image
+		oldStart, oldEnd := sorted.Range(before.GetReleases(), clusterOfRelease, name)
+		start, end := sorted.Range(releases, clusterOfRelease, name)
+		movesReleases = movesReleases || start != oldStart || end != oldEnd
 	}
-
-	position := map[string]int{}
-	for i, name := range p.previous.clusterOrder {
-		position[name] = i
+	if movesReleases {
+		oldOfReleases = renumbered(oldOfReleases, before.GetReleases(), releases)
 	}
-	compare := func(a, b *pawlv1.Image) int {
-		switch {
-		case a.Release != nil && b.Release != nil:
-			return cmp.Compare(a.GetCluster(), b.GetCluster())
-		case a.Release != nil:
-			return -1
-		case b.Release != nil:
-			return 1
-		}
-		return cmp.Compare(position[a.GetCluster()], position[b.GetCluster()])
-	}
-	isKept := func(image *pawlv1.Image) bool { return p.isKept[image.GetCluster()] }
-	return lists.Map(mergeSorted(before.GetImages(), isKept, part.GetImages(), compare), renumber)
+	newOfReleases = renumbered(newOfReleases, part.GetReleases(), releases)
+	positionOf := func(image *pawlv1.Image) int { return position[image.GetCluster()] }
+	return append(
+		sorted.Replace(oldOfReleases, clusterOfImage, rebuilt, newOfReleases),
+		sorted.Replace(oldOfWorkloads, positionOf, rebuiltPositions, newOfWorkloads)...,
+	)
 }
 
-// firstReleases returns the index of each cluster's first release.
-func firstReleases(releases []*pawlv1.Release) map[string]int32 {
-	first := map[string]int32{}
-	for i, r := range releases {
-		if i == 0 || r.GetCluster() != releases[i-1].GetCluster() {
-			first[r.GetCluster()] = int32(i)
-		}
-	}
-	return first
+func splitImages(images []*pawlv1.Image) (ofReleases, ofWorkloads []*pawlv1.Image) {
+	i := sort.Search(len(images), func(i int) bool { return images[i].Release == nil })
+	return images[:i], images[i:]
 }
 
+// renumbered returns images that refer to their releases by the indexes in another list. The images are sorted by
+// cluster.
+func renumbered(images []*pawlv1.Image, from, to []*pawlv1.Release) []*pawlv1.Image {
+	images = slices.Clone(images)
+	shift := 0
+	for i, image := range images {
+		if i == 0 || image.GetCluster() != images[i-1].GetCluster() {
+			oldStart, _ := sorted.Range(from, clusterOfRelease, image.GetCluster())
+			start, _ := sorted.Range(to, clusterOfRelease, image.GetCluster())
+			shift = start - oldStart
+		}
+		if shift != 0 {
+			images[i] = proto.CloneOf(image)
+			images[i].Release = new(image.GetRelease() + int32(shift))
+		}
+	}
+	return images
+}
+
+// mergePins replaces whole files' pins, as all the pins in a file belong to one set.
 func (p *partialRead) mergePins(part *pawlv1.Inventory) []*pawlv1.Pin {
-	before := p.previous.inventory
-	isReplaced := map[string]bool{}
-	for _, r := range before.GetReleases() {
-		if !p.isKept[r.GetCluster()] {
-			isReplaced[r.GetPinId()] = true
-		}
+	fileOf := func(pin *pawlv1.Pin) string { return pin.GetLocation().GetFile() }
+	var files []string
+	for _, set := range p.rebuilt {
+		files = append(files, lists.Map(set.pins, fileOf)...)
 	}
-	for _, image := range before.GetImages() {
-		if !p.isKept[image.GetCluster()] {
-			isReplaced[image.GetPinId()] = true
-		}
-	}
-	isKept := func(pin *pawlv1.Pin) bool { return !isReplaced[pin.GetId()] }
-	return mergeSorted(before.GetPins(), isKept, part.GetPins(), func(a, b *pawlv1.Pin) int {
-		return problem.CompareLocations(a.GetLocation(), b.GetLocation())
-	})
+	return sorted.Replace(p.previous.inventory.GetPins(), fileOf, files, part.GetPins())
 }
 
 func (p *partialRead) mergeStructure(part *pawlv1.Inventory) []string {
-	wasRebuilt := map[string]bool{}
+	has := func(structure []string, file string) bool {
+		_, isFound := slices.BinarySearch(structure, file)
+		return isFound
+	}
+	var removed []string
 	for _, set := range p.rebuilt {
 		for _, file := range set.structure {
-			wasRebuilt[file] = true
+			keeps := func(other *clusterSet) bool { return has(other.structure, file) }
+			if !has(part.GetStructure(), file) && !slices.ContainsFunc(p.kept, keeps) {
+				removed = append(removed, file)
+			}
 		}
 	}
-	isKept := func(file string) bool {
-		return !wasRebuilt[file] || slices.ContainsFunc(p.kept, func(set *clusterSet) bool {
-			_, isFound := slices.BinarySearch(set.structure, file)
-			return isFound
-		})
-	}
-	return slices.Compact(mergeSorted(p.previous.inventory.GetStructure(), isKept, part.GetStructure(), cmp.Compare))
+	itself := func(file string) string { return file }
+	return sorted.Replace(p.previous.inventory.GetStructure(), itself, removed, part.GetStructure())
 }
 
 // mergeFiles lists the files that the new reading has read, and the unchanged files that are watched or still read.
 func (p *partialRead) mergeFiles(part *pawlv1.Inventory, merged *tracedFleet) []*pawlv1.FileState {
-	entries := merged.inputs.entries
-	isKept := func(file *pawlv1.FileState) bool {
-		if p.isChanged[file.GetPath()] {
-			return false
-		}
-		// The files come in the order of the entries, and an unchanged file has an entry.
-		entries = entries[slices.IndexFunc(entries, func(e git.Entry) bool { return e.Path == file.GetPath() }):]
-		return entries[0].IsWatched() || merged.hasRead(file.GetPath())
+	pathOf := (*pawlv1.FileState).GetPath
+	removed := slices.Clone(p.previous.unlogged)
+	for _, set := range p.rebuilt {
+		removed = append(removed, set.reads.Files()...)
 	}
-	byPath := func(a, b *pawlv1.FileState) int { return cmp.Compare(a.GetPath(), b.GetPath()) }
-	files := mergeSorted(p.previous.inventory.GetFiles(), isKept, part.GetFiles(), byPath)
-	return slices.CompactFunc(files, func(a, b *pawlv1.FileState) bool { return byPath(a, b) == 0 })
+	removed = slices.DeleteFunc(removed, func(name string) bool {
+		start, end := sorted.Range(part.GetFiles(), pathOf, name)
+		return start < end || merged.isWatched(name) || merged.hasRead(name)
+	})
+	removed = slices.AppendSeq(removed, maps.Keys(p.isChanged))
+	return sorted.Replace(p.previous.inventory.GetFiles(), pathOf, removed, part.GetFiles())
 }
 
 // mergeUnreached returns the warnings about the files that none of the sets applies.

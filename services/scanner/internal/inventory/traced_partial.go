@@ -5,16 +5,13 @@ import (
 	"context"
 	"maps"
 	"math"
-	"reflect"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
-	"github.com/pawl-dev/pawl/services/scanner/internal/release/layout"
 )
 
 // partialRead is a reading of only some sets of a previous reading.
@@ -34,9 +31,10 @@ func (r *Reader) planPartialRead(ctx context.Context, previous *tracedFleet, cha
 	for _, change := range changed.files {
 		p.isChanged[change.Path] = true
 	}
+	hasChanged := r.defaultsTest(ctx)
 	for _, set := range previous.sets {
 		hasNewReport := slices.ContainsFunc(set.clusters, func(name string) bool { return changed.clusters[name] })
-		if hasNewReport || set.reads.AreAffectedBy(changed.files) || r.haveDefaultsChanged(ctx, set.defaults) {
+		if hasNewReport || set.reads.AreAffectedBy(changed.files) || hasChanged(set.defaults) {
 			p.rebuilt = append(p.rebuilt, set)
 		} else {
 			p.kept = append(p.kept, set)
@@ -74,21 +72,25 @@ func clustersOf(sets []*clusterSet) map[string]bool {
 
 // selection has the rebuilt clusters, and the entries that were taken for parts of them. Building those entries again
 // shows whether they still are parts.
-func (p *partialRead) selection() layout.Selection {
-	isSelected := maps.Clone(p.isRebuilt)
+func (p *partialRead) selection() selection {
+	names := maps.Clone(p.isRebuilt)
 	for _, set := range p.rebuilt {
-		maps.Copy(isSelected, set.entries)
+		maps.Copy(names, set.entries)
 	}
-	selection := layout.Selection{Skipped: map[string]bool{}, Unchanged: map[string]bool{}}
+	return selection{names: names, keptClusters: slices.Collect(maps.Keys(p.isKept)), searched: p.filesToSearch()}
+}
+
+// unchangedFolders returns the folders of the kept clusters.
+func (p *partialRead) unchangedFolders() map[string]bool {
+	unchanged := make(map[string]bool, len(p.isKept))
 	for _, entry := range p.previous.found {
-		selection.Skipped[entry.Cluster] = !isSelected[entry.Cluster]
 		// An entry of pawl.yaml does not show that its folder looks like a cluster.
 		isCandidate := entry.At.GetFile() == entry.Paths[0]
 		if p.isKept[entry.Cluster] && isCandidate && len(entry.Paths) == 1 {
-			selection.Unchanged[entry.Paths[0]] = true
+			unchanged[entry.Paths[0]] = true
 		}
 	}
-	return selection
+	return unchanged
 }
 
 // filesToSearch returns the changed files, and the files that may no longer be applied.
@@ -97,7 +99,7 @@ func (p *partialRead) filesToSearch() []string {
 	for _, set := range p.rebuilt {
 		paths = slices.AppendSeq(paths, maps.Keys(set.applied))
 	}
-	return lists.Set(paths)
+	return append([]string{}, lists.Set(paths)...) // nil would stand for every file
 }
 
 // canMerge reports whether the reading of the rebuilt sets gives what a reading of the whole fleet would give for
@@ -111,16 +113,18 @@ func (p *partialRead) canMerge(part *tracedFleet) bool {
 		p.hasSameUnchangedFiles(part)
 }
 
+// hasSameEntries ignores where an entry's problems are reported, which follows from its paths and pawl.yaml.
+func (p *partialRead) hasSameEntries(found []gitops.Entry) bool {
+	return slices.EqualFunc(p.previous.found, found, func(a, b gitops.Entry) bool {
+		return a.Cluster == b.Cluster && slices.Equal(a.Paths, b.Paths) && a.SyncFile == b.SyncFile
+	})
+}
+
 func (p *partialRead) hasSameClusters(part *tracedFleet) bool {
-	isSameEntry := func(a, b gitops.Entry) bool {
-		a.At = b.At // it follows from the paths and pawl.yaml
-		return reflect.DeepEqual(a, b)
-	}
 	withoutKept := func(names []string) []string {
 		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return p.isKept[name] })
 	}
-	return slices.EqualFunc(p.previous.found, part.found, isSameEntry) &&
-		slices.Equal(withoutKept(p.previous.built), part.built) &&
+	return slices.Equal(withoutKept(p.previous.built), part.built) &&
 		slices.Equal(withoutKept(p.previous.clusterOrder), part.clusterOrder)
 }
 
@@ -135,8 +139,11 @@ func (p *partialRead) factsOf(sets []*clusterSet, inventory *pawlv1.Inventory) [
 		facts = append(facts, set.facts...)
 	}
 	// A release that a cluster reports counts as omitted unless some cluster, any cluster, has it in git.
+	if len(p.previous.inputs.observed) == 0 {
+		return lists.Set(facts)
+	}
 	for _, r := range inventory.GetReleases() {
-		if len(p.previous.inputs.observed) > 0 && p.previous.omittedNames[r.GetName()] && !p.isKept[r.GetCluster()] {
+		if p.previous.omittedNames[r.GetName()] && !p.isKept[r.GetCluster()] {
 			facts = append(facts, "release "+r.GetNamespace()+"/"+r.GetName())
 		}
 	}
@@ -145,43 +152,40 @@ func (p *partialRead) factsOf(sets []*clusterSet, inventory *pawlv1.Inventory) [
 
 // hasSameFleetResults compares what no set accounts for: the loose problems, and every field that is not merged.
 func (p *partialRead) hasSameFleetResults(part *tracedFleet) bool {
-	isSameProblem := func(a, b *pawlv1.Problem) bool { return proto.Equal(a, b) }
-	for i := range part.loose {
-		if !slices.EqualFunc(p.previous.loose[i], part.loose[i], isSameProblem) {
-			return false
-		}
-	}
-	return proto.Equal(unmergedFields(p.previous.inventory), unmergedFields(part.inventory))
+	return haveSameProblems(p.previous.loose, part.loose) &&
+		proto.Equal(unmergedFields(p.previous.inventory), unmergedFields(part.inventory))
 }
 
 // isIndependent reports whether the new sets are still apart from the kept sets.
 func (p *partialRead) isIndependent(part *tracedFleet) bool {
 	oldShared := p.previous.shared.Files()
-	var newTies []string
 	for _, set := range part.sets {
-		for name := range set.entries {
-			if p.isKept[name] {
-				return false
-			}
-		}
-		if set.usesAny(oldShared) {
-			return false
-		}
-		newTies = slices.AppendSeq(newTies, maps.Keys(set.ties))
-	}
-	newReads := origin.NewReads(lists.Map(part.sets, func(set *clusterSet) *origin.Reads { return set.reads })...)
-	newShared := part.shared.Files()
-	for _, set := range p.kept {
-		for file := range set.ties {
-			if newReads.HasFile(file) {
-				return false
-			}
-		}
-		if slices.ContainsFunc(newTies, set.reads.HasFile) || set.usesAny(newShared) {
+		if set.usesAny(oldShared) || slices.ContainsFunc(set.names(), func(name string) bool { return p.isKept[name] }) {
 			return false
 		}
 	}
-	return true
+	// What the rebuilt sets had before is known to be apart from the kept sets.
+	oldReads, oldTies := filesOf(p.rebuilt)
+	reads, ties := filesOf(part.sets)
+	newReads := slices.DeleteFunc(slices.Collect(maps.Keys(reads)), func(file string) bool { return oldReads[file] })
+	newTies := slices.DeleteFunc(slices.Collect(maps.Keys(ties)), func(file string) bool { return oldTies[file] })
+	newShared := slices.DeleteFunc(part.shared.Files(), p.previous.shared.HasFile)
+	return !slices.ContainsFunc(p.kept, func(set *clusterSet) bool {
+		isTie := func(file string) bool { return set.ties[file] }
+		return slices.ContainsFunc(newReads, isTie) || slices.ContainsFunc(newTies, set.reads.HasFile) ||
+			set.usesAny(newShared)
+	})
+}
+
+// filesOf returns the files that some sets read, and those of them that are ties.
+func filesOf(sets []*clusterSet) (reads, ties map[string]bool) {
+	reads = map[string]bool{}
+	ties = map[string]bool{}
+	for _, set := range sets {
+		maps.Copy(reads, setOf(set.reads.Files()))
+		maps.Copy(ties, set.ties)
+	}
+	return reads, ties
 }
 
 // hasSameUnchangedFiles catches a directory's file that was edited while it was being read.

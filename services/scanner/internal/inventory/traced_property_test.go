@@ -214,14 +214,21 @@ func TestReadingCommitByCommitEqualsReadingFromScratch(t *testing.T) {
 		fleets  = 6
 		commits = 20
 	)
-	partialReads := 0
+	var partialReads, batchedReads int
 	for seed := range uint64(fleets) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { partialReads += readRandomCommits(t, seed, commits) })
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			partial, batched := readRandomCommits(t, seed, commits)
+			partialReads += partial
+			batchedReads += batched
+		})
 	}
 	if least := fleets * commits / 4; partialReads < least && !t.Failed() {
 		t.Errorf("only %d readings have kept a cluster, want at least %d", partialReads, least)
 	}
-	t.Logf("%d of %d readings have kept a cluster", partialReads, fleets*commits)
+	if least := fleets * commits / 2; batchedReads < least && !t.Failed() {
+		t.Errorf("only %d readings were done in batches, want at least %d", batchedReads, least)
+	}
+	t.Logf("of %d readings, %d have kept a cluster and %d were in batches", fleets*commits, partialReads, batchedReads)
 }
 
 func TestEachDisruptiveCommitIsReadAsFromScratch(t *testing.T) {
@@ -233,16 +240,21 @@ func TestEachDisruptiveCommitIsReadAsFromScratch(t *testing.T) {
 		for _, state := range []files{w.files, disrupted} {
 			tree := commitOf(state)
 			change := fmt.Sprint("around ", slices.Sorted(maps.Keys(added)))
-			expectSameInventory(t, w.readWith(t, reader, tree), w.readWith(t, &inventory.Reader{}, tree), change)
+			fromScratch := w.readWith(t, &inventory.Reader{}, tree)
+			expectSameInventory(t, w.readWith(t, reader, tree), fromScratch, change)
+			batched := &inventory.Reader{}
+			batched.SetBatchSize(1)
+			expectSameInventory(t, w.readWith(t, batched, tree), fromScratch, "batches "+change)
 		}
 	}
 }
 
-// readRandomCommits returns how many of the readings have kept some cluster.
-func readRandomCommits(t *testing.T, seed uint64, commits int) (partialReads int) {
+// readRandomCommits returns how many of the readings have kept some cluster, and how many could be done in batches.
+func readRandomCommits(t *testing.T, seed uint64, commits int) (partialReads, batchedReads int) {
 	t.Helper()
 	w := newRandomFleet(seed)
 	reader := &inventory.Reader{KeepsTraced: true}
+	reader.SetBatchSize(int(seed / 2 % 3)) // 0 leaves a small fleet in one piece
 	var previous, previousCopy *pawlv1.Inventory
 	var changes []string
 	for range commits {
@@ -257,7 +269,14 @@ func readRandomCommits(t *testing.T, seed uint64, commits int) (partialReads int
 			tree = maps.Clone(w.files) // as a directory
 		}
 		found := w.readWith(t, reader, tree)
-		expectSameInventory(t, found, w.readWith(t, &inventory.Reader{}, tree), strings.Join(changes, "; "))
+		fromScratch := w.readWith(t, &inventory.Reader{}, tree)
+		expectSameInventory(t, found, fromScratch, strings.Join(changes, "; "))
+		batched := &inventory.Reader{}
+		batched.SetBatchSize(1 + w.random.IntN(2))
+		expectSameInventory(t, w.readWith(t, batched, tree), fromScratch, "batches; "+strings.Join(changes, "; "))
+		if !batched.HasGivenUpOnBatches() {
+			batchedReads++
+		}
 		expectSameInventory(t, previous, previousCopy, "a later reading")
 		if len(tracedAgain(previous, found)) < len(found.GetClusters()) {
 			partialReads++
@@ -267,5 +286,5 @@ func readRandomCommits(t *testing.T, seed uint64, commits int) (partialReads int
 		w.files = undisturbed
 		changes = append(changes, w.change())
 	}
-	return partialReads
+	return partialReads, batchedReads
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
@@ -26,10 +27,14 @@ type clusterSet struct {
 	defaults []fetchedDefaults
 
 	// These are the set's parts of the inventory's lists that do not name a cluster.
+	pins      []*pawlv1.Pin
 	structure []string
 	problems  problemLists
 	// facts describes what the set contributes to the results that concern the whole fleet.
-	facts []string
+	facts                       []string
+	hubsAndSpokes, omittedNames []string
+	// omissions is set only while the fleet is being read in batches.
+	omissions omissions
 }
 
 // problemLists is an inventory's problems, annotation problems and advice.
@@ -57,15 +62,18 @@ type divider struct {
 }
 
 // divide returns what is kept of the builder's reading, or nil if its clusters cannot be told apart.
-func (b *builder) divide(inventory *pawlv1.Inventory, reading loggedReading, found []gitops.Entry) *tracedFleet {
+func (b *builder) divide(inventory *pawlv1.Inventory, reading *openedTree) *tracedFleet {
 	// A line may follow a release of any cluster.
-	if inventory.GetProvisional() || !b.fleet.IsDivisible() || b.pinFinder().HasFollowerLines() {
+	if !b.fleet.IsDivisible() || b.pinFinder().HasFollowerLines() {
 		return nil
 	}
+	found := reading.layout.Found
 	traced := &tracedFleet{
 		inventory:    inventory,
 		inputs:       reading.inputs,
 		found:        found,
+		selected:     b.selection.names,
+		branches:     slices.DeleteFunc(b.fleet.AssumedBranches(), func(branch string) bool { return branch == "" }),
 		built:        lists.Map(b.fleet.Entries(), func(entry gitops.Entry) string { return entry.Cluster }),
 		clusterOrder: lists.Map(b.fleet.Clusters, func(cluster *gitops.Cluster) string { return cluster.Name }),
 		shared:       reading.log.Shared,
@@ -78,14 +86,43 @@ func (b *builder) divide(inventory *pawlv1.Inventory, reading loggedReading, fou
 	d.indexEntries(found)
 	d.findTies()
 	d.formSets(clusters)
-	traced.omittedNames = d.describeSets()
+	d.describeSets()
+	traced.omittedNames = omittedNamesOf(d.sets, b.reader.observed)
 	traced.loose = d.divideProblems()
 	traced.sets = d.sets
+	traced.unlogged = unloggedFiles(traced)
+	for _, file := range traced.discarded.Files() {
+		traced.discardedEntries = append(traced.discardedEntries, d.entriesAround(file)...)
+	}
 	usesSharedFile := func(set *clusterSet) bool { return set.usesAny(traced.shared.Files()) }
-	if !d.arePinsWithinSets() || slices.ContainsFunc(d.sets, usesSharedFile) {
+	if !d.dividePins() || slices.ContainsFunc(d.sets, usesSharedFile) {
 		return nil
 	}
 	return traced
+}
+
+// unloggedFiles returns the listed files that are neither watched nor in any of a reading's logs.
+func unloggedFiles(t *tracedFleet) []string {
+	isLogged := map[string]bool{}
+	for _, set := range t.sets {
+		for _, file := range set.reads.Files() {
+			if !t.isWatched(file) {
+				isLogged[file] = true
+			}
+		}
+	}
+	var unlogged []string
+	for _, file := range t.inventory.GetFiles() {
+		if name := file.GetPath(); !isLogged[name] && !t.isWatched(name) {
+			unlogged = append(unlogged, name)
+		}
+	}
+	return slices.DeleteFunc(unlogged, func(name string) bool { return t.shared.HasFile(name) || t.discarded.HasFile(name) })
+}
+
+func (t *tracedFleet) isWatched(name string) bool {
+	entry, exists := git.FindEntry(t.inputs.entries, name)
+	return exists && entry.IsWatched()
 }
 
 // usesAny reports whether the set applies any of some files, or has a pin or a problem there. If such a file was also
@@ -181,25 +218,35 @@ func (d *divider) formSets(clusters []string) {
 	}
 }
 
-// describeSets fills in the sets, apart from their problems. It returns the names of what is omitted.
-func (d *divider) describeSets() (omittedNames map[string]bool) {
+// describeSets fills in the sets, apart from their problems.
+func (d *divider) describeSets() {
 	releases := make([][]*release.Release, len(d.sets))
 	for _, r := range d.releases {
 		i := d.setOf[r.Message.GetCluster()]
 		releases[i] = append(releases[i], r)
 		d.sets[i].defaults = append(d.sets[i].defaults, d.defaultsFor(r.Message)...)
 	}
-	omittedNames = map[string]bool{}
+	reported := reportedReleases(d.reader.observed)
 	for i, fleet := range d.fleet.Split(d.setOf, len(d.sets)) {
 		set := d.sets[i]
 		d.describeFiles(set, fleet)
 		alone := &builder{reader: d.readerFor(set), policy: d.policy, fleet: fleet, releases: releases[i]}
-		for _, name := range set.describeFacts(alone) {
-			omittedNames[name] = true
+		set.describeFacts(alone)
+		if d.selection.role == asBatch {
+			set.omissions = alone.omissions(reported)
 		}
 	}
-	for name, cluster := range d.reader.observed {
-		if d.readsOf[name] != nil {
+}
+
+// omittedNamesOf returns the names of the objects that some sets leave out, or that a cluster outside them has.
+func omittedNamesOf(sets []*clusterSet, observed map[string]Observed) map[string]bool {
+	omittedNames := map[string]bool{}
+	for _, set := range sets {
+		maps.Copy(omittedNames, setOf(set.omittedNames))
+	}
+	isInSet := clustersOf(sets)
+	for name, cluster := range observed {
+		if isInSet[name] {
 			continue
 		}
 		for _, object := range cluster.Contents.GetObjects() {
@@ -239,16 +286,18 @@ func (d *divider) readerFor(set *clusterSet) *Reader {
 	return &Reader{observed: observed}
 }
 
-// describeFacts takes a builder that has only the set's clusters. It returns the names of what the set omits.
-func (s *clusterSet) describeFacts(alone *builder) (omittedNames []string) {
+// describeFacts takes a builder that has only the set's clusters.
+func (s *clusterSet) describeFacts(alone *builder) {
 	omittedNames, omittedPaths := alone.omittedNames()
+	s.omittedNames = omittedNames
+	s.hubsAndSpokes = alone.fleet.HubsAndSpokes()
 	add := func(kind string, values []string) {
 		for _, value := range values {
 			s.facts = append(s.facts, kind+" "+value)
 		}
 	}
 	add("listed cluster", alone.listedClusters())
-	add("hub or spoke", alone.fleet.HubsAndSpokes())
+	add("hub or spoke", s.hubsAndSpokes)
 	add("branch", alone.fleet.AssumedBranches())
 	add("omitted name", omittedNames)
 	add("omitted path", omittedPaths)
@@ -256,7 +305,6 @@ func (s *clusterSet) describeFacts(alone *builder) (omittedNames []string) {
 		add("member", alone.fleet.Repository().Members.NamedBy(name))
 		add("other revision", []string{name + " " + alone.unreadRevision(name)})
 	}
-	return omittedNames
 }
 
 // setOfFile returns the set of a file that is a tie or is in a cluster's report, or nil if no set has the file.
@@ -289,8 +337,9 @@ func (d *divider) divideProblems() (loose problemLists) {
 	return loose
 }
 
-// arePinsWithinSets reports whether each pin is in the files of one set, and feeds only that set's clusters.
-func (d *divider) arePinsWithinSets() bool {
+// dividePins gives each set its pins. It reports whether each pin is in the files of one set, and feeds only that set's
+// clusters.
+func (d *divider) dividePins() bool {
 	setOfPin := map[string]*clusterSet{}
 	for _, p := range d.inventory.GetPins() {
 		set := d.setOfFile(p.GetLocation().GetFile())
@@ -298,31 +347,11 @@ func (d *divider) arePinsWithinSets() bool {
 			return false
 		}
 		setOfPin[p.GetId()] = set
+		set.pins = append(set.pins, p)
 	}
 	isOutside := func(pinID, cluster string) bool { return setOfPin[pinID] != d.sets[d.setOf[cluster]] }
 	isReleaseOutside := func(r *pawlv1.Release) bool { return isOutside(r.GetPinId(), r.GetCluster()) }
 	isImageOutside := func(image *pawlv1.Image) bool { return isOutside(image.GetPinId(), image.GetCluster()) }
 	return !slices.ContainsFunc(d.inventory.GetReleases(), isReleaseOutside) &&
 		!slices.ContainsFunc(d.inventory.GetImages(), isImageOutside)
-}
-
-// partition divides names into groups. It leads from each name to another of its group, and from one name to none.
-type partition map[string]string
-
-// root returns the name that stands for a name's group.
-func (p partition) root(name string) string {
-	next, isJoined := p[name]
-	if !isJoined {
-		return name
-	}
-	p[name] = p.root(next)
-	return p[name]
-}
-
-func (p partition) join(names []string) {
-	for _, name := range names {
-		if root := p.root(name); root != p.root(names[0]) {
-			p[root] = p.root(names[0])
-		}
-	}
 }

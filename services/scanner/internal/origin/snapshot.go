@@ -22,6 +22,7 @@ type Cache struct {
 	// hasRunTests is true if testResults has been used since the last Prune.
 	testResults cache.Memo[contentTestKey, bool]
 	hasRunTests atomic.Bool
+	searches    cache.Memo[*FileTest, *lastSearch]
 
 	mutex  sync.RWMutex
 	byID   map[uint64]*File
@@ -77,6 +78,8 @@ type Snapshot struct {
 	log *ReadLog
 	// searched is nil unless LimitSearches has been called.
 	searched []git.Entry
+	// searchesOnlyRead is true once LimitSearchesToRead has been called.
+	searchesOnlyRead bool
 
 	mutex sync.Mutex
 	// readFiles holds the files that have been read so far, by path.
@@ -130,7 +133,11 @@ func (s *Snapshot) lookUpFor(reads *Reads, path string) *File {
 // may therefore be limited to the changed files. Its reads are left out of the log.
 func (s *Snapshot) SearchFiles(matches func(git.Entry) bool) iter.Seq[*File] {
 	entries := s.Entries
-	if s.searched != nil {
+	if s.searchesOnlyRead {
+		s.mutex.Lock()
+		entries = s.entriesAt(slices.Sorted(maps.Keys(s.readFiles)))
+		s.mutex.Unlock()
+	} else if s.searched != nil {
 		entries = s.searched
 	}
 	return func(yield func(*File) bool) {
@@ -143,13 +150,20 @@ func (s *Snapshot) SearchFiles(matches func(git.Entry) bool) iter.Seq[*File] {
 }
 
 // LimitSearches makes SearchFiles yield only the files at some paths.
-func (s *Snapshot) LimitSearches(paths []string) {
-	s.searched = []git.Entry{}
+func (s *Snapshot) LimitSearches(paths []string) { s.searched = s.entriesAt(paths) }
+
+// LimitSearchesToRead makes SearchFiles yield only the files that have been read by then.
+func (s *Snapshot) LimitSearchesToRead() { s.searchesOnlyRead = true }
+
+// entriesAt returns the entries of those paths that exist. The result is never nil.
+func (s *Snapshot) entriesAt(paths []string) []git.Entry {
+	entries := []git.Entry{}
 	for _, path := range paths {
 		if i, exists := s.search(path); exists {
-			s.searched = append(s.searched, s.Entries[i])
+			entries = append(entries, s.Entries[i])
 		}
 	}
+	return entries
 }
 
 // search returns the index at which Entries has a path, or would have it.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/services/internal/cache"
 	"github.com/pawl-dev/pawl/services/internal/git"
 )
@@ -30,61 +31,38 @@ var (
 // file's path in the view can differ from its path in the repository.
 type View struct {
 	*Snapshot
-	// entries is keyed by the path in the view.
-	entries map[string]git.Entry
-	// children holds the sorted names in each folder.
-	children map[string][]string
-	// hidden holds the paths that the source leaves out, so that an error can say why such a path is missing.
-	hidden map[string]bool
+	listing *listing
 	// reads records what is read through the view. It is nil if nothing is recorded.
 	reads *Reads
 	// forClusters has the results of For.
 	forClusters *cache.Memo[string, *View]
 }
 
-// NewView returns a view of entries, which are keyed by their paths in the view. hidden holds the paths that exist
-// but that the source leaves out.
-func (s *Snapshot) NewView(entries map[string]git.Entry, hidden map[string]bool) *View {
-	v := &View{
-		Snapshot:    s,
-		entries:     entries,
-		children:    map[string][]string{".": nil},
-		hidden:      hidden,
-		reads:       s.log.shared(),
-		forClusters: &cache.Memo[string, *View]{},
-	}
-	for name := range entries {
-		v.addToParent(name)
-	}
-	for _, names := range v.children {
-		slices.Sort(names)
-	}
-	return v
+// NewView returns a view of entries, which are keyed by their paths in the view.
+func (s *Snapshot) NewView(entries map[string]git.Entry) *View {
+	names := slices.Sorted(maps.Keys(entries))
+	sorted := lists.Map(names, func(name string) git.Entry { return entries[name] })
+	return s.viewOf(newListing(sorted, func(i int) string { return names[i] }, nil))
 }
 
-// addToParent lists a path in its folder. A folder that is new is listed in its own parent in turn.
-func (v *View) addToParent(name string) {
-	dir := path.Dir(name)
-	siblings, isKnownDir := v.children[dir]
-	v.children[dir] = append(siblings, path.Base(name))
-	if !isKnownDir {
-		v.addToParent(dir)
-	}
+// FolderView returns a view of the files below a folder of the repository. filter may be nil.
+func (s *Snapshot) FolderView(dir string, filter Filter) *View {
+	entries := git.EntriesBelow(s.Entries, dir)
+	start := len(git.FolderPrefix(dir))
+	return s.viewOf(newListing(entries, func(i int) string { return entries[i].Path[start:] }, filter))
 }
 
 // FullView returns a view of every file in the snapshot, under its path in the repository.
-func (s *Snapshot) FullView() *View {
-	entries := make(map[string]git.Entry, len(s.Entries))
-	for _, entry := range s.Entries {
-		entries[entry.Path] = entry
-	}
-	return s.NewView(entries, nil)
+func (s *Snapshot) FullView() *View { return s.FolderView(".", nil) }
+
+func (s *Snapshot) viewOf(files *listing) *View {
+	return &View{Snapshot: s, listing: files, reads: s.log.shared(), forClusters: &cache.Memo[string, *View]{}}
 }
 
-// All yields each path in the view with its entry in the repository, in no particular order.
+// All yields each path in the view with its entry in the repository.
 func (v *View) All() iter.Seq2[string, git.Entry] {
 	v.reads.addProbe(".")
-	return maps.All(v.entries)
+	return v.listing.all
 }
 
 // File is the snapshot's File, recorded as a read of this view.
@@ -108,7 +86,7 @@ func (v *View) Resolve(name string) (resolved string, file *File, err error) {
 		}
 		next := path.Join(resolved, remaining[0])
 		remaining = remaining[1:]
-		entry, isEntry := v.entries[next]
+		entry, isEntry := v.listing.find(next, Visible)
 		switch {
 		case !fs.ValidPath(next) && links > 0:
 			return "", nil, errLinkOutside
@@ -128,10 +106,10 @@ func (v *View) Resolve(name string) (resolved string, file *File, err error) {
 			return "", nil, errInSubmodule
 		case isEntry && len(remaining) == 0:
 			return next, v.File(entry), nil
-		case !v.hasDir(next):
+		case !v.listing.hasDir(next):
 			v.reads.addProbe(next)
 			fullPath := path.Join(next, path.Join(remaining...))
-			return "", nil, missingError{isHidden: v.hidden[fullPath]}
+			return "", nil, missingError{isHidden: v.listing.hides(fullPath)}
 		default:
 			resolved = next
 		}
@@ -155,28 +133,23 @@ func (e missingError) Error() string {
 // IsDir reports whether a resolved path is a folder.
 func (v *View) IsDir(name string) bool {
 	v.reads.addProbe(name)
-	return v.hasDir(name)
-}
-
-func (v *View) hasDir(name string) bool {
-	_, isDir := v.children[name]
-	return isDir
+	return v.listing.hasDir(name)
 }
 
 // Children returns the sorted paths in a resolved folder.
-func (v *View) Children(dir string) []string {
+func (v *View) Children(dir string) []string { return slices.Sorted(v.EachChild(dir)) }
+
+// EachChild yields the paths in a resolved folder, in no particular order.
+func (v *View) EachChild(dir string) iter.Seq[string] {
 	v.reads.addProbe(dir)
-	names := make([]string, len(v.children[dir]))
-	for i, name := range v.children[dir] {
-		names[i] = path.Join(dir, name)
-	}
-	return names
+	return v.listing.children(dir)
 }
 
 // Entry returns the repository's entry for a path, without following a link. It returns the zero value for a folder.
 func (v *View) Entry(name string) git.Entry {
 	v.reads.addProbe(name)
-	return v.entries[name]
+	entry, _ := v.listing.find(name, Visible)
+	return entry
 }
 
 // Kustomizations returns the paths of a resolved folder's kustomization files. Kustomize refuses more than one.
@@ -204,9 +177,14 @@ func (v *View) FolderInRepository(dir string) string {
 		return ""
 	}
 	up := "."
-	for len(v.children[name]) > 0 {
-		name = path.Join(name, v.children[name][0])
+	for v.listing.hasDir(name) {
+		children := slices.Collect(v.listing.children(name))
+		if len(children) == 0 {
+			break
+		}
+		name = slices.Min(children)
 		up = path.Join(up, "..")
 	}
-	return path.Join(v.entries[name].Path, up)
+	first, _ := v.listing.find(name, Visible)
+	return path.Join(first.Path, up)
 }

@@ -163,18 +163,27 @@ func (b *Builder) hasLinkedBlobs(ctx context.Context, latest build, current *paw
 
 // LinkedBlobs returns the blobs of the repository's own charts, and of the clusters' CRDs and custom objects.
 func LinkedBlobs(found *pawlv1.Inventory) []string {
-	blobs := slices.Concat(
-		lists.Map(found.GetReleases(), (*pawlv1.Release).GetChartBlob),
-		lists.Map(found.GetClusters(), (*pawlv1.Cluster).GetDefinitionsBlob),
-		lists.Map(found.GetClusters(), (*pawlv1.Cluster).GetCustomObjectsBlob),
-	)
-	return slices.DeleteFunc(lists.Set(blobs), func(blob string) bool { return blob == "" })
+	var blobs []string
+	for _, cluster := range found.GetClusters() {
+		blobs = append(blobs, cluster.GetDefinitionsBlob(), cluster.GetCustomObjectsBlob())
+	}
+	for _, release := range found.GetReleases() {
+		blobs = append(blobs, release.GetChartBlob())
+	}
+	return lists.Set(slices.DeleteFunc(blobs, func(blob string) bool { return blob == "" }))
 }
 
 // sourceNeeds returns what an inventory's releases and watched images need from each source, sorted by source id.
 func sourceNeeds(found *pawlv1.Inventory) []*pawlv1.SourceNeed {
 	byID := map[string]*pawlv1.SourceNeed{}
+	type neededChart struct{ sourceID, chart string }
+	isAdded := map[neededChart]bool{}
 	add := func(from *pawlv1.Source, chart string) {
+		key := neededChart{sourceID: from.GetId(), chart: chart}
+		if isAdded[key] {
+			return
+		}
+		isAdded[key] = true
 		need := byID[from.GetId()]
 		if need == nil {
 			need = &pawlv1.SourceNeed{Source: from}

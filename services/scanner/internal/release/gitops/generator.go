@@ -40,7 +40,7 @@ func (b *fleetBuilder) generatedArtifact(cluster *Cluster, id ID) Artifact {
 				return Artifact{whyUnread: err.Error()}
 			}
 		}
-		return Artifact{View: b.Snapshot.NewView(entries, nil)}
+		return Artifact{View: b.Snapshot.NewView(entries)}
 	})
 	for _, from := range sources {
 		artifact.IsSiblingBranch = artifact.IsSiblingBranch || from.IsSiblingBranch

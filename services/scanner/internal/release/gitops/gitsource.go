@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/pawl-dev/pawl/internal/repopath"
-	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
@@ -120,14 +119,7 @@ func (b *fleetBuilder) declaredFolderAt(url string) string {
 
 // PlainView returns every file in a folder of one repository. Unlike SourceView, it heeds no .sourceignore.
 func PlainView(snapshot *origin.Snapshot, dir string) *origin.View {
-	entries := map[string]git.Entry{}
-	member := repopath.Member(dir)
-	for _, entry := range snapshot.Entries {
-		if origin.Within(entry.Path, dir) && entry.Path != dir && repopath.Member(entry.Path) == member {
-			entries[strings.TrimPrefix(entry.Path, dir+"/")] = entry
-		}
-	}
-	return snapshot.NewView(entries, nil)
+	return snapshot.FolderView(dir, onlyRepositoryOf(dir))
 }
 
 func (b *fleetBuilder) plainView(dir string) *origin.View {

@@ -2,6 +2,7 @@ package gitops
 
 import (
 	"bytes"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -17,19 +18,14 @@ import (
 // SourceView returns the files of a folder that source-controller would put in an artifact. ignore is the source's
 // spec.ignore. The view has no file of another repository.
 func SourceView(snapshot *origin.Snapshot, dir, ignore string) *origin.View {
+	inRepository := onlyRepositoryOf(dir)
 	entries := map[string]git.Entry{}
-	var ignoreFiles []string
-	member := repopath.Member(dir)
-	for _, entry := range snapshot.Entries {
-		if !origin.Within(entry.Path, dir) || entry.Path == dir || repopath.Member(entry.Path) != member {
-			continue
-		}
-		name := strings.TrimPrefix(entry.Path, dir+"/")
-		entries[name] = entry
-		if path.Base(name) == sourceignore.IgnoreFile && entry.Kind == git.Regular {
-			ignoreFiles = append(ignoreFiles, name)
+	for _, entry := range git.EntriesBelow(snapshot.Passing(isIgnoreFile), dir) {
+		if name := entry.Path[len(git.FolderPrefix(dir)):]; inRepository(name, entry) == origin.Visible {
+			entries[name] = entry
 		}
 	}
+	ignoreFiles := slices.Sorted(maps.Keys(entries))
 
 	// The patterns of deeper files come later, and so win.
 	slices.SortFunc(ignoreFiles, func(a, b string) int { return slices.Compare(ignoreDomain(a), ignoreDomain(b)) })
@@ -44,17 +40,28 @@ func SourceView(snapshot *origin.Snapshot, dir, ignore string) *origin.View {
 	}
 
 	matcher := sourceignore.NewMatcher(append(sourceignore.VCSPatterns(nil), patterns...))
-	hidden := map[string]bool{}
-	for name := range entries {
-		if !matcher.Match(strings.Split(name, "/"), false) {
-			continue
+	return snapshot.FolderView(dir, func(name string, entry git.Entry) origin.Visibility {
+		visibility := inRepository(name, entry)
+		if visibility == origin.Visible && matcher.Match(strings.Split(name, "/"), false) {
+			return origin.Hidden
 		}
-		delete(entries, name)
-		for ancestor := name; ancestor != "."; ancestor = path.Dir(ancestor) {
-			hidden[ancestor] = true
+		return visibility
+	})
+}
+
+var isIgnoreFile = &origin.FileTest{Matches: func(entry git.Entry) bool {
+	return path.Base(entry.Path) == sourceignore.IgnoreFile && entry.Kind == git.Regular
+}}
+
+// onlyRepositoryOf returns a filter for the files that are in the same repository of the fleet as a folder.
+func onlyRepositoryOf(dir string) origin.Filter {
+	member := repopath.Member(dir)
+	return func(_ string, entry git.Entry) origin.Visibility {
+		if repopath.Member(entry.Path) != member {
+			return origin.Absent
 		}
+		return origin.Visible
 	}
-	return snapshot.NewView(entries, hidden)
 }
 
 // ignoreDomain returns the segments of the folder that an ignore file governs.

@@ -77,10 +77,11 @@ func (f *finder) findArgoFiles(hasOtherClusters bool) []*origin.File {
 		isManifest := func(entry git.Entry) bool { return entry.IsYAML() || path.Ext(entry.Path) == ".json" }
 		searches = append(searches, isManifest)
 	}
+	entries := f.view.Passing(mayStartCluster)
 	for _, isSearched := range searches {
 		var found []*origin.File
 		hasApplication := false
-		for _, entry := range f.view.Entries {
+		for _, entry := range entries {
 			isOwn := entry.Kind == git.Regular && repopath.Member(entry.Path) == "" && entry.Path != policy.FileName
 			if !isOwn || !isSearched(entry) || !f.view.MayPass(mentionsArgoCD, entry) {
 				continue
@@ -94,6 +95,7 @@ func (f *finder) findArgoFiles(hasOtherClusters bool) []*origin.File {
 			slices.SortFunc(found, compareFiles)
 			return found
 		}
+		entries = f.view.Entries // the next search is not only of YAML
 	}
 	return nil
 }

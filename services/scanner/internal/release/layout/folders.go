@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/services/internal/git"
+	"github.com/pawl-dev/pawl/services/scanner/internal/kustomize"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
@@ -45,6 +47,9 @@ func (f *finder) searchFolder(dir string, isInKustomization bool) []candidate {
 			return f.clustersBelow(dir, dir)
 		}
 	}
+	if !isRoot && len(git.EntriesBelow(f.landmarks(), dir)) == 0 {
+		return nil
+	}
 	if !isRoot && f.hasKustomization(dir) {
 		isInKustomization = true
 	}
@@ -55,7 +60,14 @@ func (f *finder) searchFolder(dir string, isInKustomization bool) []candidate {
 	return found
 }
 
-func (f *finder) isBootstrapped(dir string) bool { return f.hasFile(dir, "flux-system/gotk-sync.yaml") }
+const bootstrapFile = "flux-system/gotk-sync.yaml"
+
+// isLandmark finds the files that may make searchFolder find a cluster, other than those in the top "clusters".
+var isLandmark = &origin.FileTest{Matches: func(entry git.Entry) bool {
+	return strings.HasSuffix(entry.Path, bootstrapFile) || strings.Contains(entry.Path, "/clusters/")
+}}
+
+func (f *finder) isBootstrapped(dir string) bool { return f.hasFile(dir, bootstrapFile) }
 
 func (f *finder) subfolders(dir string) []string {
 	return slices.DeleteFunc(f.view.Children(dir), func(name string) bool { return !f.view.IsDir(name) })
@@ -71,18 +83,35 @@ func (f *finder) isBuiltFromOutside(dir string) bool {
 // clustersBelow returns the clusters in dir, named by their path from top. dir is top or lies below it.
 func (f *finder) clustersBelow(top, dir string) []candidate {
 	// Most files are first parsed here, so the subfolders are searched concurrently.
-	found := lists.MapParallel(f.subfolders(dir), func(child string) []candidate {
+	children := f.subfolders(dir)
+	isLarge := len(children) > ManyClusters || f.view.IsLarge()
+	found := lists.MapParallel(children, func(child string) []candidate {
 		isBootstrapped := f.isBootstrapped(child)
 		if !isBootstrapped && f.holdsClusters(child) {
 			return f.clustersBelow(top, child)
 		}
-		if !isBootstrapped && !f.unchanged[child] && !slices.ContainsFunc(f.reachableFiles(child), mayDeploy) {
+		if !isBootstrapped && !f.unchanged[child] && !f.folderMayDeploy(child, isLarge) {
 			return nil
 		}
 		name := strings.ReplaceAll(strings.TrimPrefix(child, top+"/"), "/", "-")
 		return []candidate{{name: name, paths: []string{child}, isBootstrapped: isBootstrapped}}
 	})
 	return slices.Concat(found...)
+}
+
+// ManyClusters is the number of clusters above which their parsed files are not all kept in memory.
+const ManyClusters = 200
+
+// folderMayDeploy reports whether a folder leads to a file that may deploy something. In a large fleet it keeps no
+// file of a cluster, as the cluster's build will read those again.
+func (f *finder) folderMayDeploy(dir string, isLarge bool) bool {
+	if isLarge {
+		request := kustomize.Request{View: f.view.Detached(), Paths: []string{dir}}
+		if slices.ContainsFunc(new(kustomize.Builder).ListFiles(request), mayDeploy) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(f.reachableFiles(dir), mayDeploy)
 }
 
 // mayDeploy reports whether a file may hold a release or a workload. It also searches the raw text, so that a cluster
@@ -101,10 +130,13 @@ func (f *finder) holdsClusters(dir string) bool {
 	if f.hasBootstrapBelow(dir) {
 		return true
 	}
+	for name := range f.view.EachChild(dir) {
+		if f.view.Entry(name).IsYAML() {
+			return false
+		}
+	}
 	children := f.subfolders(dir)
-	isYAML := func(name string) bool { return f.view.Entry(name).IsYAML() }
-	hasManifests := slices.ContainsFunc(f.view.Children(dir), isYAML)
-	if hasManifests || len(children) == 0 || slices.Contains(children, path.Join(dir, "flux-system")) {
+	if len(children) == 0 || slices.Contains(children, path.Join(dir, "flux-system")) {
 		return false
 	}
 	if !slices.ContainsFunc(children, func(child string) bool { return !f.looksLikeCluster(child) }) {
@@ -124,7 +156,6 @@ var (
 
 func (f *finder) looksLikeCluster(dir string) bool {
 	name := path.Base(dir)
-	hasLinks := slices.ContainsFunc(f.links(), func(l link) bool { return path.Dir(l.file) == dir })
 	switch {
 	case f.view.IsDir(path.Join(dir, "flux-system")):
 		return true
@@ -133,11 +164,16 @@ func (f *finder) looksLikeCluster(dir string) bool {
 	case numberedName.MatchString(name):
 		return true
 	default:
-		return hasLinks && regionName.MatchString(name)
+		isInDir := func(l link) bool { return path.Dir(l.file) == dir }
+		return regionName.MatchString(name) && slices.ContainsFunc(f.links(), isInDir)
 	}
 }
 
 func (f *finder) hasBootstrapBelow(dir string) bool {
+	isBootstrapFile := func(entry git.Entry) bool { return strings.HasSuffix(entry.Path, bootstrapFile) }
+	if !slices.ContainsFunc(git.EntriesBelow(f.landmarks(), dir), isBootstrapFile) {
+		return false
+	}
 	return slices.ContainsFunc(f.subfolders(dir), func(child string) bool {
 		return f.isBootstrapped(child) || f.hasBootstrapBelow(child)
 	})

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/kustomize"
@@ -42,66 +43,90 @@ type finder struct {
 	builder *kustomize.Builder
 	// links returns the result of findLinks, which many layouts never need.
 	links func() []link
+	// landmarks returns the entries that pass isLandmark.
+	landmarks func() []git.Entry
 	// syncs has the file of the FluxInstance that syncs each folder.
 	syncs map[string]*origin.File
-	// unchanged is that of the Selection.
+	// unchanged is the argument of Find.
 	unchanged map[string]bool
+}
+
+// Layout is what looks like a cluster in one tree.
+type Layout struct {
+	// Found has every entry, including those that will turn out to be parts of other clusters. It lacks Argo CD's
+	// roots, which only Build finds.
+	Found []gitops.Entry
+
+	candidates []candidate
+	declared   []gitops.Entry
+	syncs      map[string]*origin.File
+	argoFiles  []*origin.File
 }
 
 // Build finds a repository's clusters and builds them.
 func Build(ctx context.Context, builds *gitops.Cache, repository gitops.Repository) (*gitops.Fleet, error) {
-	fleet, _, err := BuildSelected(ctx, builds, repository, Selection{})
-	return fleet, err
+	return Find(builds, repository, nil).Build(ctx, builds, repository, func(string) bool { return true })
 }
 
-// Selection is a part of a fleet. The zero value is the whole fleet.
-type Selection struct {
-	// Skipped has the names of the entries that are not to be built.
-	Skipped map[string]bool
-	// Unchanged has the folders of the clusters whose files are as they were when the clusters were last found.
-	Unchanged map[string]bool
+// Find searches a repository for clusters. unchanged has the folders of the clusters whose files are as they were when
+// the clusters were last found. It may be nil.
+func Find(builds *gitops.Cache, repository gitops.Repository, unchanged map[string]bool) *Layout {
+	f := newFinder(builds, repository)
+	f.unchanged = unchanged
+	f.syncs = f.findSyncs()
+	l := &Layout{declared: f.declaredEntries(), syncs: f.syncs}
+	l.candidates = f.findCandidates(l.declared)
+	l.Found = f.withSyncFiles(append(lists.Map(l.candidates, candidate.entry), l.declared...))
+	hasOtherClusters := len(l.declared)+len(f.syncs) > 0 || slices.ContainsFunc(l.candidates, f.mayDeploy)
+	l.argoFiles = f.findArgoFiles(hasOtherClusters)
+	return l
 }
 
-// BuildSelected finds a repository's clusters and builds some of them. It also returns every entry that it has found,
-// including the skipped ones and those that have turned out to be parts of other clusters.
-func BuildSelected(
-	ctx context.Context, builds *gitops.Cache, repository gitops.Repository, selection Selection,
-) (*gitops.Fleet, []gitops.Entry, error) {
+func newFinder(builds *gitops.Cache, repository gitops.Repository) *finder {
 	f := &finder{
-		unchanged: selection.Unchanged,
-		policy:    repository.Policy,
-		view:      gitops.SourceView(repository.Snapshot, ".", "").WithoutLog(),
-		builder:   builds.Builder(),
+		policy:  repository.Policy,
+		view:    gitops.SourceView(repository.Snapshot, ".", "").WithoutLog(),
+		builder: builds.Builder(),
 	}
 	f.links = sync.OnceValue(f.findLinks)
-	f.syncs = f.findSyncs()
+	f.landmarks = sync.OnceValue(func() []git.Entry { return repository.Snapshot.Passing(isLandmark) })
+	return f
+}
+
+// IsDivisible reports whether Build can build some entries without the others. It cannot where there are files for Argo
+// CD, because any cluster may apply any root.
+func (l *Layout) IsDivisible() bool { return len(l.argoFiles) == 0 }
+
+// Build builds the entries whose names are selected, or all of them if the layout is not divisible. The repository of
+// a divisible layout may have another snapshot of the tree that was searched.
+func (l *Layout) Build(
+	ctx context.Context, builds *gitops.Cache, repository gitops.Repository, isSelected func(name string) bool,
+) (*gitops.Fleet, error) {
+	f := newFinder(builds, repository)
+	f.syncs = l.syncs
 	repository.Expanders = append(operator.Expanders(f.builder, repository.Masker), appset.Expander{})
 	repository.Follower = follow.New(builds)
 	repository.ReadSyncs = func(snapshot *origin.Snapshot, file *origin.File) []*gitops.Expansion {
 		return operator.SyncsIn(builds.Builder(), snapshot, file)
 	}
-	declared := f.declaredEntries()
-	candidates := f.findCandidates(declared)
-	found := f.withSyncFiles(append(lists.Map(candidates, candidate.entry), declared...))
-	hasOtherClusters := len(declared)+len(f.syncs) > 0 || slices.ContainsFunc(candidates, f.mayDeploy)
-	if files := f.findArgoFiles(hasOtherClusters); len(files) > 0 {
+	candidates := slices.Clone(l.candidates)
+	declared := slices.Clone(l.declared)
+	if !l.IsDivisible() {
 		plain := gitops.PlainView(repository.Snapshot, ".").WithoutLog()
 		a := &argoFinder{
-			finder: f, plain: plain, files: files, builds: builds, repository: repository, declared: declared,
+			finder: f, plain: plain, files: l.argoFiles, builds: builds, repository: repository, declared: declared,
 		}
-		// Any cluster may apply any root, so the selection does not apply.
 		fleet, err := a.build(ctx, candidates)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		fleet.KeepWhole()
-		return fleet, fleet.Entries(), nil
+		return fleet, nil
 	}
-	repository.EntryNames = lists.Map(found, func(e gitops.Entry) string { return e.Cluster })
-	candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return selection.Skipped[c.name] })
-	declared = slices.DeleteFunc(declared, func(e gitops.Entry) bool { return selection.Skipped[e.Cluster] })
-	fleet, err := f.buildCandidates(ctx, builds, repository, candidates, declared)
-	return fleet, found, err
+	repository.EntryNames = lists.Map(l.Found, func(e gitops.Entry) string { return e.Cluster })
+	candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return !isSelected(c.name) })
+	declared = slices.DeleteFunc(declared, func(e gitops.Entry) bool { return !isSelected(e.Cluster) })
+	return f.buildCandidates(ctx, builds, repository, candidates, declared)
 }
 
 // mayDeploy reports whether a candidate may have a HelmRelease or a workload.

@@ -27,7 +27,11 @@ func (f *finder) findLinks() []link {
 		if !entry.IsYAML() || entry.Kind != git.Regular {
 			continue
 		}
-		file := f.view.File(entry)
+		view := f.view
+		if view.IsLarge() {
+			view = view.Detached()
+		}
+		file := view.File(entry)
 		if !bytes.Contains(file.Content, []byte(gitops.KustomizationAPI)) {
 			continue
 		}

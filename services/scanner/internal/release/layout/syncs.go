@@ -13,12 +13,21 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/operator"
 )
 
+// mayStartCluster finds the YAML files that may have a FluxInstance or be for Argo CD. It is one test for both, so that
+// a large repository's files are read once.
+var mayStartCluster = &origin.FileTest{
+	Matches: func(entry git.Entry) bool { return entry.Kind == git.Regular && entry.IsYAML() },
+	Accepts: func(content []byte) bool {
+		return operator.MayDefineSync.Accepts(content) || mentionsArgoCD.Accepts(content)
+	},
+}
+
 // findSyncs returns, for each folder that a FluxInstance syncs, the file in which that instance is written. It skips
 // hidden folders, which hold retired copies.
 func (f *finder) findSyncs() map[string]*origin.File {
 	syncs := map[string]*origin.File{}
-	for _, entry := range f.view.Entries {
-		if entry.Kind != git.Regular || !entry.IsYAML() || isHidden(entry.Path) || f.view.Entry(entry.Path) != entry {
+	for _, entry := range f.view.Passing(mayStartCluster) {
+		if isHidden(entry.Path) || f.view.Entry(entry.Path) != entry {
 			continue
 		}
 		if !f.view.MayPass(operator.MayDefineSync, entry) {

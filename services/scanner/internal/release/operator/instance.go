@@ -151,7 +151,7 @@ func applyPatches(
 	edited := snapshot.Edited(map[string][]byte{syncFile: content})
 	at := snapshot.Locate(patches...)
 	built := builder.Build(kustomize.Request{
-		View:     edited.NewView(map[string]git.Entry{syncFile: {Path: syncFile}}, nil).WithoutLog(),
+		View:     edited.NewView(map[string]git.Entry{syncFile: {Path: syncFile}}).WithoutLog(),
 		Paths:    []string{"."},
 		FluxSpec: newMap(fields{"patches": {Kind: yamltree.List, Items: patches}}),
 		At:       at,
