@@ -25,6 +25,7 @@ const inventoryCacheBytes = 32 << 20
 // loadedInventory is an inventory in memory, with the parts whose messages it is made of.
 type loadedInventory struct {
 	inventory *pawlv1.Inventory
+	index     *pawlv1.InventoryIndex
 	parts     []*inventoryPart
 }
 
@@ -44,11 +45,11 @@ func newInventoryCache() *inventoryCache {
 	}
 }
 
-func (c *inventoryCache) add(id string, index *pawlv1.InventoryIndex, loaded *loadedInventory) {
+func (c *inventoryCache) add(id string, loaded *loadedInventory) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	maps.DeleteFunc(c.parts, func(_ string, part weak.Pointer[inventoryPart]) bool { return part.Value() == nil })
-	size := proto.Size(index)
+	size := proto.Size(loaded.index)
 	for _, part := range loaded.parts {
 		c.parts[part.id] = weak.Make(part)
 		size += part.size
@@ -67,7 +68,10 @@ func (c *inventoryCache) part(id string) *inventoryPart {
 // now, or "". Its parts are safe from garbage collection, so those that are unchanged are not sent again.
 func (b *Bus) PutInventory(ctx context.Context, inventory *pawlv1.Inventory, currentID string) (string, error) {
 	current := b.currentParts(ctx, currentID)
-	index, parts := splitInventory(inventory)
+	index, parts, isResplit := current.loaded.resplit(inventory)
+	if !isResplit {
+		index, parts = splitInventory(inventory)
+	}
 	errs := lists.MapParallel(parts, func(part *inventoryPart) error { return b.putPart(ctx, part, current) })
 	if err := cmp.Or(errs...); err != nil {
 		return "", fmt.Errorf("storing a part of an inventory: %w", err)
@@ -77,13 +81,15 @@ func (b *Bus) PutInventory(ctx context.Context, inventory *pawlv1.Inventory, cur
 	if err != nil {
 		return "", err
 	}
-	b.inventories.add(id, index, &loadedInventory{inventory: inventory, parts: parts})
+	b.inventories.add(id, &loadedInventory{inventory: inventory, index: index, parts: parts})
 	return id, nil
 }
 
 // storedParts are the parts of a stored inventory.
 type storedParts struct {
-	ids map[string]bool
+	// loaded is nil unless the inventory is in memory.
+	loaded *loadedInventory
+	ids    map[string]bool
 	// byCluster has the parts that are in memory.
 	byCluster map[*pawlv1.Cluster]*inventoryPart
 }
@@ -94,6 +100,7 @@ func (b *Bus) currentParts(ctx context.Context, id string) storedParts {
 	if id == "" || !b.HasBlob(ctx, id) {
 		return current
 	}
+	current.loaded = b.inventories.byID.Get(id)
 	partIDs, _ := b.partsOf(ctx, id) // without them, every part is stored
 	for _, partID := range partIDs {
 		current.ids[partID] = true
@@ -106,6 +113,9 @@ func (b *Bus) currentParts(ctx context.Context, id string) storedParts {
 
 // putPart gives a part its id, and stores it unless the current inventory has it.
 func (b *Bus) putPart(ctx context.Context, part *inventoryPart, current storedParts) error {
+	if isFromCurrent := part.id != ""; isFromCurrent {
+		return nil
+	}
 	if clusters := part.content.GetClusters(); len(clusters) > 0 {
 		if known := current.byCluster[clusters[0]]; known != nil && known.hasSameMessages(part) {
 			*part = *known
@@ -149,7 +159,7 @@ func (b *Bus) getInventory(ctx context.Context, id string) (*pawlv1.Inventory, e
 	if err != nil {
 		return nil, fmt.Errorf("reading an inventory: %w", err)
 	}
-	b.inventories.add(id, index, &loadedInventory{inventory: inventory, parts: parts})
+	b.inventories.add(id, &loadedInventory{inventory: inventory, index: index, parts: parts})
 	return inventory, nil
 }
 

@@ -30,6 +30,8 @@ type TipReading struct {
 	Members map[string]string
 	// Time is when this reading began, and LastTime is when the previous reading began.
 	Time, LastTime time.Time
+	// Last is what LogTipReading has last returned for the same fleet. It may be nil, which only costs time.
+	Last *LoggedReading
 }
 
 // commitOf returns the tip of the repository that holds a deployment's version, or "" if that branch is not logged.
@@ -72,16 +74,24 @@ func logTip(log *pawlv1.BranchLog, commit string, lastSeen time.Time) {
 
 // LogTipReading records a reading of the tip in a branch log: the tip, its deployments, and their moves since
 // the previous reading.
-func LogTipReading(log *pawlv1.BranchLog, reading TipReading) {
+func LogTipReading(log *pawlv1.BranchLog, reading TipReading) *LoggedReading {
 	logTip(log, reading.Commit, reading.LastTime)
 	for member, commit := range reading.Members {
 		logTip(EnsureLogOf(log, member), commit, reading.LastTime)
 	}
+	if !logChangedClusters(log, reading) {
+		logAllClusters(log, reading)
+	}
+	reading.Last = nil
+	return &LoggedReading{
+		reading: reading,
+		// A copy, because LogPush replaces deployments in the log's own list.
+		deployments: withDeployments(log.GetDeployments(), slices.Clone(log.GetDeployments().GetDeployments())),
+	}
+}
 
-	current := versionsInGit(reading.Inventory)
-	current.Deployments = slices.DeleteFunc(current.GetDeployments(), func(d *pawlv1.Deployment) bool {
-		return reading.commitOf(d) == ""
-	})
+func logAllClusters(log *pawlv1.BranchLog, reading TipReading) {
+	current := reading.deployments(func(string) bool { return true })
 	previous := log.GetDeployments().GetDeployments()
 	isStillDeployed := make([]bool, len(previous))
 	for i, match := range matchDeployments(log.GetDeployments(), current) {
@@ -101,16 +111,18 @@ func LogTipReading(log *pawlv1.BranchLog, reading TipReading) {
 	log.Deployments = current
 }
 
-// versionsInGit returns the deployments of an inventory that have a version, and whose pin is in git and not in a
-// live cluster.
-func versionsInGit(tip *pawlv1.Inventory) *pawlv1.Deployments {
+// deployments returns those deployments of some clusters that have a version, and whose pin is on a logged branch and
+// not in a live cluster.
+func (r TipReading) deployments(isWanted func(cluster string) bool) *pawlv1.Deployments {
 	isLivePin := map[string]bool{}
-	for _, pin := range tip.GetPins() {
-		isLivePin[pin.GetId()] = pin.GetLive() != nil
+	for _, pin := range r.Inventory.GetPins() {
+		if pin.GetLive() != nil {
+			isLivePin[pin.GetId()] = true
+		}
 	}
-	all := inventory.DeploymentsOf(tip)
+	all := inventory.DeploymentsIn(r.Inventory, isWanted)
 	all.Deployments = slices.DeleteFunc(all.GetDeployments(), func(d *pawlv1.Deployment) bool {
-		return d.GetPinned().GetVersion() == "" || isLivePin[d.GetPinId()]
+		return d.GetPinned().GetVersion() == "" || isLivePin[d.GetPinId()] || r.commitOf(d) == ""
 	})
 	return all
 }

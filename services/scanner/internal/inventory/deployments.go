@@ -104,8 +104,16 @@ func imageDeployments(owner *images.Owner) []*pawlv1.Deployment {
 
 // DeploymentsOf returns the deployments of an inventory's releases, and of its images that have a policy.
 func DeploymentsOf(tip *pawlv1.Inventory) *pawlv1.Deployments {
+	return DeploymentsIn(tip, everyCluster)
+}
+
+// DeploymentsIn is DeploymentsOf for only some clusters. The result still names them all.
+func DeploymentsIn(tip *pawlv1.Inventory, isWanted func(cluster string) bool) *pawlv1.Deployments {
 	found := &pawlv1.Deployments{Clusters: lists.Map(tip.GetClusters(), (*pawlv1.Cluster).GetName)}
 	for _, r := range tip.GetReleases() {
+		if !isWanted(r.GetCluster()) {
+			continue
+		}
 		d := releaseDeployment(r)
 		d.Pinned = &pawlv1.Pinned{Version: r.GetVersion(), Digest: r.GetDigest()}
 		d.VersionFile = r.GetPin().GetFile()
@@ -113,7 +121,7 @@ func DeploymentsOf(tip *pawlv1.Inventory) *pawlv1.Deployments {
 		found.Deployments = append(found.Deployments, d)
 	}
 	for _, image := range tip.GetImages() {
-		if image.GetWatched() {
+		if image.GetWatched() && isWanted(image.GetCluster()) {
 			found.Deployments = append(found.Deployments, ImageDeployment(tip, image))
 		}
 	}

@@ -6,12 +6,12 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/cache"
 	"github.com/pawl-dev/pawl/services/internal/config"
 	"github.com/pawl-dev/pawl/services/internal/git/gitcmd"
 	"github.com/pawl-dev/pawl/services/scanner/internal/history"
@@ -31,6 +31,9 @@ type Keeper struct {
 	KeepsOnDisk bool
 	Dir         string
 	Log         *slog.Logger
+
+	// lastReadings is keyed by repository id.
+	lastReadings cache.Memo[string, *atomic.Pointer[history.LoggedReading]]
 }
 
 // Read is one successful read of a branch's tip.
@@ -61,15 +64,19 @@ func (k *Keeper) Update(ctx context.Context, target config.Target, read Read) (s
 		if err != nil {
 			return "", err
 		}
-		history.LogTipReading(log, history.TipReading{
+		last := k.lastReadings.Get(target.Repository.GetId(), func() *atomic.Pointer[history.LoggedReading] {
+			return &atomic.Pointer[history.LoggedReading]{}
+		})
+		last.Store(history.LogTipReading(log, history.TipReading{
 			Commit:    read.Head.GetRevision(),
 			Inventory: tip,
 			Members:   k.memberTips(read.Head),
 			Time:      read.Started,
 			LastTime:  saved.GetReadAt().AsTime(),
-		})
+			Last:      last.Load(),
+		}))
 	}
-	return k.Bus.PutBlob(ctx, log)
+	return k.Bus.PutSuccessor(ctx, log, previousBlob)
 }
 
 // followsRemoteBranch is false for a checkout that is not pushed. The owner of such a checkout may reset it or switch
@@ -93,7 +100,7 @@ func (k *Keeper) load(
 		return nil, err
 	}
 	if log != nil && log.GetBranch() == checkedOut {
-		return &pawlv1.SavedBranchLog{Log: proto.CloneOf(log), ReadAt: head.GetReadAt()}, nil
+		return &pawlv1.SavedBranchLog{Log: history.CopyLog(log), ReadAt: head.GetReadAt()}, nil
 	}
 	if saved := k.loadFromDisk(target, checkedOut); saved != nil {
 		return saved, nil
