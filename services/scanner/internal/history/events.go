@@ -1,9 +1,9 @@
 package history
 
 import (
+	"maps"
 	"slices"
 
-	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/services/scanner/internal/history/outline"
 )
 
@@ -77,15 +77,10 @@ func (f *eventFinder) findEvents() []event {
 	f.mentions = mentionCounts{byFile: map[string]map[outline.Value]int{}}
 	var events []event
 	lastBuilt := 0
-	for _, position := range f.candidatePositions() {
+	changes := f.changesByPosition()
+	for _, position := range slices.Sorted(maps.Keys(changes)) {
 		wasRelevant := f.mentions.relevant > 0
-		e := event{position: position}
-		for _, file := range f.timeline.files[position] {
-			f.applyFileChange(&e, file)
-		}
-		if !e.needsBuild && len(e.edits) == 0 {
-			continue
-		}
+		e := f.applyChange(position, changes[position])
 		e.isRelevant = wasRelevant || f.mentions.relevant > 0
 		hasOneUnrequestedVersion := f.mentions.total == 1 && f.mentions.requested == 0
 		e.isQuiet = hasOneUnrequestedVersion && len(e.edits) == 0 && len(f.opaqueFiles) == 0
@@ -99,45 +94,60 @@ func (f *eventFinder) findEvents() []event {
 	return events
 }
 
-// candidatePositions returns the sorted positions of the commits that touch a subject or an opaque file of the track.
-func (f *eventFinder) candidatePositions() []int {
-	var positions []int
-	for subject := range f.subjects {
-		positions = append(positions, f.timeline.bySubject[subject]...)
-	}
-	for _, file := range f.opaqueFiles {
-		positions = append(positions, f.timeline.byPath[file]...)
-	}
-	return lists.Set(positions)
+// trackChange is the part of a commit that concerns a track.
+type trackChange struct {
+	changesStructure, changesOpaqueFile bool
+	edits                               []timedEdit
 }
 
-// applyFileChange adds the track's part of a file's change to an event, and updates the counts of mentions.
-func (f *eventFinder) applyFileChange(e *event, file fileChange) {
-	concernsTrack := func(subject outline.Subject) bool { return f.subjects[subject] }
-	change := file.Change
-	changesStructure := change.Scope.Overlaps(f.scope) && slices.ContainsFunc(change.Subjects, concernsTrack)
-	if changesStructure || slices.ContainsFunc(change.Uses, concernsTrack) {
-		e.needsBuild = true
+// changesByPosition returns the changes of the commits that touch a subject or an opaque file of the track.
+func (f *eventFinder) changesByPosition() map[int]*trackChange {
+	changes := map[int]*trackChange{}
+	changeAt := func(position int) *trackChange {
+		if changes[position] == nil {
+			changes[position] = &trackChange{}
+		}
+		return changes[position]
 	}
-	if slices.Contains(f.opaqueFiles, file.Path) {
+	for subject := range f.subjects {
+		for _, position := range f.timeline.structureBySubject[scopedSubject{subject: subject, scope: f.scope}] {
+			changeAt(position).changesStructure = true
+		}
+		for _, changed := range f.timeline.edits[subject] {
+			if changed.scope.Overlaps(f.scope) {
+				change := changeAt(changed.position)
+				change.edits = append(change.edits, changed)
+			}
+		}
+	}
+	for _, file := range f.opaqueFiles {
+		for _, position := range f.timeline.byPath[file] {
+			changeAt(position).changesOpaqueFile = true
+		}
+	}
+	return changes
+}
+
+// applyChange returns the event of a commit, and updates the counts of mentions.
+func (f *eventFinder) applyChange(position int, change *trackChange) event {
+	e := event{position: position, needsBuild: change.changesStructure || change.changesOpaqueFile}
+	if change.changesOpaqueFile {
 		// From here on the versions are unknown. This count is never undone, so all later events are relevant.
 		f.mentions.relevant++
-		e.needsBuild = true
 	}
-	for _, changed := range change.Edits {
-		if !changed.Scope.Overlaps(f.scope) || !concernsTrack(changed.Subject) {
-			continue
-		}
-		f.countMention(file.Path, changed.From, -1)
-		f.countMention(file.Path, changed.To, 1)
-		e.edits = append(e.edits, edit{file: file.Path, from: changed.From, to: changed.To, line: changed.Line})
-		if changed.From == "" {
+	slices.SortFunc(change.edits, func(a, b timedEdit) int { return a.order - b.order })
+	for _, changed := range change.edits {
+		f.countMention(changed.file, changed.from, -1)
+		f.countMention(changed.file, changed.to, 1)
+		e.edits = append(e.edits, changed.edit)
+		if changed.from == "" {
 			e.addsVersion = true
 		}
-		if !changed.From.IsLiteral() || !changed.To.IsLiteral() {
+		if !changed.from.IsLiteral() || !changed.to.IsLiteral() {
 			e.needsBuild = true
 		}
 	}
+	return e
 }
 
 // countMention adds delta to the counts of a value in a file.

@@ -9,10 +9,12 @@ import (
 
 // timeline indexes the changes in a branch's commits. It refers to a commit by its position on the branch.
 type timeline struct {
-	// files has the changes of each commit.
-	files [][]fileChange
-	// bySubject holds the positions of the commits that concern each subject.
-	bySubject map[outline.Subject][]int
+	// structureBySubject holds the positions of the commits that change structure, for each subject and single scope.
+	structureBySubject map[scopedSubject][]int
+	// edits holds the edits of each subject's mentions.
+	edits map[outline.Subject][]timedEdit
+	// editCount is the number of all edits.
+	editCount int
 	// byPath holds the positions of the commits that change each file.
 	byPath map[string][]int
 	// structureChanges holds the positions of the commits that change any structure in each scope.
@@ -21,19 +23,36 @@ type timeline struct {
 	linksFrom map[outline.Subject][]outline.Link
 }
 
+type scopedSubject struct {
+	subject outline.Subject
+	scope   outline.Scope
+}
+
+// timedEdit is an edit, with its place in the history.
+type timedEdit struct {
+	edit
+	scope    outline.Scope
+	position int
+	// order counts the edits before this one.
+	order int
+}
+
+// singleScopes are the scopes that a track may have.
+var singleScopes = []outline.Scope{outline.Charts, outline.Images}
+
 func newTimeline(fleet *fleetCommits) *timeline {
 	parameters := newParameterFiles(fleet)
 	t := &timeline{
-		bySubject:        map[outline.Subject][]int{},
-		byPath:           map[string][]int{},
-		structureChanges: map[outline.Scope][]int{},
-		linksFrom:        map[outline.Subject][]outline.Link{},
+		structureBySubject: map[scopedSubject][]int{},
+		edits:              map[outline.Subject][]timedEdit{},
+		byPath:             map[string][]int{},
+		structureChanges:   map[outline.Scope][]int{},
+		linksFrom:          map[outline.Subject][]outline.Link{},
 	}
 	links := map[outline.Link]bool{}
 	patchTargets := map[outline.Subject]bool{}
 	for position, c := range fleet.commits {
-		t.files = append(t.files, lists.Map(c.Files, parameters.interpret))
-		for _, file := range t.files[position] {
+		for _, file := range lists.Map(c.Files, parameters.interpret) {
 			t.addFileChange(position, file)
 			for _, link := range file.Change.Links {
 				links[link] = true
@@ -58,15 +77,31 @@ func newTimeline(fleet *fleetCommits) *timeline {
 
 func (t *timeline) addFileChange(position int, file fileChange) {
 	t.byPath[file.Path] = append(t.byPath[file.Path], position)
-	for _, subject := range slices.Concat(file.Change.Subjects, file.Change.Uses) {
-		t.bySubject[subject] = append(t.bySubject[subject], position)
-	}
 	for _, changed := range file.Change.Edits {
-		t.bySubject[changed.Subject] = append(t.bySubject[changed.Subject], position)
+		t.edits[changed.Subject] = append(t.edits[changed.Subject], timedEdit{
+			edit:     edit{file: file.Path, from: changed.From, to: changed.To, line: changed.Line},
+			scope:    changed.Scope,
+			position: position,
+			order:    t.editCount,
+		})
+		t.editCount++
 	}
-	for _, scope := range []outline.Scope{outline.Charts, outline.Images} {
+	for _, scope := range singleScopes {
+		t.addStructureChange(position, scope, file.Change.Uses)
 		if file.Change.Scope.Overlaps(scope) {
+			t.addStructureChange(position, scope, file.Change.Subjects)
 			t.structureChanges[scope] = append(t.structureChanges[scope], position)
+		}
+	}
+}
+
+// addStructureChange lists a commit once for each subject, however many of its files concern that subject.
+func (t *timeline) addStructureChange(position int, scope outline.Scope, subjects []outline.Subject) {
+	for _, subject := range subjects {
+		key := scopedSubject{subject: subject, scope: scope}
+		positions := t.structureBySubject[key]
+		if len(positions) == 0 || positions[len(positions)-1] != position {
+			t.structureBySubject[key] = append(positions, position)
 		}
 	}
 }

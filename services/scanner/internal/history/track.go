@@ -76,10 +76,14 @@ func groupIntoTracks(releases []*pawlv1.ReleaseHistory, tip *pawlv1.Inventory) [
 		}
 	}
 
+	byFamily := map[string][]*pawlv1.Deployment{}
+	for _, d := range all.GetDeployments() {
+		byFamily[d.GetFamily()] = append(byFamily[d.GetFamily()], d)
+	}
 	var tracks []*track
 	for _, name := range slices.Sorted(maps.Keys(trackByName)) {
 		t := trackByName[name]
-		t.atTip = t.filter(all)
+		t.atTip = t.filter(&pawlv1.Deployments{Clusters: all.GetClusters(), Deployments: byFamily[t.family]})
 		tracks = append(tracks, t)
 	}
 	return tracks

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"unicode"
 
 	"go.yaml.in/yaml/v4"
 
@@ -57,7 +58,7 @@ type sopsDocument struct {
 
 func readSOPS(snapshot *origin.Snapshot, path string) sopsFile {
 	file := snapshot.LookupAgain(path)
-	if file == nil || !bytes.Contains(file.Content, []byte("sops")) || !bytes.Contains(file.Content, []byte("mac")) {
+	if file == nil || !bytes.Contains(file.Content, []byte("sops")) || !mayHaveMACKey(file.Content) {
 		return nil
 	}
 	if flatMAC.Match(file.Content) {
@@ -70,6 +71,13 @@ func readSOPS(snapshot *origin.Snapshot, path string) sopsFile {
 	// SOPS writes its metadata into each document that it encrypts.
 	return lists.Map(parsed.Documents, func(document *yaml.Node) sopsDocument {
 		return sopsDocument{firstLine: document.Line, metadata: parseSOPS(yamldoc.Get(document, "sops"))}
+	})
+}
+
+// mayHaveMACKey reports whether a text has "mac" other than as the start of a longer word.
+func mayHaveMACKey(content []byte) bool {
+	return slices.ContainsFunc(bytes.Split(content, []byte("mac"))[1:], func(rest []byte) bool {
+		return len(rest) == 0 || !unicode.IsLetter(rune(rest[0]))
 	})
 }
 

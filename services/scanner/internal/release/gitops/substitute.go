@@ -84,7 +84,8 @@ func (b *fleetBuilder) substitution(o *Object, unset unsetValue) *substitution {
 	variables := o.Unit.variables
 	return b.cache.substitutions.Get(substitutionKey{o.Node, variables.key, unset}, func() *substitution {
 		s := &substitution{variables: variables, unset: unset}
-		if s.result = s.expandLeaves(o.Node); s.result == nil {
+		s.result = s.expandLeaves(o.Node)
+		if s.result == nil {
 			s.unknown = nil
 			s.result, s.err = s.expandObject(o.Node)
 		}

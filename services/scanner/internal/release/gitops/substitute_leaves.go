@@ -62,12 +62,14 @@ func (s *substitution) appendTemplates(templates []string, n *yamltree.Node) (al
 		return templates, survivesYAML(n.Value)
 	}
 	for key, field := range n.Fields {
-		if templates, isSimple = s.appendTemplates(templates, field); !isSimple || !isSimpleKey(key) {
+		templates, isSimple = s.appendTemplates(templates, field)
+		if !isSimple || !isSimpleKey(key) {
 			return nil, false
 		}
 	}
 	for _, item := range n.Items {
-		if templates, isSimple = s.appendTemplates(templates, item); !isSimple {
+		templates, isSimple = s.appendTemplates(templates, item)
+		if !isSimple {
 			return nil, false
 		}
 	}
@@ -91,10 +93,11 @@ func survivesYAML(text string) bool {
 // insertsOnlyWords reports whether each expression in a template is replaced by a word.
 func (s *substitution) insertsOnlyWords(template string) bool {
 	for _, groups := range variableUse.FindAllStringSubmatch(template, -1) {
-		expression, name, fallback := groups[0], groups[1], groups[2]
-		if expression == "$$" {
+		if groups[0] == "$$" {
 			continue
 		}
+		name := groups[1]
+		fallback := groups[2]
 		v, isSet := s.lookUp(name)
 		usesFallback := v.value == "" && fallback != ""
 		// A variable that is not set is replaced by its fallback or by the word of unknownVariable.
@@ -146,10 +149,11 @@ func (s *substitution) expandedLeaf(template *yamltree.Node, text string) *yamlt
 		if strings.ContainsAny(text[:1], ".-") {
 			return nil
 		}
-		var err error
-		if leaf, err = yamltree.FromYAML([]byte(text)); err != nil {
+		typed, err := yamltree.FromYAML([]byte(text))
+		if err != nil {
 			return nil
 		}
+		leaf = typed
 	}
 	leaf.Marked = s.tracedText(template)
 	return leaf
