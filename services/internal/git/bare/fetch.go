@@ -14,13 +14,8 @@ import (
 	"github.com/go-git/go-git/v5/storage"
 )
 
-const (
-	// lastTipRef names the last commit that was fetched. It is set only once all of the commit's objects are stored.
-	lastTipRef plumbing.ReferenceName = "refs/heads/tip"
-	// maxPacks is the number of packs above which the clone is discarded. Each fetch adds a pack, and go-git cannot
-	// repack a shallow clone.
-	maxPacks = 100
-)
+// lastTipRef names the last commit that was fetched. It is set only once all of the commit's objects are stored.
+const lastTipRef plumbing.ReferenceName = "refs/heads/tip"
 
 // depth is how many commits the first fetch into an empty clone asks for.
 type depth int
@@ -39,10 +34,8 @@ func (e transferError) Unwrap() error { return e.cause }
 
 // fetch brings the clone up to date. If the transfer fails, fetch discards the clone and tries once more.
 func (c *Clone) fetch(ctx context.Context, depth depth) error {
-	if packs, err := c.storage.ObjectPacks(); err != nil || len(packs) > maxPacks {
-		if err := c.discard(); err != nil {
-			return err
-		}
+	if err := c.limitPacks(maxPacks); err != nil {
+		return err
 	}
 	err := c.fetchOnce(ctx, depth)
 	if _, isTransferError := errors.AsType[transferError](err); !isTransferError || ctx.Err() != nil {
