@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -19,8 +20,9 @@ const (
 
 // verdictCache is one replica's copy of the verdicts of all replicas. It is safe for concurrent use.
 type verdictCache struct {
-	memory *cache.LRU[*pawlv1.Verdict]
-	disk   cache.Dir
+	memory  *cache.LRU[*pawlv1.Verdict]
+	disk    cache.Dir
+	pruning cache.Daily
 	// newsCount counts the events after which any pending check may have failed or may need further work, such as
 	// a blocking verdict. While the count stays the same, a Scheduler need not search its pending checks.
 	newsCount atomic.Uint64
@@ -58,6 +60,13 @@ func (c *verdictCache) get(key string, generation uint64) *pawlv1.Verdict {
 		return nil
 	}
 	return verdict
+}
+
+// prune drops from memory, once a day, the verdicts that have not been used for a day.
+func (c *verdictCache) prune(now time.Time) {
+	if c.pruning.IsDue(now) {
+		c.memory.Prune(nil)
+	}
 }
 
 // announce makes the Schedulers look at all of their pending checks again.

@@ -87,7 +87,11 @@ func NewRunner(env server.Env, view *bus.View) *Runner {
 
 // FollowVerdicts caches the verdicts of all replicas until ctx ends.
 func (r *Runner) FollowVerdicts(ctx context.Context) error {
-	r.bus.WatchVerdicts(ctx, r.verdicts.add, func() {
+	add := func(verdicts *pawlv1.Verdicts) {
+		r.verdicts.prune(r.clock.Now())
+		r.verdicts.add(verdicts)
+	}
+	r.bus.WatchVerdicts(ctx, add, func() {
 		close(r.caughtUp)
 		r.verdicts.notify() // wakes the deciders
 	})

@@ -74,3 +74,12 @@ func (s *Store) setUnpinnedAt(ctx context.Context, id string, at *timestamppb.Ti
 	_, err := bus.Archives.Update(ctx, s.Bus, id, func(stored *pawlv1.ArchiveHead) { stored.UnpinnedAt = at })
 	return err
 }
+
+// pruneMemory forgets, once a day, the chart versions that have not been asked for in a day. Every replica does that
+// for itself, whereas only the leader runs Prune.
+func (s *Store) pruneMemory() {
+	if s.pruning.IsDue(s.Clock.Now()) {
+		s.pinnedRetries.Prune()
+		s.Downloader.versionLocks.Prune()
+	}
+}

@@ -50,11 +50,13 @@ type Store struct {
 
 	// pinnedRetries has the Unix time before which a pinned chart that failed to download is not tried again.
 	pinnedRetries cache.Memo[string, *atomic.Int64]
+	pruning       cache.Daily
 }
 
 // Fetch runs one job from a Queue. The id is that of an archive request, or names a repository whose pinned charts are
 // to be kept.
 func (s *Store) Fetch(ctx context.Context, id string) error {
+	s.pruneMemory()
 	if repositoryID, isKeepJob := strings.CutPrefix(id, keepJobPrefix); isKeepJob {
 		return s.keepPinned(ctx, repositoryID)
 	}
