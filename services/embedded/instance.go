@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
+	"github.com/jonboulle/clockwork"
 	natsserver "github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
@@ -122,6 +123,7 @@ func (in *instance) launch(ctx context.Context) error {
 			return err
 		}
 		in.watchStore(ctx, envs[server.Scanner])
+		in.pruneBlobCaches(ctx, envs[server.Scanner].Bus)
 	}
 
 	// The notifier serves the public API. It shares the HTTP port with the scanner, which receives webhooks.
@@ -204,6 +206,16 @@ func (in *instance) watchStore(ctx context.Context, scannerEnv *server.Env) {
 			return nil
 		})
 	}
+}
+
+// pruneBlobCaches keeps the services' shared caches small. Any service's bus can do that for all of them.
+func (in *instance) pruneBlobCaches(ctx context.Context, b *bus.Bus) {
+	in.group.Go(func() error {
+		if err := b.PruneCaches(ctx, clockwork.NewRealClock()); err != nil && ctx.Err() == nil {
+			return err
+		}
+		return nil
+	})
 }
 
 // openBus gives a service its own connection to the NATS server.

@@ -20,7 +20,7 @@ import (
 )
 
 // A blob is stored in chunks under the keys ID.0, ID.1 and so on. The key ID.n is written last, and holds the number
-// of chunks. Each key always gets the same bytes, so any number of writers may store the same blob at once.
+// of chunks. Each key always stands for the same bytes, so any number of writers may store the same blob at once.
 // NATS's own object store is unsuitable, because there a second writer purges the chunks that a reader is waiting for.
 
 const (
@@ -156,7 +156,7 @@ func (b *Bus) putUnlessRecent(ctx context.Context, id string, data []byte) error
 func (b *Bus) putChunks(ctx context.Context, id string, data []byte) error {
 	count := 0
 	for chunk := range slices.Chunk(data, chunkSize) {
-		if _, err := b.blobs.Put(ctx, chunkKey(id, count), chunk); err != nil {
+		if _, err := b.blobs.Put(ctx, chunkKey(id, count), compressChunk(chunk)); err != nil {
 			return err
 		}
 		count++
@@ -206,7 +206,7 @@ func (b *Bus) getChunks(ctx context.Context, id string) (data []byte, countRevis
 		if err != nil {
 			return nil, 0, err
 		}
-		data = append(data, chunk.Value()...)
+		data = appendChunk(data, chunk.Value())
 	}
 	return data, countEntry.Revision(), nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 )
 
 // collectionInterval is the time between garbage collections. It must be well below blobGrace.
-const collectionInterval = 10 * time.Minute
+const collectionInterval = 5 * time.Minute
 
 // CollectGarbage periodically deletes unused blobs, old records of failing jobs and old delete markers, until
 // ctx ends or a collection fails. Only the store's owner runs it, because NATS cannot limit the
@@ -113,14 +114,16 @@ func (b *Bus) collectBlobs(
 		return fmt.Errorf("listing blobs: %w", err)
 	}
 	maps.DeleteFunc(unusedSince, func(id string, _ time.Time) bool { return referenced[id] || storedAt[id].IsZero() })
-	for id, lastStored := range storedAt {
+	// NATS loads a whole file to delete a message in it. In the order of storing, it needs one file at a time.
+	oldestFirst := func(a, b string) int { return storedAt[a].Compare(storedAt[b]) }
+	for _, id := range slices.SortedFunc(maps.Keys(storedAt), oldestFirst) {
 		if referenced[id] {
 			continue
 		}
 		if unusedSince[id].IsZero() {
 			unusedSince[id] = now
 		}
-		if now.Sub(lastStored) < blobGrace || now.Sub(unusedSince[id]) < blobGrace {
+		if now.Sub(storedAt[id]) < blobGrace || now.Sub(unusedSince[id]) < blobGrace {
 			continue
 		}
 		if err := purgeBelow(ctx, stream, bucketSubject(blobBucket, id+".*"), end); err != nil {

@@ -22,8 +22,8 @@ import (
 // A message with long lists is stored as a PartsIndex, whose id stands for the whole message, and as the parts that
 // the index names. longListsOf says which lists those are. The callers of PutBlob and GetBlob see only whole messages.
 
-// minSplitItems is how many items a message's long lists must have together for the message to be stored in parts.
-const minSplitItems = 4096
+// minSplitParts is how many parts a message's long lists must fill together for the message to be stored in parts.
+const minSplitParts = 8
 
 // splitMessage is a message in memory, with its parts.
 type splitMessage struct {
@@ -89,11 +89,11 @@ func (b *Bus) partInMemory(id string) *listPart {
 // that records point to now, or "". Their parts are safe from garbage collection, so those are not sent again.
 func (b *Bus) PutSuccessor(ctx context.Context, message proto.Message, currentIDs ...string) (string, error) {
 	rest, longLists := longListsOf(message)
-	count := 0
+	count := 0.0
 	for _, l := range longLists {
-		count += l.length()
+		count += l.expectedParts()
 	}
-	if count < minSplitItems {
+	if count < minSplitParts {
 		return b.putWhole(ctx, message)
 	}
 	isCurrent, known := b.currentListParts(ctx, currentIDs)

@@ -2,6 +2,7 @@ package bus
 
 import (
 	"hash/crc32"
+	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -10,8 +11,9 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
-// longListsOf returns a copy of a message, and those lists of the copy that grow with the fleet. Setting a list leaves
-// the original as it is. The order of the lists is part of the stored format. There are none for most types.
+// longListsOf returns a copy of a message, and those lists of the copy that grow with the fleet or its commits.
+// Setting a list leaves the original as it is. The order of the lists is part of the stored format. There are none for
+// most types.
 //
 // A record's field that points to one of these types must be listed in referencedSplitBlobs.
 func longListsOf(message proto.Message) (proto.Message, []longList) {
@@ -24,14 +26,25 @@ func longListsOf(message proto.Message) (proto.Message, []longList) {
 	case *pawlv1.Proposals:
 		return longListsOfProposals(original)
 	case *pawlv1.BranchLog:
-		if original.GetDeployments() == nil {
-			return message, nil
-		}
-		copied := shallowCopy(original)
-		copied.Deployments = shallowCopy(original.GetDeployments())
-		return copied, []longList{deploymentList(&copied.Deployments.Deployments)}
+		return longListsOfBranchLog(original)
 	}
 	return message, nil
+}
+
+func longListsOfBranchLog(original *pawlv1.BranchLog) (*pawlv1.BranchLog, []longList) {
+	copied := shallowCopy(original)
+	found := []longList{tipList(&copied.EarlierTips)}
+	if original.GetDeployments() != nil {
+		copied.Deployments = shallowCopy(original.GetDeployments())
+		found = append(found, deploymentList(&copied.Deployments.Deployments))
+	}
+	copied.Members = maps.Clone(original.GetMembers())
+	for _, name := range slices.Sorted(maps.Keys(original.GetMembers())) {
+		member, ofMember := longListsOfBranchLog(original.GetMembers()[name])
+		copied.Members[name] = member
+		found = append(found, ofMember...)
+	}
+	return copied, found
 }
 
 func longListsOfChange(original *pawlv1.Change) (*pawlv1.Change, []longList) {
@@ -81,35 +94,52 @@ func referencedSplitBlobs(view *View) []string {
 
 func decisionList(items *[]*pawlv1.Decision) longList {
 	return list[*pawlv1.Decision, *pawlv1.RoundDecisions]{
-		items:  items,
-		keyOf:  (*pawlv1.Decision).GetId,
-		pack:   func(d []*pawlv1.Decision) *pawlv1.RoundDecisions { return &pawlv1.RoundDecisions{Decisions: d} },
-		unpack: (*pawlv1.RoundDecisions).GetDecisions,
+		items:   items,
+		perPart: pathsPerPart,
+		keyOf:   (*pawlv1.Decision).GetId,
+		pack:    func(d []*pawlv1.Decision) *pawlv1.RoundDecisions { return &pawlv1.RoundDecisions{Decisions: d} },
+		unpack:  (*pawlv1.RoundDecisions).GetDecisions,
 	}
 }
 
 // fileList cuts files as an inventory does, so a listing consists of parts that the inventory has stored already.
 func fileList(items *[]*pawlv1.FileState) longList {
 	return list[*pawlv1.FileState, *pawlv1.InventoryPart]{
-		items:  items,
-		keyOf:  (*pawlv1.FileState).GetPath,
-		pack:   func(items []*pawlv1.FileState) *pawlv1.InventoryPart { return &pawlv1.InventoryPart{Files: items} },
-		unpack: (*pawlv1.InventoryPart).GetFiles,
+		items:   items,
+		perPart: pathsPerPart,
+		keyOf:   (*pawlv1.FileState).GetPath,
+		pack:    func(items []*pawlv1.FileState) *pawlv1.InventoryPart { return &pawlv1.InventoryPart{Files: items} },
+		unpack:  (*pawlv1.InventoryPart).GetFiles,
 	}
 }
 
 func deploymentList(items *[]*pawlv1.Deployment) longList {
 	return list[*pawlv1.Deployment, *pawlv1.Deployments]{
-		items:  items,
-		keyOf:  func(item *pawlv1.Deployment) string { return item.GetCluster() + " " + item.GetReleaseKey() },
-		pack:   func(items []*pawlv1.Deployment) *pawlv1.Deployments { return &pawlv1.Deployments{Deployments: items} },
-		unpack: (*pawlv1.Deployments).GetDeployments,
+		items:   items,
+		perPart: pathsPerPart,
+		keyOf:   func(item *pawlv1.Deployment) string { return item.GetCluster() + " " + item.GetReleaseKey() },
+		pack:    func(part []*pawlv1.Deployment) *pawlv1.Deployments { return &pawlv1.Deployments{Deployments: part} },
+		unpack:  (*pawlv1.Deployments).GetDeployments,
+	}
+}
+
+// tipsPerPart is small, because each commit stores the last part again.
+const tipsPerPart = 64
+
+func tipList(items *[]*pawlv1.SeenTip) longList {
+	return list[*pawlv1.SeenTip, *pawlv1.BranchLog]{
+		items:   items,
+		perPart: tipsPerPart,
+		keyOf:   (*pawlv1.SeenTip).GetCommit,
+		pack:    func(items []*pawlv1.SeenTip) *pawlv1.BranchLog { return &pawlv1.BranchLog{EarlierTips: items} },
+		unpack:  (*pawlv1.BranchLog).GetEarlierTips,
 	}
 }
 
 // longList is one list of a message, with the way to cut that list into parts.
 type longList interface {
-	length() int
+	// expectedParts returns how many parts of average length the items fill.
+	expectedParts() float64
 	// takeParts empties the list, and returns its items as parts. A part that has the very same items as one of the
 	// known parts is that part. The other parts have no id yet.
 	takeParts(known []*listPart) []*listPart
@@ -130,13 +160,15 @@ type listPart struct {
 // list is a longList whose parts are stored as messages of the type P.
 type list[T comparable, P proto.Message] struct {
 	items *[]T
+	// perPart is the average number of items in a part.
+	perPart uint32
 	// keyOf returns the text whose hash says whether a part ends with the item.
 	keyOf  func(T) string
 	pack   func([]T) P
 	unpack func(P) []T
 }
 
-func (l list[T, P]) length() int { return len(*l.items) }
+func (l list[T, P]) expectedParts() float64 { return float64(len(*l.items)) / float64(l.perPart) }
 
 func (l list[T, P]) newContent() proto.Message { return newMessage[P]() }
 
@@ -146,7 +178,7 @@ func (l list[T, P]) itemsOf(part *listPart) []T {
 	return l.unpack(content)
 }
 
-func (l list[T, P]) endsPart(item T) bool { return endsPart(l.keyOf(item)) }
+func (l list[T, P]) endsPart(item T) bool { return endsPart(l.keyOf(item), l.perPart) }
 
 func (l list[T, P]) takeParts(known []*listPart) []*listPart {
 	byFirstItem := map[T][]*listPart{}
@@ -201,4 +233,4 @@ func shallowCopy[T proto.Message](original T) T {
 
 // endsPart reports whether a part ends with the item that has a key. Going by the key's hash, and not by a count, lets
 // a new item change only its own part.
-func endsPart(key string) bool { return crc32.ChecksumIEEE([]byte(key))%pathsPerPart == 0 }
+func endsPart(key string, perPart uint32) bool { return crc32.ChecksumIEEE([]byte(key))%perPart == 0 }

@@ -12,6 +12,8 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
+const minSplitItems = minSplitParts * pathsPerPart
+
 func manyDecisions() *pawlv1.RoundDecisions {
 	stored := &pawlv1.RoundDecisions{Problems: []*pawlv1.Problem{{Message: "a problem"}}}
 	for i := range minSplitItems {

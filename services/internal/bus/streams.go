@@ -37,6 +37,13 @@ const (
 	verdictLifetime = 24 * time.Hour
 )
 
+// An embedded server has only one policy-engine, which keeps its verdicts on disk. So there the bucket of verdicts,
+// which is in memory, only has to pass them on.
+const (
+	maxEmbeddedVerdictBytes = 16 << 20
+	embeddedVerdictLifetime = 5 * time.Minute
+)
+
 // eventDuplicateWindow is how long NATS remembers the id of an event, to drop a repeat.
 const eventDuplicateWindow = 24 * time.Hour
 
@@ -70,6 +77,19 @@ func (d Durability) storageTypes() (durable, transient jetstream.StorageType) {
 	}
 }
 
+// verdictConfig returns the limits and the storage type of the bucket of verdicts.
+func (d Durability) verdictConfig() jetstream.StreamConfig {
+	_, transient := d.storageTypes()
+	if d == PersistEverything {
+		return jetstream.StreamConfig{MaxAge: verdictLifetime, MaxBytes: maxVerdictBytes, Storage: transient}
+	}
+	return jetstream.StreamConfig{
+		MaxAge:   embeddedVerdictLifetime,
+		MaxBytes: maxEmbeddedVerdictBytes,
+		Storage:  transient,
+	}
+}
+
 // openStreams opens all buckets and streams, and stops at the first failure. If two scanners create the same stream
 // at once, a NATS cluster may answer neither. If they carried on, they would stay in step, and time out on each of
 // the remaining streams too.
@@ -91,11 +111,7 @@ func (b *Bus) openStreams(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	b.verdicts, err = b.openBucket(ctx, verdictBucket, jetstream.StreamConfig{
-		MaxAge:   verdictLifetime,
-		MaxBytes: maxVerdictBytes,
-		Storage:  transient,
-	})
+	b.verdicts, err = b.openBucket(ctx, verdictBucket, b.options.Durability.verdictConfig())
 	if err != nil {
 		return err
 	}

@@ -152,6 +152,7 @@ func (p *process) connectAndRun(ctx context.Context, env Env, startAttrs []slog.
 	env.Log.LogAttrs(ctx, slog.LevelInfo, "started", startAttrs...)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return env.Bus.MonitorStore(ctx) })
+	group.Go(func() error { return env.Bus.PruneCaches(ctx, env.Clock) })
 	group.Go(func() error {
 		p.watchDisk(ctx, env)
 		return nil

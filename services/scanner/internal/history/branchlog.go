@@ -17,6 +17,9 @@ const (
 	// maxEarlierTips limits the earlier tips in a branch log. For a commit that is older than all logged tips, only
 	// git's dates say when it reached the branch.
 	maxEarlierTips = 2000
+	// spareTips is how many more tips a log may have. The oldest are then dropped together, so that most commits
+	// change only the end of the list, and the bus need not store its start again.
+	spareTips = 100
 	// maxUnorderedMoves limits one deployment's logged moves between versions that their numbers do not order. Tags
 	// such as commit hashes may change many times a day.
 	maxUnorderedMoves = 20
@@ -66,8 +69,9 @@ func logTip(log *pawlv1.BranchLog, commit string, lastSeen time.Time) {
 	if log.GetTip() != "" && log.GetTip() != commit {
 		replaced := &pawlv1.SeenTip{Commit: log.GetTip(), LastSeen: timestamppb.New(lastSeen)}
 		log.EarlierTips = append(log.EarlierTips, replaced)
-		excess := max(len(log.GetEarlierTips())-maxEarlierTips, 0)
-		log.EarlierTips = log.GetEarlierTips()[excess:]
+		if excess := len(log.GetEarlierTips()) - maxEarlierTips; excess > spareTips {
+			log.EarlierTips = log.GetEarlierTips()[excess:]
+		}
 	}
 	log.Tip = commit
 }
