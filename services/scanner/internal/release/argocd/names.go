@@ -117,6 +117,7 @@ func fixedPartOfName(app *gitops.Object) string {
 
 // separateKeys gives other keys to the releases that share a key within one cluster, because history tells releases
 // apart by cluster and key. The first attempt changes such a key in every cluster, so that the copies still match.
+// No release keeps the shared key, or history would take a new release for the one that had that key before.
 func separateKeys(releases []*release.Release) {
 	type clusterKey struct{ cluster, key string }
 	keyOf := func(r *release.Release) clusterKey { return clusterKey{r.Message.GetCluster(), r.Message.GetLineage()} }
@@ -134,7 +135,7 @@ func separateKeys(releases []*release.Release) {
 	for _, r := range releases {
 		if m := r.Message; isShared[m.GetLineage()] {
 			name := withoutWords(m.GetHelmName(), []string{m.GetCluster()}, path.Base(m.GetChart()))
-			m.Lineage = text.HashID(m.GetChart(), m.GetTargetNamespace(), name)
+			m.Lineage = text.HashID(m.GetLineage(), m.GetChart(), m.GetTargetNamespace(), name)
 		}
 	}
 	counts := count()
