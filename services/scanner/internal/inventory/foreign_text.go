@@ -15,6 +15,9 @@ func takesForeignText(r *release.Release, files *origin.Cache) bool {
 	if member == "" {
 		return false
 	}
+	if o.IsMadeFromOthersFiles(member) {
+		return true
+	}
 	if chart := r.LocalChart; chart.View != nil {
 		for name, entry := range chart.View.All() {
 			if origin.Within(name, chart.Dir) && repopath.Member(entry.Path) != member {

@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/repopath"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/problem"
+	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 )
 
 // definingMember returns the member whose files decide what a source names, or "" if only the root's files do.
@@ -45,6 +47,42 @@ func (o *Object) IsAppliedByMember() bool {
 		}
 	}
 	return false
+}
+
+// IsMadeFromOthersFiles reports whether a member's Application or ApplicationSet leads to the object, and has read a
+// file of another repository on the way. A template can copy any text of such a file without leaving a trace.
+func (o *Object) IsMadeFromOthersFiles(member string) bool {
+	for ; o != nil; o = o.appliedBy() {
+		if by := o.appliedBy(); by == nil || !by.ID.Kind.IsForArgoCD() || by.DefiningMember() == "" {
+			continue
+		}
+		isOthers := func(file string) bool { return repopath.Member(file) != member }
+		if slices.ContainsFunc(o.inputFiles(), isOthers) {
+			return true
+		}
+	}
+	return false
+}
+
+// inputFiles returns the paths of the files that the object's generator has read, or else those that its build has.
+func (o *Object) inputFiles() []string {
+	pathOf := func(file *origin.File) string { return file.Path }
+	if o.Generator == nil {
+		return lists.Map(o.Unit.Built.FilesRead, pathOf)
+	}
+	var paths []string
+	for _, input := range o.generatorInputs {
+		// The controller's settings are no parameters.
+		if input.ID.Kind != ConfigMap {
+			paths = append(paths, input.At().GetFile())
+		}
+	}
+	for _, g := range o.Unit.generations {
+		if g.expansion != nil && g.generator.ID == o.Generator.ID {
+			paths = append(paths, lists.Map(g.expansion.Files.Files, pathOf)...)
+		}
+	}
+	return paths
 }
 
 // whyRefused says why a source may not name a repository, or returns "". Other people may own a member, and must not
