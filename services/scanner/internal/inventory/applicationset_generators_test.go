@@ -114,7 +114,7 @@ func TestGitGenerators(t *testing.T) {
 		"a file that does not parse": {
 			files: union(union(perClusterFiles, files{"envs/dev/config.yaml": "a: 1\nb: [\n"}),
 				withAppSet(gitGenerator(configs), byFile)),
-			problems: []string{"envs/dev/config.yaml:3: ApplicationSet argocd/shop cannot be", "invalid YAML"},
+			problems: []string{"envs/dev/config.yaml:3: ApplicationSet argocd/shop cannot be expanded: invalid YAML"},
 		},
 		"another repository": {
 			files:    withAppSet(gitGenerator(configs), byFile),
@@ -133,7 +133,7 @@ func TestClustersGenerators(t *testing.T) {
 		"no selector includes Argo CD's own cluster": {
 			files: union(twoAppSetClusters,
 				withAppSet("generators: [clusters: {}]\n", appSetTemplate("{{name}}", "3.0.0"))),
-			releases: []string{"dev 3.0.0", "in-cluster 3.0.0", "prod 3.0.0"},
+			releases: []string{"dev 3.0.0", "hub 3.0.0", "prod 3.0.0"},
 		},
 		"an annotation, through values": {
 			files: union(twoAppSetClusters, withAppSet("generators:\n- clusters:\n"+
@@ -172,7 +172,7 @@ func TestClustersGenerators(t *testing.T) {
 		},
 		"only Argo CD's own cluster is known": {
 			files:    withAppSet("generators: [clusters: {}]\n", appSetTemplate("{{name}}", "3.0.0")),
-			releases: []string{"in-cluster 3.0.0"},
+			releases: []string{"hub 3.0.0"},
 			problems: []string{"is expanded only for Argo CD's own cluster"},
 		},
 	})
