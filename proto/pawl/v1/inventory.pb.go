@@ -2075,7 +2075,9 @@ type Image struct {
 	// The same as ReportedAs.by_commit, for the tag.
 	IsReportedByCommit bool `protobuf:"varint,70,opt,name=is_reported_by_commit,json=isReportedByCommit,proto3" json:"is_reported_by_commit,omitempty"`
 	// The program that deploys the release or the workload.
-	Tool          Tool `protobuf:"varint,60,opt,name=tool,proto3,enum=pawl.v1.Tool" json:"tool,omitempty"`
+	Tool Tool `protobuf:"varint,60,opt,name=tool,proto3,enum=pawl.v1.Tool" json:"tool,omitempty"`
+	// The same as Release.suspended_by.
+	SuspendedBy   string `protobuf:"bytes,61,opt,name=suspended_by,json=suspendedBy,proto3" json:"suspended_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2304,6 +2306,13 @@ func (x *Image) GetTool() Tool {
 		return x.Tool
 	}
 	return Tool_TOOL_UNSPECIFIED
+}
+
+func (x *Image) GetSuspendedBy() string {
+	if x != nil {
+		return x.SuspendedBy
+	}
+	return ""
 }
 
 // MarkedPolicy is the Flux ImagePolicy that a $imagepolicy marker names, in Pawl's terms.
@@ -3503,7 +3512,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\asubject\x18\x02 \x01(\tR\asubject\"J\n" +
 	"\aOverlay\x12\x16\n" +
 	"\x06folder\x18\x01 \x01(\tR\x06folder\x12'\n" +
-	"\x05owner\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\x05owner\"\xb4\a\n" +
+	"\x05owner\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\x05owner\"\xd7\a\n" +
 	"\x05Image\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
@@ -3537,7 +3546,8 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x0eother_revision\x18\x19 \x01(\tR\rotherRevision\x12:\n" +
 	"\rmarked_policy\x18\x1a \x01(\v2\x15.pawl.v1.MarkedPolicyR\fmarkedPolicy\x121\n" +
 	"\x15is_reported_by_commit\x18F \x01(\bR\x12isReportedByCommit\x12!\n" +
-	"\x04tool\x18< \x01(\x0e2\r.pawl.v1.ToolR\x04toolB\n" +
+	"\x04tool\x18< \x01(\x0e2\r.pawl.v1.ToolR\x04tool\x12!\n" +
+	"\fsuspended_by\x18= \x01(\tR\vsuspendedByB\n" +
 	"\n" +
 	"\b_release\"\xb1\x01\n" +
 	"\fMarkedPolicy\x12\x12\n" +

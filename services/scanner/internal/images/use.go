@@ -46,7 +46,6 @@ func newUse(owner *Owner, image *AnnotatedImage, fieldID string, defaultsErr err
 		Keys:        lists.Map(image.Tag.Path.Keys(), secretkey.Shorten),
 		Repository:  gitops.ShowUnknownVariables(image.Repository),
 		Annotations: image.Annotations,
-		Suspended:   o.SuspendedAt(),
 		Lineage:     owner.ReleaseKey(fieldID),
 		Field:       fieldID,
 	}
@@ -57,6 +56,9 @@ func newUse(owner *Owner, image *AnnotatedImage, fieldID string, defaultsErr err
 		message.Tool = owner.Release.Message.GetTool()
 	} else {
 		message.Tool = release.ToolOf(o)
+		suspension := release.SuspensionOf(o)
+		message.Suspended = suspension.At
+		message.SuspendedBy = suspension.Setting
 	}
 	if image.PostRenderer > 0 {
 		// The images of a kustomization are located by their file alone.

@@ -79,6 +79,7 @@ func (b *builder) build(ctx context.Context) (*pawlv1.Inventory, error) {
 	b.reportUnknownObservedClusters()
 	b.reportUnreachedPolicies()
 	b.reportHelmfiles()
+	b.adviseOnPassedOverApplications()
 	inventory := b.assemble(pins, found)
 	return inventory, b.storeCustomResources(ctx, inventory.GetClusters())
 }

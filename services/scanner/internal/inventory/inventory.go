@@ -150,6 +150,7 @@ func (r *Reader) resolveReleases(fleet *gitops.Fleet, report *release.Report) []
 	releases := r.helmReleaseResolver(fleet, report).Resolve()
 	releases = append(releases, argocd.Resolver{Fleet: fleet, Values: &r.values, Report: report}.Resolve()...)
 	releases = append(releases, umbrella.Resolver{Values: &r.values, Report: report}.Resolve(releases)...)
+	argocd.ReportUnseenApplications(releases, report)
 	slices.SortStableFunc(releases, release.Compare)
 	return releases
 }

@@ -1,7 +1,6 @@
 package pin
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -111,8 +110,11 @@ func (f Finder) TraceRelease(r *release.Release) (version, digest Place) {
 		message := fmt.Sprintf("the version is %s, and %s substitutes no variables", version.Text, o.Unit)
 		f.Report.Add(problem.Warning(version.at, message))
 	}
-	suspendedAt := f.checkUpstream(o, &version)
-	r.Message.Suspended = cmp.Or(r.Message.GetSuspended(), suspendedAt)
+	upstream := f.checkUpstream(o, &version)
+	if r.Message.GetSuspended() == nil {
+		r.Message.Suspended = upstream.At
+		r.Message.SuspendedBy = upstream.Setting
+	}
 	if r.Digest != nil {
 		digest = traceField(o, r.Digest, digestField)
 	}
@@ -120,11 +122,11 @@ func (f Finder) TraceRelease(r *release.Release) (version, digest Place) {
 }
 
 // checkUpstream handles a version in a file that the object's own build does not read, such as a parent's variable.
-// It marks the version as external if git does not apply that file. It returns where a Kustomization above the
-// object is suspended, or nil.
-func (f Finder) checkUpstream(o *gitops.Object, version *Place) (suspendedAt *pawlv1.Location) {
+// It marks the version as external if git does not apply that file. It returns the suspension of any
+// Kustomization or Application above the object.
+func (f Finder) checkUpstream(o *gitops.Object, version *Place) release.Suspension {
 	if version.site == nil || o.Unit.Reads(version.site.File()) {
-		return nil
+		return release.Suspension{}
 	}
 	file := version.site.File()
 	isInLiveManifest := o.Unit.Live != nil && file.Path == o.At().GetFile()
@@ -140,10 +142,10 @@ func (f Finder) checkUpstream(o *gitops.Object, version *Place) (suspendedAt *pa
 	if f.Fleet.IsUnappliedSyncFile(file) {
 		version.external = "the version is set in a FluxInstance that Flux does not apply from git"
 	}
-	for u := o.Unit; u != nil && u.Kustomization != nil; u = u.Parent {
-		if at := u.Kustomization.SuspendedAt(); at != nil {
-			return at
+	for u := o.Unit; u != nil && u.Owner() != nil; u = u.Parent {
+		if suspension := release.SuspensionOf(u.Owner()); suspension.At != nil {
+			return suspension
 		}
 	}
-	return nil
+	return release.Suspension{}
 }

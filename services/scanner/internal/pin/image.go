@@ -99,8 +99,11 @@ func (f Finder) traceImage(u *images.Use) tracedImage {
 	u.Message.Pin = image.tag.at
 	u.Message.Prefix = image.tag.prefix
 	u.Message.Suffix = image.tag.suffix
-	suspendedAt := f.checkUpstream(o, &image.tag)
-	u.Message.Suspended = cmp.Or(u.Message.GetSuspended(), suspendedAt)
+	upstream := f.checkUpstream(o, &image.tag)
+	if u.Message.GetSuspended() == nil {
+		u.Message.Suspended = upstream.At
+		u.Message.SuspendedBy = upstream.Setting
+	}
 	f.readImagePolicy(&image)
 	// An empty digest field is left as it is, unless the policy follows digests.
 	needsDigest := u.Digest.Value() != "" || image.policy.followsDigest

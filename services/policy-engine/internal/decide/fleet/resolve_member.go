@@ -72,6 +72,7 @@ func (b *builder) imageMember(image *pawlv1.Image) *Member {
 		m.Owner = workloadOwner(image)
 		b.fleet.renders[m] = &Render{}
 	}
+	m.suspendedBy = cmp.Or(image.GetSuspendedBy(), m.suspendedBy)
 	if image.GetWatched() {
 		m.Index = b.indexes.Image(image.GetSource(), scan.Catalogs)
 	}

@@ -129,7 +129,9 @@ func (s Resolver) NewRelease(app *gitops.Object) *release.Release {
 	if hub := app.Unit.Cluster.Name; hub != message.GetCluster() {
 		message.Hub = hub
 	}
-	message.Suspended, message.SuspendedBy = suspension(app)
+	suspension := release.SuspensionOf(app)
+	message.Suspended = suspension.At
+	message.SuspendedBy = suspension.Setting
 	return &release.Release{Message: message, Objects: []*gitops.Object{app}, VersionObject: app}
 }
 
@@ -140,6 +142,7 @@ func (s Resolver) Finish(r *release.Release) {
 		s.Report.Add(message.GetUnresolved())
 	}
 	s.Report.Add(r.Values.Errors...)
+	s.Report.AddAdvice(r.Values.Errors...)
 	s.Report.Add(r.Values.UnknownInputs...)
 	s.Report.Add(r.FinishValues(s.Values)...)
 	message.HasLiveValues = r.Object().Unit.HasLiveVariables()

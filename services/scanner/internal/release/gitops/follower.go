@@ -226,5 +226,8 @@ func (c *Cache) Rendered(key [sha256.Size]byte, render func() *kustomize.Result)
 	return c.renders.Get(key, render)
 }
 
+// HasApplications reports whether some cluster has an Application of Argo CD's.
+func (f *Fleet) HasApplications() bool { return f.hasApplications }
+
 // KeepWhole records that some result depends on all of the fleet's clusters, so that the fleet is not divisible.
 func (f *Fleet) KeepWhole() { f.wasSearched = true }

@@ -77,7 +77,9 @@ func (s Resolver) resolve(o *gitops.Object) *release.Release {
 		message.Hub = home
 	}
 	message.Overlay = r.VersionObject.Unit.Overlay()
-	message.Suspended = cmp.Or(o.SuspendedAt(), r.VersionObject.SuspendedAt())
+	suspension := cmp.Or(release.SuspensionOf(o), release.SuspensionOf(r.VersionObject))
+	message.Suspended = suspension.At
+	message.SuspendedBy = suspension.Setting
 	message.IgnoresUpgradeTests = o.IgnoresTestFailures(gitops.Upgrade)
 	message.IgnoresInstallTests = o.IgnoresTestFailures(gitops.Install)
 	message.Digest = r.Digest.Text()

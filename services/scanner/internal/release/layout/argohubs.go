@@ -269,6 +269,9 @@ func collide(a, b *root, ofA, ofB *gitops.Object) bool {
 		return true
 	case isEntry(ofA.Unit) != isEntry(ofB.Unit):
 		return false // Argo CD takes over what people have applied.
+	case ofA.Generator != nil && ofB.Generator != nil && ofA.Generator.ID.Name != ofB.Generator.ID.Name &&
+		path.Dir(a.path) == path.Dir(b.path):
+		return false // Two ApplicationSets of one Argo CD have selected the same cluster, which is a mistake.
 	default:
 		return !slices.Equal(ofA.Spec().JSON(), ofB.Spec().JSON())
 	}

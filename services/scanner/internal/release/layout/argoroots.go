@@ -65,13 +65,20 @@ var mentionsArgoCD = &origin.ContentTest{Accepts: follow.MentionsArgoCD}
 var asideFolder = regexp.MustCompile(`(?i)(^|/)(\.[^/]+|_?(examples?|samples?|docs?|testdata|fixtures|archived?|` +
 	`hack|deprecated|disabled|unused|retired|node_modules|vendor))/`)
 
+// appNamedDocs matches a folder that has the name of a deployed website, and that asideFolder would match too.
+var appNamedDocs = regexp.MustCompile(`(^|/)(apps|applications)/docs?/`)
+
+func isInAsideFolder(name string) bool {
+	return asideFolder.MatchString(name) && asideFolder.MatchString(appNamedDocs.ReplaceAllString(name, "/"))
+}
+
 func compareFiles(a, b *origin.File) int { return cmp.Compare(a.Path, b.Path) }
 
 // findArgoFiles returns the files that may be for Argo CD, or nil if none of them has an Application. If the repository
 // has nothing else to deploy, it also takes JSON files and the files in folders that are set aside.
 func (f *finder) findArgoFiles(hasOtherClusters bool) []*origin.File {
 	searches := []func(git.Entry) bool{
-		func(entry git.Entry) bool { return entry.IsYAML() && !asideFolder.MatchString(entry.Path) },
+		func(entry git.Entry) bool { return entry.IsYAML() && !isInAsideFolder(entry.Path) },
 	}
 	if !hasOtherClusters {
 		isManifest := func(entry git.Entry) bool { return entry.IsYAML() || path.Ext(entry.Path) == ".json" }
@@ -195,7 +202,7 @@ func (a *argoFinder) kustomizationRoots() (roots []*root, isIncluded map[*origin
 
 // isSetAside reports whether a file is in a folder that the search for Argo CD's files has passed over.
 func (a *argoFinder) isSetAside(name string) bool {
-	return asideFolder.MatchString(name) && !asideFolder.MatchString(a.files[0].Path)
+	return isInAsideFolder(name) && !isInAsideFolder(a.files[0].Path)
 }
 
 // isDeployedArgoBase reports whether a base seems to be applied by itself too, as staging is when production is an

@@ -31,9 +31,16 @@ func (Expander) Inputs(set *gitops.Object) (inputs []*gitops.Object, generates b
 	if settings := hub.Find(gitops.ID{Kind: gitops.ConfigMap, Name: settingsName}); settings != nil {
 		inputs = append(inputs, settings)
 	}
-	if readsClusters(set.Spec()) {
-		for _, cluster := range destination.Known(hub) {
-			inputs = append(inputs, cluster.Object)
+	if !readsClusters(set.Spec()) {
+		return inputs, true
+	}
+	known := destination.Known(hub)
+	for _, cluster := range known {
+		inputs = append(inputs, cluster.Object)
+	}
+	if len(known) == 0 {
+		if borrowed := destination.Borrowed(set); borrowed != nil {
+			inputs = append(inputs, borrowed)
 		}
 	}
 	return inputs, true

@@ -49,9 +49,11 @@ func (r *run) generateClusters(spec *yamltree.Node) ([]parameters, *failure) {
 func (r *run) selectClusters(spec *yamltree.Node, requirements []requirement) []parameters {
 	var selected []parameters
 	hasLocal := false
+	isBorrowed := false
 	for _, set := range r.knownClusters() {
 		cluster := destination.FromObject(r.inputs[set.inputs[0]])
 		hasLocal = hasLocal || destination.IsLocal(cluster.Server.Value)
+		isBorrowed = destination.IsBorrowed(cluster)
 		if r.matches(requirements, cluster.Labels) {
 			selected = append(selected, set)
 		}
@@ -65,6 +67,10 @@ func (r *run) selectClusters(spec *yamltree.Node, requirements []requirement) []
 		})})
 	}
 	switch {
+	case isBorrowed:
+		r.warn(nil, "is applied to a cluster whose own Argo CD has no known clusters, so Pawl assumes that it knows "+
+			"only itself, with the name and labels that the first Argo CD gives it; if not, list its clusters in "+
+			"pawl.yaml, each with hub")
 	case len(r.clusters) == 0 && len(selected) == 0:
 		r.warn(spec, "makes no Application from its clusters generator, as no cluster is known; "+howToGiveClusters)
 	case len(r.clusters) == 0:

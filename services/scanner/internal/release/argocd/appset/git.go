@@ -153,28 +153,11 @@ func (r *run) readFile(spec *yamltree.Node, q query, name string) ([]*yamltree.N
 		return nil, &failure{at: problem.At(file.Path, 1), cause: cause}
 	}
 	for i, mapping := range mappings {
-		mappings[i] = newMap(r.inDialect(maps.Clone(r.withoutSecrets(mapping).Fields)))
+		// Some fleets read their clusters' Secrets as parameters.
+		masked := destination.MaskIfSecret(mapping, r.set.Unit.Cluster.Repository().Masker)
+		mappings[i] = newMap(r.inDialect(maps.Clone(masked.Fields)))
 	}
 	return mappings, nil
-}
-
-// withoutSecrets masks the data of a file that is a Secret. Some fleets read their clusters' Secrets as parameters.
-func (r *run) withoutSecrets(content *yamltree.Node) *yamltree.Node {
-	if gitops.KindOf(content) != gitops.Secret {
-		return content
-	}
-	masker := r.set.Unit.Cluster.Repository().Masker
-	masked := fields{}
-	for _, field := range []string{"data", "stringData"} {
-		if data := content.Get(field); data != nil {
-			masked[field] = masker.Mask(data)
-		}
-		if data := content.Get(field); destination.IsClusterSecret(content) && isMap(data) {
-			plain := fields{"name": data.Get("name"), "server": data.Get("server"), "project": data.Get("project")}
-			masked[field] = withFields(masked[field], plain)
-		}
-	}
-	return withFields(content, masked)
 }
 
 // pathParameters returns the parameters that describe a folder, or a file and its folder.

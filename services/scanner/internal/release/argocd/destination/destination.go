@@ -65,6 +65,18 @@ func Of(application *gitops.Object) string {
 	return Resolve(application.Unit.Cluster, written.Text("name"), written.Text("server"))
 }
 
+// SecretOf returns the Secret of the cluster that an Application deploys to, reduced as in Known, or nil.
+func SecretOf(application *gitops.Object) *gitops.Object {
+	name := application.Spec().Text("destination", "name")
+	server := application.Spec().Text("destination", "server")
+	for _, known := range Known(application.Unit.Cluster) {
+		if (server == "" && known.Name.Value == name) || sameServer(known.Server.Value, server) {
+			return known.Object
+		}
+	}
+	return nil
+}
+
 // Resolve returns Pawl's name for the cluster that a hub's Argo CD knows by a name or by a server. A server that
 // nothing gives a name is named after its host.
 func Resolve(hub *gitops.Cluster, name, server string) string {

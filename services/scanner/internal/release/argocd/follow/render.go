@@ -114,10 +114,14 @@ func withoutMarkers(leaf yamltree.Node) yamltree.Node {
 	return leaf
 }
 
-// parseDocument's errors never quote a value.
+// parseDocument takes the last of duplicate keys, as Argo CD does. Its errors never quote a value.
 func parseDocument(document helm.Document) (*yamltree.Node, error) {
-	if err := yamldoc.CheckText(document.Text); err != nil {
-		return nil, errors.New("makes invalid YAML: " + err.Message)
+	parsed, syntaxErr := yamldoc.Parse([]byte(document.Text))
+	if syntaxErr == nil {
+		syntaxErr = parsed.CheckAliases()
+	}
+	if syntaxErr != nil {
+		return nil, errors.New("makes invalid YAML: " + syntaxErr.Message)
 	}
 	object, err := yamltree.FromYAML([]byte(document.Text))
 	if err != nil {

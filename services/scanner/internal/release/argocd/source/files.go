@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,7 +17,9 @@ import (
 	"github.com/pawl-dev/pawl/services/internal/problem"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/argocd/destination"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
+	"github.com/pawl-dev/pawl/services/scanner/internal/secret"
 )
 
 // Artifact returns the files of the source's git repository. needed is a path that the caller wants from it.
@@ -218,8 +221,20 @@ func (m *merger) addValuesFile(found location, entry *yamltree.Node, missing pre
 		return
 	}
 	if parsed := m.parse(file.Data(), "the values file "+found.name, entry); parsed != nil {
+		parsed = destination.MaskIfSecret(parsed, m.masker())
 		m.add(Layer{Kind: ValuesFile, Entry: entry, Values: parsed, File: file})
 	}
+}
+
+func (m *merger) masker() secret.Masker { return m.source.App.Unit.Cluster.Repository().Masker }
+
+// textOf returns a file as a string, which is masked if the file has a Secret.
+func (m *merger) textOf(file *origin.File) *yamltree.Node {
+	isSecret := func(document *yamltree.Node) bool { return gitops.KindOf(document) == gitops.Secret }
+	if bytes.Contains(file.Content, []byte(gitops.Secret)) && slices.ContainsFunc(file.Manifest().Documents, isSecret) {
+		return m.masker().Mask(yamltree.NewString(string(file.Content)))
+	}
+	return file.Data()
 }
 
 // expandGlob returns the files that a pattern matches. A folder's own files come before those of its subfolders.

@@ -66,7 +66,7 @@ func (m *merger) addFileParameters() {
 		}
 		switch {
 		case file != nil:
-			content := file.Data()
+			content := m.textOf(file)
 			m.set(Layer{Kind: FileParameter, Entry: entry, File: file}, values.SetFile, content.Value, content)
 		case found.failure != "":
 			m.fail(entry, fmt.Sprintf("the file %s %s", show(written), found.failure))
