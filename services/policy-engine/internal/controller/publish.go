@@ -5,13 +5,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/schedule"
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
@@ -82,15 +82,18 @@ func newRound(snapshot inputs.Snapshot, result roundResult, decidedAt time.Time)
 
 // roundID hashes the decisions as well as the snapshot, since time and verdicts change decisions but not snapshots.
 func roundID(snapshot inputs.Snapshot, result roundResult) string {
-	parts := lists.Map(result.Decisions, func(decision *pawlv1.Decision) string {
-		part := fmt.Sprint(decision.GetState(), decision.GetTarget(), decision.GetNotBefore().GetSeconds())
+	var content []byte
+	for _, decision := range result.Decisions {
+		content = append(content, pawlv1.State_name[int32(decision.GetState())]...)
+		content = append(content, decision.GetTarget()...)
+		content = strconv.AppendInt(content, decision.GetNotBefore().GetSeconds(), 10)
 		if fix := decision.GetFix(); fix != nil {
-			part += fmt.Sprint(fix.GetVersion(), fix.GetStatus(), result.AwaitsFixes)
+			content = fmt.Append(content, fix.GetVersion(), fix.GetStatus(), result.AwaitsFixes)
 		}
-		return part
-	})
-	parts = append(parts, snapshot.ID, fmt.Sprint(result.ValidUntil.UnixNano()))
-	return text.HashID(parts...)
+		content = append(content, 0)
+	}
+	content = append(content, snapshot.ID...)
+	return text.HashID(string(content), fmt.Sprint(result.ValidUntil.UnixNano()))
 }
 
 // storeBlobs stores a round's decisions and, if the round may write, its proposals and its change. It puts the blobs'

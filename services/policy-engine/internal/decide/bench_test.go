@@ -2,7 +2,10 @@ package decide_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
+
+	"google.golang.org/protobuf/proto"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
@@ -83,17 +86,25 @@ const twoWaves = "waves: [{name: first, match: {cluster: cluster0}, soak: 1d}, {
 
 func BenchmarkRound(b *testing.B) {
 	for name, policyFile := range map[string]string{"flat": "", "waves": twoWaves} {
-		inputs := largeFleet(100, 450, policyFile)
+		inputs := largeFleet(1500, 30, policyFile)
 		b.Run(name+"/cold", func(b *testing.B) {
 			for b.Loop() {
 				inputs.Cache = decide.NewCache()
 				propose.Plan(inputs)
 			}
 		})
-		b.Run(name+"/cached", func(b *testing.B) {
+		b.Run(name+"/settled", func(b *testing.B) {
+			inputs := nextInputs(inputs)
+			catalogs := proto.CloneOf(inputs.Scans["s"].Catalogs)
+			for _, catalog := range catalogs.GetCatalogs() {
+				catalog.Versions = slices.Delete(catalog.GetVersions(), 43, 50) // 1.4.3 to 1.4.9
+			}
+			inputs.Scans = map[string]fleet.Scan{"s": {Catalogs: catalogs}}
 			inputs.Cache = decide.NewCache()
 			propose.Plan(inputs)
 			for b.Loop() {
+				inputs = nextInputs(inputs)
+				narrowFirstRelease(inputs.Inventory)
 				propose.Plan(inputs)
 			}
 		})

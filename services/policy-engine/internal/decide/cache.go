@@ -1,17 +1,13 @@
 package decide
 
 import (
-	"regexp"
 	"slices"
 	"time"
 
-	"github.com/Masterminds/semver/v3"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fingerprint"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
 )
@@ -22,12 +18,15 @@ import (
 //
 // A group's results depend on three things, and the cache checks each without being told what deciding reads:
 // the groupInput by its fingerprint, the clock by the time until which the results say that they are valid, and
-// preflight by asking the recorded checks again.
+// preflight by asking the recorded checks again. A group is not even hashed if the resolver says that it is unchanged.
 type Cache struct {
-	hasher  *fingerprint.Hasher
-	indexes *candidate.Indexes
-	memo    fleet.Memo
-	entries map[fingerprint.Sum]*cacheEntry
+	hasher   *fingerprint.Hasher
+	resolver fleet.Resolver
+	entries  map[fingerprint.Sum]*cacheEntry
+	// byGroup has the entry of each group of the model, or nil if the group may have changed since it was decided.
+	byGroup []*cacheEntry
+	// hadPreflights is true if the last round had preflights.
+	hadPreflights bool
 }
 
 type cacheEntry struct {
@@ -44,18 +43,40 @@ type answeredCheck struct {
 
 // NewCache returns an empty cache.
 func NewCache() *Cache {
-	hasher := fingerprint.New(&regexp.Regexp{}, &semver.Constraints{}, &time.Location{})
-	fingerprint.KeepSums[policy.Settings](hasher)
-	return &Cache{hasher: hasher, entries: map[fingerprint.Sum]*cacheEntry{}}
+	return &Cache{hasher: fleet.NewHasher(), entries: map[fingerprint.Sum]*cacheEntry{}}
 }
 
 // resolve starts a round, and returns its model.
-func (c *Cache) resolve(inputs fleet.Inputs) *fleet.Fleet {
+func (c *Cache) resolve(inputs Inputs) *fleet.Fleet {
 	if c == nil {
-		return fleet.Resolve(inputs, candidate.NewIndexes(nil), nil)
+		return Resolve(inputs)
 	}
-	c.indexes = candidate.NewIndexes(c.indexes)
-	return fleet.Resolve(inputs, c.indexes, &c.memo)
+	f, mayDiffer := c.resolver.Resolve(inputs.Inputs)
+	hasPreflights := inputs.Preflights != nil
+	if mayDiffer == nil || hasPreflights != c.hadPreflights {
+		c.byGroup = make([]*cacheEntry, len(f.Groups))
+	}
+	c.hadPreflights = hasPreflights
+	for i, differs := range mayDiffer {
+		if differs {
+			c.byGroup[i] = nil
+		}
+	}
+	return f
+}
+
+// decideGroupAt is decide for the group at a position in the round's model.
+func (c *Cache) decideGroupAt(position int, f *fleet.Fleet, now clock, preflights assess.Preflights) []Result {
+	input := func() groupInput { return newGroupInput(f, f.Groups[position], preflights) }
+	if c == nil {
+		return c.decide(input(), now, preflights)
+	}
+	if c.byGroup[position] == nil {
+		in := input()
+		c.byGroup[position] = c.entryFor(in)
+		input = func() groupInput { return in }
+	}
+	return c.byGroup[position].validResults(input, now, preflights)
 }
 
 // decide returns the results of decideGroup, from an earlier round if nothing that they depend on has changed.
@@ -63,18 +84,34 @@ func (c *Cache) decide(in groupInput, now clock, preflights assess.Preflights) [
 	if c == nil {
 		return setDecisionTime(decideGroup(in, now, preflights), now.time)
 	}
+	return c.entryFor(in).validResults(func() groupInput { return in }, now, preflights)
+}
+
+// entryFor returns an entry without results for an input that is new.
+func (c *Cache) entryFor(in groupInput) *cacheEntry {
 	key := c.hasher.Sum(in)
-	entry := c.entries[key]
-	if entry == nil || !entry.isValid(now.time, preflights) {
-		entry = &cacheEntry{}
-		if preflights != nil {
-			preflights = &recorder{preflights: preflights, entry: entry}
-		}
-		entry.results = setDecisionTime(decideGroup(in, now, preflights), now.time)
-		c.entries[key] = entry
+	if c.entries[key] == nil {
+		c.entries[key] = &cacheEntry{}
 	}
-	entry.isUsed = true
-	return entry.results
+	return c.entries[key]
+}
+
+// validResults returns the entry's results, after deciding the group if they are missing or out of date.
+func (e *cacheEntry) validResults(input func() groupInput, now clock, preflights assess.Preflights) []Result {
+	e.isUsed = true
+	if e.results != nil && e.isValid(now.time, preflights) {
+		return e.results
+	}
+	e.checks = nil
+	if preflights != nil {
+		preflights = &recorder{preflights: preflights, entry: e}
+	}
+	in := input()
+	e.results = setDecisionTime(decideGroup(in, now, preflights), now.time)
+	for i, pin := range in.group.Pins {
+		e.results[i].lacksWarnings = lacksWarnings(pin, e.results[i].HasCandidates)
+	}
+	return e.results
 }
 
 // isValid asks every check again, which also keeps the check's archives requested.

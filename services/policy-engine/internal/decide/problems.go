@@ -20,10 +20,9 @@ func (r *Round) Problems() []*pawlv1.Problem {
 	found := slices.Clone(r.Fleet.Problems)
 	isReported := map[*candidate.Index]bool{}
 	for _, decided := range r.Pins {
-		if decided.HasCandidates {
-			found = append(found, catalogWarnings(decided.Pin, isReported)...)
+		if !decided.lacksWarnings {
+			found = append(found, warningsOf(decided.Pin, decided.HasCandidates, isReported)...)
 		}
-		found = append(found, gate.UngatedWarnings(decided.Pin)...)
 		found = append(found, decided.Problems...)
 	}
 	if inputs.History.GetShallow() && r.readsHistory() {
@@ -45,6 +44,18 @@ func ExplainNothingFound(nothing *pawlv1.NothingFound, defaults policy.Settings)
 	failure := problem.ErrorHidingPins(nothing.GetProblem().GetLocation(), nothing.GetProblem().GetMessage())
 	failure.ExplainsNoReleases = true
 	return failure
+}
+
+func lacksWarnings(pin *fleet.Pin, hasCandidates bool) bool {
+	return len(warningsOf(pin, hasCandidates, map[*candidate.Index]bool{})) == 0
+}
+
+// warningsOf returns the warnings about a pin's waves and, if it has come as far as its candidates, its catalogs.
+func warningsOf(pin *fleet.Pin, hasCandidates bool, isReported map[*candidate.Index]bool) []*pawlv1.Problem {
+	if !hasCandidates {
+		return gate.UngatedWarnings(pin)
+	}
+	return append(catalogWarnings(pin, isReported), gate.UngatedWarnings(pin)...)
 }
 
 // catalogWarnings warns of what is odd about a pin's sources. It mentions a catalog's invalid entries only if the

@@ -65,7 +65,7 @@ type Decided struct {
 
 // Resolve returns the model of the inputs, for a caller that decides nothing.
 func Resolve(inputs Inputs) *fleet.Fleet {
-	return fleet.Resolve(inputs.Inputs, candidate.NewIndexes(nil), nil)
+	return fleet.Resolve(inputs.Inputs, candidate.NewIndexes(nil))
 }
 
 // All decides every pin. The round has the pins in the order of the inventory.
@@ -74,13 +74,11 @@ func All(inputs Inputs) *Round {
 		return adoptAll(Resolve(inputs))
 	}
 	cache := inputs.Cache
-	f := cache.resolve(inputs.Inputs)
+	f := cache.resolve(inputs)
 	round := newRound(f)
-	for _, group := range f.Groups {
-		in := newGroupInput(f, group, inputs.Preflights)
-		round.addGroup(group, cache.decide(in, round.clock(), inputs.Preflights))
-	}
-	round.Pins = round.inOrderOf(f.Pins)
+	round.addAllGroups(func(position int) []Result {
+		return cache.decideGroupAt(position, f, round.clock(), inputs.Preflights)
+	})
 	addFixes(round, inputs, cache)
 	cache.endRound(inputs.History == nil && round.readsHistory())
 	return round
@@ -121,6 +119,25 @@ func (r *Round) addGroup(evaluated fleet.EvaluationGroup, results []Result) {
 	r.evaluationGroups = append(r.evaluationGroups, evaluated)
 }
 
+// addAllGroups adds every group of the fleet, with a few large allocations in place of several for each pin.
+func (r *Round) addAllGroups(resultsAt func(position int) []Result) {
+	f := r.Fleet
+	r.evaluationGroups = f.Groups
+	r.Groups = make([][]*Decided, len(f.Groups))
+	decided := make([]Decided, 0, len(f.Pins))
+	pointers := make([]*Decided, 0, len(f.Pins))
+	for position, group := range f.Groups {
+		results := resultsAt(position)
+		start := len(pointers)
+		for i, pin := range group.Pins {
+			decided = append(decided, Decided{Pin: pin, Result: &results[i]})
+			pointers = append(pointers, &decided[len(decided)-1])
+		}
+		r.Groups[position] = slices.Clip(pointers[start:])
+	}
+	r.Pins = lists.Map(f.Places, func(place fleet.Place) *Decided { return r.Groups[place.Group][place.Pin] })
+}
+
 // inOrderOf returns the results for some pins, which must all have been decided.
 func (r *Round) inOrderOf(pins []*fleet.Pin) []*Decided {
 	byPin := make(map[*fleet.Pin]*Decided, len(pins))
@@ -142,7 +159,12 @@ func (r *Round) hasPendingPin() bool {
 
 // Needs returns what the decided pins need to be fetched.
 func (r *Round) Needs() Needs {
-	dependencies := lists.Map(r.Pins, func(decided *Decided) Dependencies { return decided.Dependencies })
+	var dependencies []Dependencies
+	for _, decided := range r.Pins {
+		if len(decided.Digests)+len(decided.History) > 0 || decided.ReadsPullRequests {
+			dependencies = append(dependencies, decided.Dependencies)
+		}
+	}
 	isPending := r.hasPendingPin()
 	needs := NeedsOf(dependencies, isPending)
 	needs.AwaitsOnlyEdits = isPending && r.wasSettledBeforeFixes

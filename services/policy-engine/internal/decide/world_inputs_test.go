@@ -34,9 +34,10 @@ func (w *world) inputs() decide.Inputs {
 	}
 	inputs.InGit = !w.has("notInGit", 10)
 	if inputs.InGit {
-		inputs.History = w.history(inputs.Inventory, inputs.Scans)
+		inputs.History = stored(w, "history", w.history(inputs.Inventory, inputs.Scans))
 	}
 	inputs.Controls = w.controls(inputs.Inventory)
+	storeEach(w, "control", inputs.Controls)
 	inputs.Clusters = w.observations(inputs.Inventory)
 	if !w.has("forge unread", 5) {
 		inputs.PullRequests = &pawlv1.PullRequests{
@@ -46,6 +47,7 @@ func (w *world) inputs() decide.Inputs {
 			Obstacle: pick(w, "forge obstacle", 5, "", "there is no token"),
 			Caveat:   pick(w, "forge caveat", 10, "", "this is a dry run"),
 		}
+		inputs.PullRequests = stored(w, "pull requests", inputs.PullRequests)
 	}
 	return inputs
 }
@@ -257,7 +259,7 @@ func (w *world) observations(inventory *pawlv1.Inventory) map[string]fleet.Clust
 		}
 		if !w.has("silent "+cluster, 5) {
 			stale := pick(w, "stale "+cluster, 8, "", "is stale")
-			clusters[cluster] = fleet.ClusterReport{StaleReason: stale, Health: history}
+			clusters[cluster] = fleet.ClusterReport{StaleReason: stale, Health: stored(w, "health "+cluster, history)}
 		}
 	}
 	return clusters

@@ -38,6 +38,10 @@ func (w *world) inventory() *pawlv1.Inventory {
 			pin.AffectedPins = []string{inventory.GetPins()[0].GetId()}
 		}
 	}
+	storeEach(w, "cluster", inventory.GetClusters())
+	storeEach(w, "release", inventory.GetReleases())
+	storeEach(w, "image", inventory.GetImages())
+	storeEach(w, "pin", inventory.GetPins())
 	return stored(w, "inventory", inventory)
 }
 

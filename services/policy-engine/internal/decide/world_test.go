@@ -91,6 +91,13 @@ func stored[M proto.Message](w *world, name string, message M) M {
 	return message
 }
 
+// storeEach replaces each message of a list with the previous message at that position, if the two are equal.
+func storeEach[M proto.Message](w *world, name string, messages []M) {
+	for i, message := range messages {
+		messages[i] = stored(w, fmt.Sprint(name, " ", i), message)
+	}
+}
+
 // change alters the world after a round: it carries out the result, moves the clock or redraws some variables.
 // It returns a description of the change.
 func (w *world) change(inventory *pawlv1.Inventory, result propose.Result) string {

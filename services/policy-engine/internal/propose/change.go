@@ -3,6 +3,7 @@ package propose
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/pawl-dev/pawl/internal/editedfiles"
 	"github.com/pawl-dev/pawl/internal/lists"
@@ -19,8 +20,6 @@ var structureKeywords = []string{
 // changeBuilder gives updates their preconditions.
 type changeBuilder struct {
 	fleet *fleet.Fleet
-	// blobs has the blob id of each file of the inventory. It is nil until a change is built.
-	blobs map[string]string
 	// listings has the inventory's files by repository. It is nil until a change for one of several is built.
 	listings map[*fleet.Repository][]*pawlv1.FileState
 }
@@ -94,15 +93,19 @@ func (b *changeBuilder) sameReleases(pins map[*fleet.Pin]bool) []*fleet.Member {
 	return members
 }
 
+// fileState returns the inventory's own message if there is one, which lets the bus recognise an unchanged list.
 func (b *changeBuilder) fileState(path string) *pawlv1.FileState {
-	if b.blobs == nil {
-		b.blobs = map[string]string{}
-		inventory := b.fleet.Inputs.Inventory
-		for _, file := range slices.Concat(inventory.GetFiles(), inventory.GetFolders()) {
-			b.blobs[file.GetPath()] = file.GetBlob()
+	inventory := b.fleet.Inputs.Inventory
+	comparePath := func(file *pawlv1.FileState, path string) int { return strings.Compare(file.GetPath(), path) }
+	if i, isListed := slices.BinarySearchFunc(inventory.GetFiles(), path, comparePath); isListed {
+		return inventory.GetFiles()[i]
+	}
+	for _, folder := range inventory.GetFolders() {
+		if folder.GetPath() == path {
+			return folder
 		}
 	}
-	return &pawlv1.FileState{Path: path, Blob: b.blobs[path]}
+	return &pawlv1.FileState{Path: path}
 }
 
 // clusterPreconditions has what the clusters have reported of some members' health. For a cluster in which a pin

@@ -36,6 +36,9 @@ func layoutOf(round *decide.Round) *pawlv1.Layout {
 	for _, wave := range round.Fleet.Policy.Waves {
 		layout.Waves = append(layout.Waves, &pawlv1.WaveLayout{Name: wave.Name, Soak: durationpb.New(wave.Soak)})
 	}
+	if !round.Fleet.HasCalendar {
+		return layout
+	}
 	inUse := restrictionsInUse{
 		windows: map[string]*pawlv1.WindowLayout{},
 		freezes: map[zonedFreeze]*pawlv1.FreezeLayout{},

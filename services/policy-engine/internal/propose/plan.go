@@ -68,6 +68,7 @@ func Plan(inputs decide.Inputs) Result {
 		}
 	}
 	result.ValidUntil = schedule.Earlier(result.DueUntil, schedule.Earlier(round.Fleet.ValidUntil, final.validUntil))
+	result.Decisions = slices.Grow(result.Decisions, len(final.Pins))
 	for _, pin := range final.Pins {
 		result.Decisions = append(result.Decisions, pin.Shown.Decision)
 		result.ValidUntil = schedule.Earlier(result.ValidUntil, pin.ValidUntil)

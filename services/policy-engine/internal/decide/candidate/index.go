@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
+	"google.golang.org/protobuf/proto"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/imagetag"
@@ -146,7 +147,7 @@ func (x *Index) latest(currentParts int) *Version {
 // Indexes builds the indexes of one round, each only once.
 type Indexes struct {
 	built map[indexKey]*Index
-	// previous has the indexes of the round before. An index is used again while its catalog is the same message.
+	// previous has the indexes of the round before. An index is used again while its catalog is unchanged.
 	previous map[indexKey]*Index
 }
 
@@ -171,10 +172,11 @@ func (s *Indexes) Chart(from *pawlv1.Source, chart string, catalogs *pawlv1.Cata
 		return index
 	}
 	var index *Index
+	isRegistry := from.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI
 	if catalog := source.Catalog(catalogs, key.catalogName); catalog != nil {
-		index = s.previous[key]
-		if index == nil || index.Catalog != catalog {
-			index = newChartIndex(catalog, from.GetKind() == pawlv1.SourceKind_SOURCE_KIND_OCI)
+		index = s.reuse(key, catalog)
+		if index == nil || index.IsRegistry != isRegistry {
+			index = newChartIndex(catalog, isRegistry)
 		}
 	}
 	s.built[key] = index
@@ -185,7 +187,21 @@ func (s *Indexes) Chart(from *pawlv1.Source, chart string, catalogs *pawlv1.Cata
 func (s *Indexes) Image(from *pawlv1.Source, catalogs *pawlv1.Catalogs) *Index {
 	key := indexKey{sourceID: from.GetId(), isImage: true}
 	if catalog := source.Catalog(catalogs, ""); catalog != nil && s.built[key] == nil {
-		s.built[key] = newImageIndex(catalog)
+		s.built[key] = s.reuse(key, catalog)
+		if s.built[key] == nil {
+			s.built[key] = newImageIndex(catalog)
+		}
 	}
 	return s.built[key]
+}
+
+// reuse returns the previous round's index if its catalog is equal, and otherwise nil. All the catalogs of a source are
+// new messages when one of them changes.
+func (s *Indexes) reuse(key indexKey, catalog *pawlv1.Catalog) *Index {
+	index := s.previous[key]
+	if index == nil || (index.Catalog != catalog && !proto.Equal(index.Catalog, catalog)) {
+		return nil
+	}
+	index.Catalog = catalog // which makes the next comparison quick
+	return index
 }

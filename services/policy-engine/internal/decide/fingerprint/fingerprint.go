@@ -17,16 +17,21 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"unsafe"
 
 	"google.golang.org/protobuf/proto"
+)
+
+// Remembering a sum takes memory, so it is done only where hashing again would take longer than these many bytes do.
+const (
+	minKeptMessageBytes = 512
+	minKeptValueBytes   = 4 << 10
 )
 
 // Sum is a fingerprint.
 type Sum [sha256.Size]byte
 
-// Hasher computes fingerprints. It hashes the target of each pointer only once, so a value must not change until the
-// next call of Prune, and a protobuf message must never change. A Hasher is not safe for concurrent use.
+// Hasher computes fingerprints. It remembers the sums of the pointers in large values, so a value must not change
+// until the next call of Prune, and a protobuf message must never change. A Hasher is not safe for concurrent use.
 type Hasher struct {
 	encoders map[reflect.Type]encoder
 	// buffer has the encodings of the values that are being hashed, the innermost last.
@@ -34,10 +39,13 @@ type Hasher struct {
 
 	// messages outlives Prune, because most messages are the same from one round to the next.
 	messages map[proto.Message]*keptSum
-	// keptMaps is the same for the maps of the types that were given to KeepSums.
-	keptMaps map[unsafe.Pointer]*keptSum
+	// usedCount is how many of those are marked as used, and sweptCount how many there were after the last sweep.
+	usedCount, sweptCount int
 	// nodes has the other pointers that have been followed since the last Prune.
 	nodes map[any]node
+	// added has the nodes that the current call of Sum has added, and hashedBytes is the size of their encodings.
+	added       []any
+	hashedBytes int
 
 	// open is the stack of Tarjan's algorithm: the pointers whose cycle has not been encoded completely.
 	open []any
@@ -64,7 +72,6 @@ func New(examples ...fmt.Stringer) *Hasher {
 	h := &Hasher{
 		encoders: map[reflect.Type]encoder{},
 		messages: map[proto.Message]*keptSum{},
-		keptMaps: map[unsafe.Pointer]*keptSum{},
 		nodes:    map[any]node{},
 	}
 	for _, example := range examples {
@@ -73,45 +80,36 @@ func New(examples ...fmt.Stringer) *Hasher {
 	return h
 }
 
-// KeepSums makes a Hasher treat the maps of one type like messages: each map is hashed once, and must never change.
-// The type must not lead back to anything that refers to such a map.
-func KeepSums[M ~map[K]V, K ~string, V any](h *Hasher) {
-	encodeMap := h.mapEncoder(reflect.TypeFor[M]())
-	h.encoders[reflect.TypeFor[M]()] = func(value reflect.Value) {
-		known := h.keptMaps[value.UnsafePointer()]
-		if known == nil {
-			start := len(h.buffer)
-			encodeMap(value)
-			known = &keptSum{sum: sha256.Sum256(h.buffer[start:])}
-			h.buffer = h.buffer[:start]
-			h.keptMaps[value.UnsafePointer()] = known
-		}
-		known.isUsed = true
-		h.writeSum(known.sum)
-	}
-}
-
 // Sum returns the fingerprint of a value. Values that differ have different fingerprints. Equal values that were
 // built in the same way and are hashed in the same order have equal fingerprints.
 func (h *Hasher) Sum(value any) Sum {
 	h.buffer = h.buffer[:0]
+	h.hashedBytes = 0
 	h.encoderFor(reflect.TypeOf(value))(reflect.ValueOf(value))
+	if h.hashedBytes < minKeptValueBytes {
+		for _, pointer := range h.added {
+			delete(h.nodes, pointer)
+		}
+	}
+	clear(h.added)
+	h.added = h.added[:0]
 	return sha256.Sum256(h.buffer)
 }
 
-// Prune forgets all pointers, except the messages and kept maps that have been hashed since the previous call.
+// Prune forgets all pointers except messages. It forgets the unused messages too, but only once half of the messages
+// have been used or their number has grown by a quarter, since a round that hashes little says little about the rest.
 func (h *Hasher) Prune() {
 	h.nodes = map[any]node{}
-	pruneSums(h.messages)
-	pruneSums(h.keptMaps)
-}
-
-func pruneSums[K comparable](sums map[K]*keptSum) {
-	maps.DeleteFunc(sums, func(_ K, known *keptSum) bool {
+	if 2*h.usedCount < len(h.messages) && 4*len(h.messages) <= 5*h.sweptCount {
+		return
+	}
+	maps.DeleteFunc(h.messages, func(_ proto.Message, known *keptSum) bool {
 		wasUsed := known.isUsed
 		known.isUsed = false
 		return !wasUsed
 	})
+	h.usedCount = 0
+	h.sweptCount = len(h.messages)
 }
 
 // The first byte of the encoding of a pointer or an interface.
@@ -129,14 +127,24 @@ func (h *Hasher) writeSum(sum Sum) {
 func (h *Hasher) writeMessage(message proto.Message) {
 	known := h.messages[message]
 	if known == nil {
-		encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(message)
+		start := len(h.buffer)
+		extended, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(h.buffer, message)
 		if err != nil {
 			panic(fmt.Sprintf("fingerprint: cannot encode a %T: %v", message, err))
 		}
-		known = &keptSum{sum: sha256.Sum256(encoded)}
+		sum := sha256.Sum256(extended[start:])
+		h.buffer = extended[:start]
+		if len(extended)-start < minKeptMessageBytes {
+			h.writeSum(sum)
+			return
+		}
+		known = &keptSum{sum: sum}
 		h.messages[message] = known
 	}
-	known.isUsed = true
+	if !known.isUsed {
+		known.isUsed = true
+		h.usedCount++
+	}
 	h.writeSum(known.sum)
 }
 
@@ -158,6 +166,7 @@ func (h *Hasher) writePointer(pointer any, target reflect.Value, encodeTarget en
 func (h *Hasher) visit(pointer any, target reflect.Value, encodeTarget encoder) Sum {
 	position := len(h.open)
 	h.open = append(h.open, pointer)
+	h.added = append(h.added, pointer)
 	h.nodes[pointer] = node{position: position}
 	outerCurrent := h.current
 	outerLowest := h.lowest
@@ -167,6 +176,7 @@ func (h *Hasher) visit(pointer any, target reflect.Value, encodeTarget encoder) 
 	start := len(h.buffer)
 	encodeTarget(target)
 	sum := Sum(sha256.Sum256(h.buffer[start:]))
+	h.hashedBytes += len(h.buffer) - start
 	h.buffer = h.buffer[:start]
 
 	if h.lowest == position {

@@ -19,7 +19,6 @@ type Rollback struct {
 
 // addControls gives each pin the suspensions, approvals and the rollback that concern it.
 func (b *builder) addControls() {
-	b.followRenames()
 	for _, control := range b.inputs.Controls {
 		for _, reversal := range control.GetReversals() {
 			pin := b.fleet.Pin(reversal.GetPinId())

@@ -3,7 +3,8 @@
 // A Pin feeds one or more Members: the chart of a release, or an image, in one cluster. Each member has a
 // SizePolicy for each size of update (patch, minor and major), its wave, its cluster's Observation, and the
 // ReleaseHistory that it shares with the same release in other clusters. A pin's versions are taken from the source of
-// one member, the primary member. Nothing changes the model after Resolve has returned.
+// one member, the primary member. Nothing changes the model during a round. Between rounds, a Resolver
+// replaces the pins whose inputs have changed.
 //
 // A decision is cached under the fingerprint of everything that can be reached from its pins. A new field is
 // therefore always safe, but it should hold no more than deciding needs, or pins are decided again for nothing.
@@ -76,12 +77,16 @@ type Fleet struct {
 	Pins []*Pin
 	// Groups has every pin once.
 	Groups []EvaluationGroup
+	// Places says where in Groups each of Pins is.
+	Places []Place
 	// Problems has the mistakes in annotations and in the matches of pawl.yaml.
 	Problems []*pawlv1.Problem
 	// ValidUntil is when one of the problems goes away by itself. It is zero for never.
 	ValidUntil time.Time
 	// UsesPullRequests is true if any pin may go by pull request.
 	UsesPullRequests bool
+	// HasCalendar is false if no member has a window or a freeze.
+	HasCalendar bool
 
 	pinsByID map[string]*Pin
 	renders  map[*Member]*Render

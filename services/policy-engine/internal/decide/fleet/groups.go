@@ -17,6 +17,9 @@ type EvaluationGroup struct {
 	CommitGroups []*CommitGroup
 }
 
+// Place is the position of an evaluation group in a fleet, and of a pin in that group.
+type Place struct{ Group, Pin int32 }
+
 // CommitGroup is pins that move in one commit or not at all.
 type CommitGroup struct {
 	Pins []*Pin
@@ -45,13 +48,18 @@ type link struct {
 
 func (b *builder) addGroups() {
 	f := b.fleet
+	places := make(map[*Pin]Place, len(f.Pins))
 	for _, pins := range f.GroupPins(f.Pins) {
+		for i, pin := range pins {
+			places[pin] = Place{Group: int32(len(f.Groups)), Pin: int32(i)}
+		}
 		group := EvaluationGroup{Pins: pins}
 		for _, moving := range connectedSets(pins, (*Pin).commitLinks) {
 			group.CommitGroups = append(group.CommitGroups, newCommitGroup(moving))
 		}
 		f.Groups = append(f.Groups, group)
 	}
+	f.Places = lists.Map(f.Pins, func(pin *Pin) Place { return places[pin] })
 	// A pin's routes are known only once the pin has its commit group.
 	f.UsesPullRequests = slices.ContainsFunc(f.Pins, (*Pin).MayGoByPullRequest)
 }

@@ -36,8 +36,11 @@ func (b *builder) addPullRequests() {
 	}
 }
 
-// addPullRequestsOf gives a repository's pull requests to the pins in that repository.
-func (b *builder) addPullRequestsOf(repository *Repository) {
+// proposedIn returns the versions in a repository's pull requests, by topic.
+func (b *builder) proposedIn(repository *Repository) map[Topic][]*Proposed {
+	if known := b.proposed[repository]; known != nil {
+		return known
+	}
 	byTopic := map[Topic][]*Proposed{}
 	for _, pullRequest := range b.fleet.PullRequestsOf(repository).GetRequests() {
 		for _, version := range pullRequest.GetMarker().GetVersions() {
@@ -45,6 +48,13 @@ func (b *builder) addPullRequestsOf(repository *Repository) {
 			byTopic[topic] = append(byTopic[topic], &Proposed{Version: version, PullRequest: pullRequest})
 		}
 	}
+	b.proposed[repository] = byTopic
+	return byTopic
+}
+
+// addPullRequestsOf gives a repository's pull requests to the pins in that repository.
+func (b *builder) addPullRequestsOf(repository *Repository) {
+	byTopic := b.proposedIn(repository)
 	if len(byTopic) == 0 {
 		return
 	}

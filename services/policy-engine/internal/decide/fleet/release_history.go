@@ -24,6 +24,9 @@ type ReleaseHistory struct {
 	Counterparts []*Member
 }
 
+// String returns the release key.
+func (h *ReleaseHistory) String() string { return h.Key }
+
 // WithLinked returns the history and the histories that are linked to it.
 func (h *ReleaseHistory) WithLinked() []*ReleaseHistory {
 	return append([]*ReleaseHistory{h}, h.Linked...)
@@ -55,11 +58,16 @@ type PendingRollback struct {
 	AskedAt     time.Time
 }
 
-func (b *builder) addReleaseHistories() {
+func (b *builder) pastsByKey() map[string]*pawlv1.ReleaseHistory {
 	pasts := map[string]*pawlv1.ReleaseHistory{}
 	for _, past := range b.inputs.History.GetAnswered().GetReleases() {
 		pasts[past.GetId()] = past
 	}
+	return pasts
+}
+
+func (b *builder) addReleaseHistories() {
+	pasts := b.pastsByKey()
 	byKey := map[string]*ReleaseHistory{}
 	members := b.fleet.members
 	for _, pin := range b.fleet.Pins {

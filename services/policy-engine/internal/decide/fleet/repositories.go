@@ -63,8 +63,7 @@ func (b *builder) checkMemberGuards() {
 				own.Subjects = append(own.Subjects, subject.InMember())
 			}
 		}
-		file := f.Policy.MemberFile(repository.Name)
-		b.addMismatches(guards.Check(file, b.inputs.Defaults, own, b.inputs.Now), repository)
+		b.addMismatches(f.Policy.MemberFile(repository.Name), own, repository)
 	}
 }
 

@@ -13,15 +13,17 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/renames"
 )
 
-// Resolve builds the model of a round. memo may be nil.
-func Resolve(inputs Inputs, indexes *candidate.Indexes, memo *Memo) *Fleet {
-	b := newBuilder(inputs, indexes)
-	b.memo = memo
-	memo.startRound(inputs)
-	b.addPins()
-	memo.endRound()
-	b.linkUmbrellas()
-	b.linkAffectedPins()
+// Resolve builds the model of a round.
+func Resolve(inputs Inputs, indexes *candidate.Indexes) *Fleet {
+	return newBuilder(inputs, indexes).build()
+}
+
+// build lists the steps for a whole model. A step that links the pins of different releases must also be allowed for
+// in an update: see dependents and pinsAreLinkedAlike.
+func (b *builder) build() *Fleet {
+	inventory := b.inputs.Inventory
+	b.addPins(pinInputs{pins: inventory.GetPins(), releases: inventory.GetReleases(), images: inventory.GetImages()})
+	b.followRenames()
 	b.addControls()
 	b.addApplications()
 	b.addPullRequests()
@@ -33,12 +35,13 @@ func Resolve(inputs Inputs, indexes *candidate.Indexes, memo *Memo) *Fleet {
 	return b.fleet
 }
 
-// builder has the lookup tables that are needed only while a Fleet is built.
+// builder has the lookup tables that are needed only to build a Fleet, or to update it.
 type builder struct {
 	inputs  Inputs
 	fleet   *Fleet
 	indexes *candidate.Indexes
-	memo    *Memo
+	// validUntil is when the clock alone may change the model. It is zero for never.
+	validUntil time.Time
 	// policyDependsOnSize is true if some rule or freeze matches on the size of an update.
 	policyDependsOnSize bool
 	// clusters and zones are by cluster name, and calendars by window name.
@@ -48,13 +51,25 @@ type builder struct {
 	windows   map[windowKey]*Window
 	// partlyKnown has the clusters that may have releases which the inventory lacks.
 	partlyKnown []*pawlv1.Cluster
-	renders     map[*pawlv1.Release]*Render
+	// renders is set only while pins are built.
+	renders map[*pawlv1.Release]*Render
 	// positions has the place of each recent commit on its branch, by the name of the repository.
 	positions map[string]map[string]int
-	// subjects has every member as the matches of pawl.yaml see it.
-	subjects []policy.Subject
+	// subjects has every member as the matches of pawl.yaml see it. It is empty if no repository has that file.
+	subjects      []policy.Subject
+	hasPolicyFile bool
+	// marks says where the problems and the subjects of each pin start, and lastly where those of the last pin end.
+	marks []mark
+	// proposed has the versions in each repository's pull requests.
+	proposed map[*Repository]map[Topic][]*Proposed
 	// renamed has the suspensions that have followed a rename, by the object that they now hold.
 	renamed map[renames.Object]string
+}
+
+type mark struct{ problems, subjects int32 }
+
+func (b *builder) addMark() {
+	b.marks = append(b.marks, mark{problems: int32(len(b.fleet.Problems)), subjects: int32(len(b.subjects))})
 }
 
 func newBuilder(inputs Inputs, indexes *candidate.Indexes) *builder {
@@ -67,7 +82,9 @@ func newBuilder(inputs Inputs, indexes *candidate.Indexes) *builder {
 		calendars: map[string]*schedule.Calendar{},
 		positions: map[string]map[string]int{},
 		windows:   map[windowKey]*Window{},
-		renders:   make(map[*pawlv1.Release]*Render, len(inventory.GetReleases())),
+		proposed:  map[*Repository]map[Topic][]*Proposed{},
+
+		hasPolicyFile: len(inventory.GetPolicyFile()) > 0 || len(inventory.GetMembers()) > 0,
 	}
 	file, problems := policy.ParseFile(inventory.GetPolicyFile())
 	root := &Repository{ID: inputs.RepositoryID, InGit: inputs.InGit, HistoryError: inputs.History.GetError()}
@@ -75,8 +92,6 @@ func newBuilder(inputs Inputs, indexes *candidate.Indexes) *builder {
 		Inputs:     inputs,
 		Policy:     file,
 		Repository: root,
-		pinsByID:   make(map[string]*Pin, len(inventory.GetPins())),
-		renders:    make(map[*Member]*Render, len(inventory.GetPins())),
 		members:    map[*ReleaseHistory][]*Member{},
 	}
 	if file == nil {
@@ -86,6 +101,13 @@ func newBuilder(inputs Inputs, indexes *candidate.Indexes) *builder {
 		b.policyDependsOnSize = dependsOnSize(file)
 	}
 	b.addRepositories()
+	b.indexClusters()
+	return b
+}
+
+func (b *builder) indexClusters() {
+	inventory := b.inputs.Inventory
+	b.partlyKnown = nil
 	for _, cluster := range inventory.GetClusters() {
 		b.clusters[cluster.GetName()] = cluster
 	}
@@ -94,7 +116,6 @@ func newBuilder(inputs Inputs, indexes *candidate.Indexes) *builder {
 			b.partlyKnown = append(b.partlyKnown, cluster)
 		}
 	}
-	return b
 }
 
 func dependsOnSize(file *policy.File) bool {
@@ -105,18 +126,21 @@ func (b *builder) report(problems ...*pawlv1.Problem) {
 	b.fleet.Problems = append(b.fleet.Problems, problems...)
 }
 
-func (b *builder) addPins() {
-	inventory := b.inputs.Inventory
-	releases := make(map[string][]*pawlv1.Release, len(inventory.GetReleases()))
-	for _, release := range inventory.GetReleases() {
+// addPins builds some pins, and links them to each other.
+func (b *builder) addPins(from pinInputs) {
+	releases := make(map[string][]*pawlv1.Release, len(from.releases))
+	for _, release := range from.releases {
 		releases[release.GetPinId()] = append(releases[release.GetPinId()], release)
 	}
-	images := make(map[string][]*pawlv1.Image, len(inventory.GetImages()))
-	for _, image := range inventory.GetImages() {
+	images := make(map[string][]*pawlv1.Image, len(from.images))
+	for _, image := range from.images {
 		images[image.GetPinId()] = append(images[image.GetPinId()], image)
 	}
-	b.subjects = make([]policy.Subject, 0, len(inventory.GetReleases())+len(inventory.GetImages()))
-	for _, spec := range inventory.GetPins() {
+	b.fleet.pinsByID = make(map[string]*Pin, len(from.pins))
+	b.fleet.renders = make(map[*Member]*Render, len(from.pins))
+	b.renders = make(map[*pawlv1.Release]*Render, len(from.releases))
+	for _, spec := range from.pins {
+		b.addMark()
 		var pin *Pin
 		if spec.GetKind() == pawlv1.PinKind_PIN_KIND_IMAGE {
 			pin = b.imagePin(spec, images[spec.GetId()])
@@ -125,6 +149,10 @@ func (b *builder) addPins() {
 		}
 		b.addPin(pin)
 	}
+	b.addMark()
+	b.linkUmbrellas(from.releases)
+	b.linkAffectedPins()
+	b.renders = nil
 }
 
 func (b *builder) chartPin(spec *pawlv1.Pin, releases []*pawlv1.Release, images []*pawlv1.Image) *Pin {
@@ -132,6 +160,8 @@ func (b *builder) chartPin(spec *pawlv1.Pin, releases []*pawlv1.Release, images 
 	for _, image := range images {
 		if m := b.imageMember(image); m.IsManaged {
 			pin.ImagesAtVersion = append(pin.ImagesAtVersion, m)
+		} else {
+			delete(b.fleet.renders, m)
 		}
 	}
 	for _, release := range releases {
@@ -189,13 +219,23 @@ func (b *builder) checkGuards() {
 		return
 	}
 	matchable := guards.Fleet{Inventory: b.inputs.Inventory, Subjects: b.subjects}
-	b.addMismatches(guards.Check(f.Policy, b.inputs.Defaults, matchable, b.inputs.Now), f.Repositories...)
+	b.addMismatches(f.Policy, matchable, f.Repositories...)
+}
+
+// expireAt notes a time at which the model changes. A time that has passed does not count.
+func (b *builder) expireAt(moment time.Time) {
+	if moment.After(b.inputs.Now) {
+		b.validUntil = schedule.Earlier(b.validUntil, moment)
+	}
 }
 
 // addMismatches reports the problems of a pawl.yaml's matches, and lets each error stop some repositories.
-func (b *builder) addMismatches(mismatches []guards.Mismatch, stopped ...*Repository) {
+func (b *builder) addMismatches(file *policy.File, matchable guards.Fleet, stopped ...*Repository) {
 	f := b.fleet
-	for _, mismatch := range mismatches {
+	for _, guard := range file.Guards(nil) {
+		b.expireAt(guard.Ends)
+	}
+	for _, mismatch := range guards.Check(file, b.inputs.Defaults, matchable, b.inputs.Now) {
 		b.report(mismatch.Problem)
 		if mismatch.GetSeverity() != pawlv1.Severity_SEVERITY_ERROR {
 			continue
@@ -220,6 +260,8 @@ type ChartResolver struct {
 // NewChartResolver returns a resolver for the releases of the inputs' inventory.
 func NewChartResolver(inputs Inputs) *ChartResolver {
 	resolver := &ChartResolver{builder: newBuilder(inputs, candidate.NewIndexes(nil)), pins: map[string]*pawlv1.Pin{}}
+	resolver.builder.renders = map[*pawlv1.Release]*Render{}
+	resolver.builder.fleet.renders = map[*Member]*Render{}
 	for _, pin := range inputs.Inventory.GetPins() {
 		resolver.pins[pin.GetId()] = pin
 	}

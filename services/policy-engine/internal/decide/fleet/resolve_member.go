@@ -143,13 +143,12 @@ func (b *builder) renderOf(release *pawlv1.Release) *Render {
 // applyPolicy gives a member its policies and its wave, from pawl.yaml, the member's annotations and the ImagePolicy
 // that its line names.
 func (b *builder) applyPolicy(m *Member, pinLocation *pawlv1.Location, marked *pawlv1.MarkedPolicy) {
-	known := b.memo.policyOf(memberKey{
-		cluster:     b.clusters[m.Cluster],
-		release:     b.fleet.renders[m].Release,
-		image:       m.Image,
-		pinLocation: pinLocation,
-	})
-	annotated := known.annotated
+	var annotated policy.Annotated
+	if m.Image != nil {
+		annotated = policy.ReadImageAnnotations(m.Image.GetAnnotations())
+	} else {
+		annotated = policy.ReadAnnotations(b.fleet.renders[m].Release.GetAnnotations())
+	}
 	m.repository = b.fleet.RepositoryOf(cmp.Or(pinLocation, m.Location).GetFile())
 	b.report(annotated.Problems...)
 	m.Problem = cmp.Or(annotated.Problems...)
@@ -180,7 +179,8 @@ func (b *builder) applyPolicy(m *Member, pinLocation *pawlv1.Location, marked *p
 			m.sizePolicy[i] = m.sizePolicy[0]
 			continue
 		}
-		sizePolicy, invalid := b.resolveSizePolicy(subject, b.settingsFor(known, subject))
+		settings := b.fleet.Policy.Resolve(subject, b.inputs.Defaults, annotated.Settings)
+		sizePolicy, invalid := b.resolveSizePolicy(subject, settings)
 		if invalid != nil {
 			b.report(invalid)
 			m.Problem = cmp.Or(m.Problem, invalid)
@@ -192,7 +192,9 @@ func (b *builder) applyPolicy(m *Member, pinLocation *pawlv1.Location, marked *p
 		m.sizePolicy[i] = sizePolicy
 		m.IsManaged = m.IsManaged || sizePolicy.Settings[m.PolicyKey].Text != ""
 	}
-	b.subjects = append(b.subjects, subject)
+	if b.hasPolicyFile {
+		b.subjects = append(b.subjects, subject)
+	}
 	b.placeInWave(m, subject)
 	m.Overridden = overriddenAnnotations(m, annotated.Settings)
 }

@@ -83,6 +83,8 @@ func (b *builder) resolveSizePolicy(subject policy.Subject, settings policy.Sett
 	for _, freeze := range file.Freezes(subject) {
 		if span := schedule.Days(freeze.First, freeze.Last, zone); span.End.After(b.inputs.Now) {
 			sizePolicy.Freezes = append(sizePolicy.Freezes, Freeze{Freeze: freeze, Span: span, Zone: zone})
+			b.fleet.HasCalendar = true
+			b.expireAt(span.End)
 		}
 	}
 	for _, key := range []policy.Key{policy.KeyWindow, policy.KeyMemberWindow} {
@@ -93,6 +95,7 @@ func (b *builder) resolveSizePolicy(subject policy.Subject, settings policy.Sett
 		}
 		if window != nil {
 			sizePolicy.Windows = append(sizePolicy.Windows, b.placeWindow(window, setting, subject.Cluster))
+			b.fleet.HasCalendar = true
 		}
 	}
 	return sizePolicy, nil

@@ -23,9 +23,9 @@ func UmbrellaID(release *pawlv1.Release) string {
 }
 
 // linkUmbrellas gives each render of an umbrella chart every managed pin that goes into that chart.
-func (b *builder) linkUmbrellas() {
+func (b *builder) linkUmbrellas(releases []*pawlv1.Release) {
 	byID := map[string][]*Render{}
-	for _, release := range b.inputs.Inventory.GetReleases() {
+	for _, release := range releases {
 		if id := UmbrellaID(release); id != "" && b.renders[release] != nil {
 			byID[id] = append(byID[id], b.renders[release])
 		}
