@@ -10,6 +10,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
@@ -23,7 +24,8 @@ type Fleet struct {
 	Decisions []*pawlv1.Decision
 
 	// decisionsByName lists each decision under its own name, and under the charts and images of its releases.
-	decisionsByName map[string][]*pawlv1.Decision
+	// It is built when it is first needed, so that it does not delay a push.
+	decisionsByName func() map[string][]*pawlv1.Decision
 	labelsByCluster map[string]map[string]string
 }
 
@@ -50,19 +52,27 @@ func Load(ctx context.Context, b *bus.Bus, repositoryIDs ...string) (*Fleet, err
 func New(decisions []*pawlv1.Decision, clusters []*pawlv1.ClusterLayout) *Fleet {
 	f := &Fleet{
 		Decisions:       decisions,
-		decisionsByName: map[string][]*pawlv1.Decision{},
+		decisionsByName: sync.OnceValue(func() map[string][]*pawlv1.Decision { return indexByName(decisions) }),
 		labelsByCluster: map[string]map[string]string{},
-	}
-	for _, decision := range decisions {
-		names := append(lists.Map(decision.GetReleases(), imageOrChart), decision.GetName())
-		for _, name := range lists.Set(names) {
-			f.decisionsByName[name] = append(f.decisionsByName[name], decision)
-		}
 	}
 	for _, cluster := range clusters {
 		f.labelsByCluster[cluster.GetName()] = cluster.GetLabels()
 	}
 	return f
+}
+
+func indexByName(decisions []*pawlv1.Decision) map[string][]*pawlv1.Decision {
+	byName := map[string][]*pawlv1.Decision{}
+	for _, decision := range decisions {
+		byName[decision.GetName()] = append(byName[decision.GetName()], decision)
+		for _, release := range decision.GetReleases() {
+			name := imageOrChart(release)
+			if listed := byName[name]; len(listed) == 0 || listed[len(listed)-1] != decision {
+				byName[name] = append(listed, decision)
+			}
+		}
+	}
+	return byName
 }
 
 // Move is a change of version, as a commit's trailer or a pull request's marker records it.
@@ -112,7 +122,7 @@ func (f *Fleet) ReleasesOfMoves(moves []Move) []*pawlv1.Reach {
 // pin's id changes with the releases that the pin feeds, and a large marker has no room for ids.
 func (f *Fleet) findDecisions(move Move) []*pawlv1.Decision {
 	var byID, byName []*pawlv1.Decision
-	for _, decision := range f.decisionsByName[move.Name] {
+	for _, decision := range f.decisionsByName()[move.Name] {
 		hasID := slices.ContainsFunc(move.Pins, func(id string) bool { return strings.HasPrefix(decision.GetId(), id) })
 		isInWave := move.Wave == "" || move.Wave == decision.GetWave()
 		if hasID {

@@ -17,8 +17,8 @@ import (
 type Files struct {
 	tree    git.Tree
 	entries []git.Entry
-	// required has the blob id of each file that must not change, by path. The id is empty for an absent file.
-	required map[string]string
+	// required has the files that must not change. The blob id is empty for an absent file.
+	required fileList
 }
 
 // CheckFiles returns a StaleError if tree could lead to another decision than the tree that the change was decided on.
@@ -31,59 +31,76 @@ func CheckFiles(tree git.Tree, preconditions *pawlv1.Preconditions) (Files, erro
 	if err != nil {
 		return Files{}, err
 	}
-	files := Files{tree: tree, entries: entries, required: blobsByPath(preconditions.GetFiles())}
-	current, err := files.checkEntries(preconditions)
+	files := Files{tree: tree, entries: entries, required: newFileList(preconditions.GetFiles())}
+	listing := newFileList(preconditions.GetListing())
+	found, err := files.checkEntries(listing, preconditions.GetNames())
 	if err != nil {
 		return Files{}, err
 	}
-	for _, listed := range preconditions.GetListing() {
-		entry := git.Entry{Path: listed.GetPath()}
-		if _, exists := current[entry.Path]; !exists && entry.AffectsBuildByPresence() {
-			return Files{}, fileGone(entry.Path)
+	for i, listed := range listing {
+		if !found.listedExists[i] && (git.Entry{Path: listed.GetPath()}).AffectsBuildByPresence() {
+			return Files{}, fileGone(listed.GetPath())
 		}
 	}
-	for _, required := range preconditions.GetFiles() {
+	for i, required := range files.required {
 		if folder, isListing := git.ListedFolder(required.GetPath()); isListing {
 			if git.HashFolder(entries, folder) != required.GetBlob() {
 				return Files{}, &StaleError{Reason: "a file has been added to or removed from " + folder + "/"}
 			}
-		} else if current[required.GetPath()] != required.GetBlob() {
+		} else if found.requiredBlobs[i] != required.GetBlob() {
 			return Files{}, fileChanged(required.GetPath())
 		}
 	}
 	return files, nil
 }
 
-// checkEntries returns a StaleError if a new or changed file could affect the change. Otherwise it returns the blob ids
-// of the required and watched files, by path. An unreadable file has an empty id.
-func (f Files) checkEntries(preconditions *pawlv1.Preconditions) (map[string]string, error) {
-	listed := blobsByPath(preconditions.GetListing())
-	current := map[string]string{}
+// foundFiles is what a tree has of the listed files and of the required files, in the order of those lists.
+type foundFiles struct {
+	listedExists []bool
+	// requiredBlobs has an empty id for a file that is absent or unreadable.
+	requiredBlobs []string
+}
+
+// checkEntries returns a StaleError if a new or changed file could affect the change. It walks the three sorted lists
+// side by side, because a large repository has too many files to put them in a map for each change.
+func (f Files) checkEntries(listing fileList, names []string) (foundFiles, error) {
+	found := foundFiles{listedExists: make([]bool, len(listing)), requiredBlobs: make([]string, len(f.required))}
+	listed := cursor{files: listing}
+	required := cursor{files: f.required}
 	for _, entry := range f.entries {
-		_, isRequired := f.required[entry.Path]
-		wasRead := listed[entry.Path] != ""
-		if !isRequired && !wasRead && !entry.IsWatched() {
+		listedFile := listed.advanceTo(entry.Path)
+		isRequired := required.advanceTo(entry.Path) != nil
+		if !isRequired && listedFile.GetBlob() == "" && !entry.IsWatched() {
 			continue
 		}
-		if entry.Blob != "" && entry.Blob == listed[entry.Path] {
-			current[entry.Path] = entry.Blob
-			continue
-		}
-		content, err := readIfReadable(f.tree, entry)
+		blob, err := f.checkEntry(entry, listedFile.GetBlob(), names)
 		if err != nil {
-			return nil, err
+			return foundFiles{}, err
 		}
-		if content == nil {
-			current[entry.Path] = ""
-			continue
+		if listedFile != nil {
+			found.listedExists[listed.position] = true
 		}
-		blob := git.BlobID(content)
-		if blob != listed[entry.Path] && mayAffectChange(entry, content, preconditions.GetNames()) {
-			return nil, fileChanged(entry.Path)
+		if isRequired {
+			found.requiredBlobs[required.position] = blob
 		}
-		current[entry.Path] = blob
 	}
-	return current, nil
+	return found, nil
+}
+
+// checkEntry returns a file's blob id, or "" if the file is unreadable.
+func (f Files) checkEntry(entry git.Entry, listedBlob string, names []string) (string, error) {
+	if entry.Blob != "" && entry.Blob == listedBlob {
+		return entry.Blob, nil
+	}
+	content, err := readIfReadable(f.tree, entry)
+	if err != nil || content == nil {
+		return "", err
+	}
+	blob := git.BlobID(content)
+	if blob != listedBlob && mayAffectChange(entry, content, names) {
+		return "", fileChanged(entry.Path)
+	}
+	return blob, nil
 }
 
 // Read returns the content of a required file. It checks the content again, because a file in a directory can change
@@ -99,7 +116,7 @@ func (f Files) Read(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if git.BlobID(content) != f.required[path] {
+	if git.BlobID(content) != f.required.find(path).GetBlob() {
 		return nil, fileChanged(path)
 	}
 	return content, nil
@@ -139,14 +156,6 @@ func readIfReadable(tree git.Tree, entry git.Entry) ([]byte, error) {
 		return nil, nil
 	}
 	return content, err
-}
-
-func blobsByPath(files []*pawlv1.FileState) map[string]string {
-	blobs := make(map[string]string, len(files))
-	for _, file := range files {
-		blobs[file.GetPath()] = file.GetBlob()
-	}
-	return blobs
 }
 
 func fileChanged(path string) error { return &StaleError{Reason: path + " has changed"} }
