@@ -15,7 +15,9 @@ import (
 	"github.com/pawl-dev/pawl/services/git-committer/internal/pullrequest"
 	"github.com/pawl-dev/pawl/services/git-committer/internal/tracking"
 	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/internal/cache"
 	"github.com/pawl-dev/pawl/services/internal/forgeauth"
+	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/git/commitmsg"
 	"github.com/pawl-dev/pawl/services/internal/git/open"
 	"github.com/pawl-dev/pawl/services/internal/git/signing"
@@ -54,6 +56,8 @@ func Run(ctx context.Context, env server.Env) error {
 		Dir:     env.Dir,
 		Mode:    env.Mode,
 		Writes:  env.Mode.Checkout,
+
+		Listings: &cache.Memo[string, *git.Listing]{},
 	}
 	checker.Repositories = precondition.Repositories{Targets: targets, Opener: opener}
 
