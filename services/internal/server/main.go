@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/pawl-dev/pawl/internal/buildinfo"
+	"github.com/pawl-dev/pawl/internal/gcpace"
 	"github.com/pawl-dev/pawl/internal/logging"
 	"github.com/pawl-dev/pawl/services/internal/config"
 )
@@ -65,6 +66,7 @@ func Main(name Name, defaultAPIAddress string, run Run, agent Agent) {
 		fmt.Printf("%s %s\n", name.program(), buildinfo.Version())
 		return
 	}
+	go gcpace.Run(context.Background())
 	p := process{name: name, service: run, agent: agent, args: args}
 	if err := p.run(log.With("service", name)); err != nil {
 		exit(name, err, exitFailure)

@@ -22,7 +22,9 @@ func newFileList(files []*pawlv1.FileState) fileList {
 	return files
 }
 
-func comparePath(file *pawlv1.FileState, path string) int { return strings.Compare(file.GetPath(), path) }
+func comparePath(file *pawlv1.FileState, path string) int {
+	return strings.Compare(file.GetPath(), path)
+}
 
 // find returns nil if the list lacks the path.
 func (l fileList) find(path string) *pawlv1.FileState {

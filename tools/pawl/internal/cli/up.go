@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pawl-dev/pawl/internal/gcpace"
 	"github.com/pawl-dev/pawl/internal/logging"
 	"github.com/pawl-dev/pawl/services/embedded"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
@@ -91,6 +92,7 @@ func (o *upOptions) run(ctx context.Context, stderr io.Writer) error {
 	if err != nil {
 		return err
 	}
+	go gcpace.Run(ctx)
 	<-pawl.Done()
 	return pawl.Close()
 }

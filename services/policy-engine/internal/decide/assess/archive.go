@@ -95,8 +95,13 @@ func ArchivesToKeep(f *fleet.Fleet) []*pawlv1.ArchiveRequest {
 	type chartVersion struct{ sourceID, chart, version, digest string }
 	isSeen := map[chartVersion]bool{}
 	byID := map[string]*pawlv1.ArchiveRequest{}
+	// addsNothing is a short cut for the many releases that have the same chart as an earlier release.
+	addsNothing := func(m *fleet.Member) bool {
+		key := chartVersion{sourceID: m.Source.GetId(), chart: m.Chart, version: m.Version, digest: m.Digest}
+		return m.Image == nil && m.Parent == "" && isSeen[key]
+	}
 	for _, pin := range f.Pins {
-		if !mayBePreflighted(pin) {
+		if !pin.IsManaged || (len(pin.Members) == 1 && addsNothing(pin.Primary())) || !mayBePreflighted(pin) {
 			continue
 		}
 		for _, m := range pin.Members {
@@ -132,7 +137,7 @@ func addDependencies(byID map[string]*pawlv1.ArchiveRequest, release *pawlv1.Rel
 }
 
 func mayBePreflighted(pin *fleet.Pin) bool {
-	return pin.IsManaged && slices.ContainsFunc(policy.Sizes, func(size policy.Size) bool {
+	return slices.ContainsFunc(policy.Sizes, func(size policy.Size) bool {
 		return ModeOf(size, pin.Members...) != Off
 	})
 }
