@@ -33,7 +33,12 @@ func IsNull(node *yaml.Node) bool {
 // Entries returns the entries of a mapping, including those that are merged in with "<<". If a key appears twice, the
 // first entry wins, and the mapping's own entries come before merged entries.
 func Entries(node *yaml.Node) []Entry {
-	return appendEntries(nil, node, map[*yaml.Node]bool{}, map[string]bool{})
+	node = Resolve(node)
+	if node == nil || node.Kind != yaml.MappingNode {
+		return nil
+	}
+	entries := make([]Entry, 0, len(node.Content)/2)
+	return appendEntries(entries, node, map[*yaml.Node]bool{}, map[string]bool{})
 }
 
 // appendEntries appends the entries of a mapping whose keys are not in seenKeys. It skips the mappings in visited, so
@@ -67,19 +72,36 @@ func appendEntries(entries []Entry, mapping *yaml.Node, visited map[*yaml.Node]b
 // Get follows a path of keys down from node, through aliases and merges. It returns nil if the value is absent or null.
 func Get(node *yaml.Node, keys ...string) *yaml.Node {
 	for _, key := range keys {
-		var next *yaml.Node
-		for _, entry := range Entries(node) {
-			if entry.Key.Value == key {
-				next = entry.Value
-				break
-			}
-		}
-		node = next
+		node = valueOf(Resolve(node), key)
 	}
 	if IsNull(node) {
 		return nil
 	}
 	return Resolve(node)
+}
+
+// valueOf returns the value that Entries has for a key, or nil. It lists the entries only if some are merged in.
+func valueOf(mapping *yaml.Node, key string) *yaml.Node {
+	if mapping == nil || mapping.Kind != yaml.MappingNode {
+		return nil
+	}
+	hasMerge := false
+	for i := 0; i+1 < len(mapping.Content); i += 2 {
+		if written := Resolve(mapping.Content[i]); written.Tag == "!!merge" {
+			hasMerge = true
+		} else if written.Value == key {
+			return mapping.Content[i+1]
+		}
+	}
+	if !hasMerge {
+		return nil
+	}
+	for _, entry := range Entries(mapping) {
+		if entry.Key.Value == key {
+			return entry.Value
+		}
+	}
+	return nil
 }
 
 // Text returns the scalar at a path of keys as it was written, so that 1.10 does not become 1.1. It returns "" if

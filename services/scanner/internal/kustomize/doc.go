@@ -25,10 +25,13 @@
 // Only known fields are copied, so no path that the repository wrote reaches the library. If the library fails, the
 // numbers in its error are translated back to a location, and the build is retried without the part that failed.
 //
+// Most plans need no such run. If a plan has only the steps that package direct knows, and none of the cases that those
+// steps are unsure of, they are applied to the parsed objects. That gives the same output in a fraction of the time.
+//
 // # Trace
 //
-// The library then builds the same plan again, from copies of the files in which a marker follows each scalar. The
-// markers in that second output are attached to the real output. Package origin explains markers.
+// The same plan is then built again, from copies of the files in which a marker follows each scalar. The markers
+// in that second output are attached to the real output. Package origin explains markers.
 //
 // A plan that only lists objects needs neither run: its objects are returned as they were parsed.
 package kustomize

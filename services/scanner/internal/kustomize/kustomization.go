@@ -36,18 +36,33 @@ type kustomizationFile struct {
 
 var unknownField = regexp.MustCompile(`unknown field "([^"]*)"`)
 
-func parseKustomization(view *origin.View, file *origin.File) kustomizationFile {
+// decodedSpec is the result of decoding a kustomization file, which depends only on the file's content.
+type decodedSpec struct {
+	spec types.Kustomization
+	err  error
+}
+
+func (b *Builder) decodeSpec(file *origin.File) (types.Kustomization, error) {
+	decoded := b.specs.Get(file.Blob, func() (decoded decodedSpec) {
+		decoded.err = decoded.spec.Unmarshal(file.Content)
+		return decoded
+	})
+	return decoded.spec, decoded.err
+}
+
+func (b *Builder) parseKustomization(view *origin.View, file *origin.File) kustomizationFile {
 	manifest := file.Manifest()
 	if manifest.Problem != nil {
 		invalid := problem.ErrorHidingPins(manifest.Problem.GetLocation(), manifest.Problem.GetMessage())
 		return kustomizationFile{problem: invalid}
 	}
-	var parsed kustomizationFile
+	spec, err := b.decodeSpec(file)
+	parsed := kustomizationFile{spec: spec}
 	if len(manifest.Documents) > 0 {
 		parsed.node = manifest.Documents[0]
 	}
 	at := problem.At(file.Path, 1)
-	if err := parsed.spec.Unmarshal(file.Content); err != nil {
+	if err != nil {
 		var warning *pawlv1.Problem
 		if found := unknownField.FindStringSubmatch(err.Error()); found != nil {
 			at = cmp.Or(view.Locate(parsed.node.Field(found[1])), at)
@@ -110,7 +125,7 @@ func (p *plan) readKustomization(f *folder) kustomizationFile {
 	p.configFiles = append(p.configFiles, file)
 
 	parsed := p.builder.kustomizations.Get(file.ID, func() kustomizationFile {
-		return parseKustomization(p.view, file)
+		return p.builder.parseKustomization(p.view, file)
 	})
 	if isTop := f.number == 0; isTop && parsed.asTop != nil && !p.request.IsForArgoCD {
 		parsed = *parsed.asTop

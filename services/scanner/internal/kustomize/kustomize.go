@@ -8,6 +8,7 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/cache"
+	"github.com/pawl-dev/pawl/services/scanner/internal/kustomize/direct"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
@@ -71,7 +72,11 @@ type Builder struct {
 	// kustomizations is keyed by file ID, and outputs by the plan's cache key.
 	kustomizations cache.Memo[uint64, kustomizationFile]
 	outputs        cache.Memo[[sha256.Size]byte, *output]
-	cacheMisses    atomic.Int64
+	// specs is keyed by the blob ID of a kustomization file, and patches by the text of a patch.
+	specs       cache.Memo[string, decodedSpec]
+	patches     cache.Memo[string, patchFacts]
+	direct      direct.Cache
+	cacheMisses atomic.Int64
 }
 
 // TakeCacheMisses returns the number of builds that missed the cache since the previous call.
@@ -81,6 +86,9 @@ func (b *Builder) TakeCacheMisses() int { return int(b.cacheMisses.Swap(0)) }
 func (b *Builder) Prune() {
 	b.kustomizations.Prune()
 	b.outputs.Prune()
+	b.specs.Prune()
+	b.patches.Prune()
+	b.direct.Prune()
 }
 
 // ListFiles returns the files that a build would read, without running kustomize.

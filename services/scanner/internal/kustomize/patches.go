@@ -109,6 +109,24 @@ var (
 	readingOperation = regexp.MustCompile(`\bop\W+(test|copy|move)\b`)
 )
 
+// patchFacts is what planning needs to know about the text of a patch.
+type patchFacts struct {
+	syntaxErr      *yamldoc.Error
+	mentionsSecret bool
+	readsFields    bool
+}
+
+// examinePatch examines each text only once, as a fleet may have the same patch in every build.
+func (b *Builder) examinePatch(text string) patchFacts {
+	return b.patches.Get(text, func() patchFacts {
+		return patchFacts{
+			syntaxErr:      yamldoc.CheckText(text),
+			mentionsSecret: mentionsSecret.MatchString(text),
+			readsFields:    readingOperation.MatchString(text),
+		}
+	})
+}
+
 // addPatchFile adds a patch that is given either by the name of a file or as inline text. It returns the patch's
 // virtual path, or "" if the patch cannot be used.
 func (p *plan) addPatchFile(f *folder, name, inline *yamltree.Node) string {
@@ -128,7 +146,7 @@ func (p *plan) addPatchFile(f *folder, name, inline *yamltree.Node) string {
 		}
 		patch = virtualCopy(file, file.Patch())
 	} else {
-		if syntaxErr := yamldoc.CheckText(inline.Value); syntaxErr != nil {
+		if syntaxErr := p.builder.examinePatch(inline.Value).syntaxErr; syntaxErr != nil {
 			line := problem.At(at.GetFile(), int(at.GetLine())+syntaxErr.Line)
 			p.reportSkippedStep(problem.Error(line, "in this patch: "+syntaxErr.Message))
 			return ""
@@ -136,8 +154,9 @@ func (p *plan) addPatchFile(f *folder, name, inline *yamltree.Node) string {
 		patch = virtualFile{at: at, content: inline}
 	}
 	patch.isPatch = true
-	p.hasSecrets = p.hasSecrets || mentionsSecret.MatchString(patch.content.Value)
-	p.readsFields = p.readsFields || readingOperation.MatchString(patch.content.Value)
+	facts := p.builder.examinePatch(patch.content.Value)
+	p.hasSecrets = p.hasSecrets || facts.mentionsSecret
+	p.readsFields = p.readsFields || facts.readsFields
 	return p.addFile(patch).path()
 }
 

@@ -74,12 +74,17 @@ func (v *virtualFile) realContent() []byte {
 	if v.objects == nil {
 		return []byte(v.content.Value)
 	}
-	manifest := v.source.Manifest()
-	if !manifest.Rewritten && len(manifest.Documents) == len(v.objects) {
+	if v.isWholeSource() {
 		return v.source.Content
 	}
 	documents := lists.Map(v.objects, func(object *yamltree.Node) string { return string(object.JSON()) })
 	return []byte(strings.Join(documents, "\n---\n"))
+}
+
+// isWholeSource reports whether the file's objects are all that its source holds.
+func (v *virtualFile) isWholeSource() bool {
+	manifest := v.source.Manifest()
+	return !manifest.Rewritten && len(manifest.Documents) == len(v.objects)
 }
 
 // harmlessPatch replaces a JSON patch that has only test operations. The traced copy leaves those operations out,

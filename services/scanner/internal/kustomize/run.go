@@ -4,16 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"sync"
-
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/api/types"
-	"sigs.k8s.io/kustomize/kyaml/openapi"
-	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
-	"github.com/pawl-dev/pawl/services/internal/git"
+	"github.com/pawl-dev/pawl/services/scanner/internal/kustomize/library"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin/yamltree"
 )
@@ -104,70 +97,16 @@ func (p *plan) attachMarkers(built []*yamltree.Node, options renderOptions) bool
 	return true
 }
 
-var (
-	// schemaMutex guards kustomize's global OpenAPI schema, which a kustomization may replace.
-	schemaMutex sync.RWMutex
-
-	initLibrary = sync.OnceFunc(func() {
-		jsonpatch.AccumulatedCopySizeLimit = git.MaxFileSize
-		openapi.Schema() // Parse the schema now, or concurrent builds would race to parse it.
-	})
-)
-
-// runKustomize runs the kustomize library once on the plan. A panic in the library is returned as an error.
-func (p *plan) runKustomize(options renderOptions) (objects []*yamltree.Node, err error) {
-	initLibrary()
-	if p.hasOpenAPI {
-		schemaMutex.Lock()
-		defer schemaMutex.Unlock()
-		// Restore the default schema, and parse it again while the lock is still held.
-		defer openapi.Schema()
-		defer openapi.ResetOpenAPI()
-	} else {
-		schemaMutex.RLock()
-		defer schemaMutex.RUnlock()
+// runKustomize builds one variant of the plan, without the library if that is sure to give the same objects.
+func (p *plan) runKustomize(options renderOptions) ([]*yamltree.Node, error) {
+	if objects, isSure := p.buildDirectly(options); isSure {
+		return objects, nil
 	}
-	defer func() {
-		if cause := recover(); cause != nil {
-			objects = nil
-			err = fmt.Errorf("kustomize crashed: %v", cause)
-		}
-	}()
-
-	kustomizer := krusty.MakeKustomizer(&krusty.Options{
-		LoadRestrictions: types.LoadRestrictionsNone,
-		PluginConfig:     types.DisabledPluginConfig(),
-		Reorder:          krusty.ReorderOptionNone,
-	})
-	fileSystem := planFS{folders: p.folders, files: p.files, options: options}
-	resources, err := kustomizer.Run(fileSystem, fmt.Sprint(folderPrefix, p.root.number))
-	if err != nil {
-		return nil, err
-	}
-	for _, built := range resources.Resources() {
-		objects = append(objects, toTree(built.YNode()))
-	}
-	return objects, nil
+	return p.runLibrary(options)
 }
 
-// toTree converts a node of kustomize's output.
-func toTree(node *yaml.Node) *yamltree.Node {
-	switch node.Kind {
-	case yaml.AliasNode:
-		return toTree(node.Alias)
-	case yaml.MappingNode:
-		mapping := yamltree.NewMap()
-		for i := 0; i+1 < len(node.Content); i += 2 {
-			mapping.Fields[node.Content[i].Value] = toTree(node.Content[i+1])
-		}
-		return mapping
-	case yaml.SequenceNode:
-		list := &yamltree.Node{Kind: yamltree.List}
-		for _, item := range node.Content {
-			list.Items = append(list.Items, toTree(item))
-		}
-		return list
-	default:
-		return yamltree.Scalar(node.ShortTag(), node.Value)
-	}
+// runLibrary runs the kustomize library once on the plan.
+func (p *plan) runLibrary(options renderOptions) ([]*yamltree.Node, error) {
+	fileSystem := planFS{folders: p.folders, files: p.files, options: options}
+	return library.Build(fileSystem, fmt.Sprint(folderPrefix, p.root.number), p.hasOpenAPI)
 }

@@ -30,6 +30,8 @@ type File struct {
 	// Err is why the file cannot be used at all, or nil.
 	Err error
 
+	// contents is the Cache's, and is keyed by blob ID.
+	contents   *cache.Memo[string, *parsedContent]
 	manifest   cache.Memo[struct{}, *Manifest]
 	texts      cache.Memo[textUse, *yamltree.Node]
 	parameters cache.Memo[struct{}, parameterFile]
@@ -44,8 +46,8 @@ var (
 	errSubmodule = errors.New("it is a git submodule, and Pawl does not read submodules")
 )
 
-func newFile(path, blob string, content []byte) *File {
-	file := &File{Path: path, Blob: blob, Content: content}
+func (c *Cache) newFile(path, blob string, content []byte) *File {
+	file := &File{Path: path, Blob: blob, Content: content, contents: &c.contents}
 	if bytes.HasPrefix(content, []byte("version https://git-lfs.github.com/spec/")) {
 		file.Err = errLFS
 	}
@@ -74,6 +76,10 @@ type Manifest struct {
 	Documents []*yamltree.Node
 	// Rewritten is true if Documents differs from the file, because a List was expanded or a schema was dropped.
 	Rewritten bool
+	// IsPlain is true if the file is not Rewritten, and kustomize is sure to read it as Documents has it.
+	IsPlain bool
+	// HasFoldedLines is true if the file has a folded block whose value has several lines.
+	HasFoldedLines bool
 	// Problem is why the file could not be read or parsed, or nil.
 	Problem *pawlv1.Problem
 }
@@ -89,26 +95,51 @@ func (f *File) parseManifest() *Manifest {
 	if f.Err != nil {
 		return &Manifest{Problem: f.ErrAsProblem()}
 	}
-	fileLayer, syntaxErr := parseLayer(f, nil, f.Content)
-	if syntaxErr != nil {
-		prob := problem.Error(problem.At(f.Path, syntaxErr.Line), syntaxErr.Message)
+	content := f.contents.Get(f.Blob, func() *parsedContent { return parseContent(f.Content) })
+	if content.syntaxErr != nil {
+		prob := problem.Error(problem.At(f.Path, content.syntaxErr.Line), content.syntaxErr.Message)
 		prob.HidesPins = mayHoldPins.Match(f.searchableContent())
 		return &Manifest{Problem: prob}
 	}
-	manifest := &Manifest{}
-	for _, document := range fileLayer.parsed.Documents {
-		manifest.addDocument(fileLayer, document)
+	manifest := content.facts
+	fileLayer := &layer{file: f, content: f.Content, parsed: content.parsed}
+	for _, document := range content.documents {
+		manifest.Documents = append(manifest.Documents, fileLayer.markDocument(document, kustomizeInput))
 	}
-	return manifest
+	return &manifest
 }
 
-func (m *Manifest) addDocument(fileLayer *layer, document *yaml.Node) {
+// parsedContent is the part of reading a manifest that does not depend on its path. Files with the same content share
+// it, as do the copies of Flux's own manifests in each cluster's folder.
+type parsedContent struct {
+	parsed    *yamldoc.File
+	syntaxErr *yamldoc.Error
+	documents []*yaml.Node
+	// facts is the manifest without its documents.
+	facts Manifest
+}
+
+func parseContent(text []byte) *parsedContent {
+	parsed, syntaxErr := parseAndCheck(text)
+	content := &parsedContent{parsed: parsed, syntaxErr: syntaxErr}
+	if syntaxErr != nil {
+		return content
+	}
+	for _, document := range parsed.Documents {
+		content.addDocument(document)
+	}
+	content.facts.IsPlain = !content.facts.Rewritten && parsed.IsPlain()
+	content.facts.HasFoldedLines = parsed.HasFoldedLines()
+	return content
+}
+
+func (c *parsedContent) addDocument(document *yaml.Node) {
 	kind := yamldoc.Text(document, "kind")
 	items := yamldoc.Get(document, "items")
 	if strings.HasSuffix(kind, "List") && items != nil && items.Kind == yaml.SequenceNode {
-		m.Rewritten = true
+		c.facts.Rewritten = true
 		for _, item := range items.Content {
-			m.addDocument(fileLayer, yamldoc.Resolve(item))
+			c.addDocument(yamldoc.Resolve(item))
 		}
 		return
 	}
@@ -117,11 +148,11 @@ func (m *Manifest) addDocument(fileLayer *layer, document *yaml.Node) {
 		for _, version := range versions.Content {
 			if schema := yamldoc.Get(version, "schema", "openAPIV3Schema"); schema != nil {
 				schema.Content = nil
-				m.Rewritten = true
+				c.facts.Rewritten = true
 			}
 		}
 	}
-	m.Documents = append(m.Documents, fileLayer.markDocument(document, kustomizeInput))
+	c.documents = append(c.documents, document)
 }
 
 // textUse says what a string, or a file that is read as a string, is used for.

@@ -16,7 +16,7 @@ func FuzzEverySiteOfAManifestIsWhereItsSpanSays(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, content []byte) {
-		file := newFile("a.yaml", "blob", content)
+		file := new(Cache).newFile("a.yaml", "blob", content)
 		file.Manifest()
 		file.Patch()
 		file.Variables()

@@ -22,6 +22,14 @@ type layer struct {
 
 // parseLayer returns a layer whose content is read as YAML. parent is nil for a whole file.
 func parseLayer(file *File, parent *Site, content []byte) (*layer, *yamldoc.Error) {
+	parsed, syntaxErr := parseAndCheck(content)
+	if syntaxErr != nil {
+		return nil, syntaxErr
+	}
+	return &layer{file: file, parent: parent, content: content, parsed: parsed}, nil
+}
+
+func parseAndCheck(content []byte) (*yamldoc.File, *yamldoc.Error) {
 	parsed, syntaxErr := yamldoc.Parse(content)
 	if syntaxErr == nil {
 		syntaxErr = parsed.Check()
@@ -29,7 +37,7 @@ func parseLayer(file *File, parent *Site, content []byte) (*layer, *yamldoc.Erro
 	if syntaxErr != nil {
 		return nil, syntaxErr
 	}
-	return &layer{file: file, parent: parent, content: content, parsed: parsed}, nil
+	return parsed, nil
 }
 
 // isVerbatim reports whether the layer's line breaks and quotes appear in the file unchanged.

@@ -18,7 +18,8 @@ import (
 // Cache keeps parsed files from one snapshot of a repository to the next, and resolves the markers of those files.
 // The zero value is ready to use.
 type Cache struct {
-	files cache.Memo[fileKey, *File]
+	files    cache.Memo[fileKey, *File]
+	contents cache.Memo[string, *parsedContent]
 	// hasRunTests is true if testResults has been used since the last Prune.
 	testResults cache.Memo[contentTestKey, bool]
 	hasRunTests atomic.Bool
@@ -34,6 +35,7 @@ type fileKey struct{ path, blob string }
 // Prune drops the files that no snapshot has read since the previous call.
 func (c *Cache) Prune() {
 	c.pruneTestResults()
+	c.contents.Prune()
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	for _, file := range c.files.Prune() {
@@ -57,7 +59,7 @@ func (c *Cache) register(file *File) *File {
 // fileWithContent returns the registered file that has a path and a content, and creates it if there is none.
 func (c *Cache) fileWithContent(path string, content []byte) *File {
 	blob := git.BlobID(content)
-	create := func() *File { return c.register(newFile(path, blob, content)) }
+	create := func() *File { return c.register(c.newFile(path, blob, content)) }
 	file := c.files.Get(fileKey{path: path, blob: blob}, create)
 	if isCachedFailure := file.Blob == ""; isCachedFailure {
 		return create()
@@ -215,7 +217,7 @@ func (s *Snapshot) readFromTree(entry git.Entry) *File {
 	}
 	content, err := s.tree.Read(entry)
 	if err == nil {
-		return newFile(entry.Path, cmp.Or(entry.Blob, git.BlobID(content)), content)
+		return s.newFile(entry.Path, cmp.Or(entry.Blob, git.BlobID(content)), content)
 	}
 	affectsOnlyThisFile := errors.Is(err, git.ErrTooLarge) || errors.Is(err, fs.ErrPermission)
 	if !affectsOnlyThisFile && s.err == nil {

@@ -25,10 +25,13 @@ const (
 func Traced(documents []*yamltree.Node) string {
 	encoded := make([]string, len(documents))
 	for i, document := range documents {
-		encoded[i] = string(tracedCopy(document, "kind").JSON())
+		encoded[i] = string(TracedDocument(document).JSON())
 	}
 	return strings.Join(encoded, documentSeparator)
 }
+
+// TracedDocument returns the traced copy of a document.
+func TracedDocument(document *yamltree.Node) *yamltree.Node { return tracedCopy(document, "kind") }
 
 // TracedYAML returns the traced copy of the YAML in a string node, or "" if the string was not marked as YAML.
 func TracedYAML(text *yamltree.Node) string {

@@ -154,7 +154,7 @@ func AppendQuoted(out []byte, s string) []byte {
 			out = append(out, '\\', byte(r))
 		case r == '\n':
 			out = append(out, `\n`...)
-		case needsUnicodeEscape(r):
+		case NeedsEscape(r):
 			out = fmt.Appendf(out, `\u%04x`, r)
 		default:
 			out = append(out, string(r)...)
@@ -163,8 +163,8 @@ func AppendQuoted(out []byte, s string) []byte {
 	return append(out, '"')
 }
 
-// needsUnicodeEscape reports whether a YAML parser would refuse or alter a character in a quoted string.
-func needsUnicodeEscape(r rune) bool {
+// NeedsEscape reports whether a YAML parser would refuse or alter a character in a quoted string.
+func NeedsEscape(r rune) bool {
 	switch r {
 	case '\u2028', '\u2029', '\ufeff', '\ufffe', '\uffff':
 		return true
