@@ -170,7 +170,7 @@ func readParent(repo *gitlog.Reader, child *commit) (*commit, error) {
 
 // outlineCommits fills in the file changes of the commits that have not been compared with their parents yet.
 func (x *index) outlineCommits(ctx context.Context, repo *gitlog.Reader, commits []*commit) error {
-	outlines := outliner{repo: repo, oldestByPath: map[string]outlinedFile{}}
+	outlines := outliner{repo: repo, reader: outline.NewReader(), oldestByPath: map[string]outlinedFile{}}
 	// Git's packs are fastest to read from the newest commit to the oldest.
 	for i, c := range slices.Backward(commits) {
 		if c.IsCompared {

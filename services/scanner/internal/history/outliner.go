@@ -10,7 +10,8 @@ import (
 
 // outliner outlines the files that commits change. It expects the commits from newest to oldest.
 type outliner struct {
-	repo *gitlog.Reader
+	repo   *gitlog.Reader
+	reader *outline.Reader
 	// oldestByPath holds the oldest version of each file that has been outlined so far. The next older change to the
 	// file produced that version, so the outline is needed again.
 	oldestByPath map[string]outlinedFile
@@ -70,7 +71,7 @@ func (o outliner) outlineEntry(entry git.Entry) (*outline.Outline, error) {
 		file.outline = newer.outline.Derive(newer.content, file.content)
 	}
 	if file.outline == nil {
-		file.outline = outline.New(entry, file.content)
+		file.outline = o.reader.Read(entry, file.content)
 	}
 	o.oldestByPath[entry.Path] = file
 	return file.outline, nil

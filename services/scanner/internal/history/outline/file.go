@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v4"
+
+	"github.com/pawl-dev/pawl/services/internal/cache"
 	"github.com/pawl-dev/pawl/services/internal/git"
 	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/internal/yamldoc"
@@ -49,8 +52,27 @@ func isKustomization(name string) bool {
 	return slices.Contains(git.KustomizationNames, path.Base(name))
 }
 
-// New returns the outline of a file. content is used only if NeedsContent is true for the entry.
-func New(entry git.Entry, content []byte) *Outline {
+// Reader outlines files. It remembers the YAML that it parsed last, because a fleet has many copies of some files.
+type Reader struct {
+	// parsed is keyed by content.
+	parsed *cache.LRU[*parsedYAML]
+}
+
+// parsedYAML has no documents if a build would refuse the file.
+type parsedYAML struct {
+	documents []*yaml.Node
+	// lacksCRDs is true if CRDs were left out, so that the documents have other line numbers than the file.
+	lacksCRDs bool
+}
+
+// NewReader returns a Reader that has parsed nothing yet.
+func NewReader() *Reader {
+	const maxContent = 256 << 10 // Parsed YAML is about thirty times as large.
+	return &Reader{parsed: cache.NewLRU[*parsedYAML](maxContent)}
+}
+
+// Read returns the outline of a file. content is used only if NeedsContent is true for the entry.
+func (r *Reader) Read(entry git.Entry, content []byte) *Outline {
 	b := &builder{content: content, outline: &Outline{
 		mentions:       map[mention]Value{},
 		lines:          map[mention]int{},
@@ -69,11 +91,11 @@ func New(entry git.Entry, content []byte) *Outline {
 		}
 	case b.readChartTemplate(entry.Path, top):
 	case entry.IsYAML() || isKustomization(entry.Path) || mayBeParameterJSON(entry.Path, content):
-		b.readYAML(entry.Path, content, top)
+		b.readYAML(entry.Path, r.parse(content), top)
 	case isVariablesFile(entry.Path) || hasOnlyAssignments(content):
 		b.readVariables(content, top)
 	case mayBeManifest(content):
-		b.readYAML(entry.Path, content, top)
+		b.readYAML(entry.Path, r.parse(content), top)
 	}
 	return b.outline
 }
@@ -102,23 +124,36 @@ func mayBeParameterJSON(name string, content []byte) bool {
 	return path.Ext(name) == ".json" && len(content) <= maxParameterFile && !bytes.Contains(content, []byte(`"panels"`))
 }
 
-// readYAML reads a file as YAML. A file that a build would refuse adds nothing to the outline.
-func (b *builder) readYAML(name string, content []byte, top position) {
-	parsed := withoutCRDs(content)
-	// Without its CRDs, the file has other line numbers.
-	top.isEmbedded = !bytes.Equal(parsed, content)
-	file, syntaxErr := yamldoc.Parse(parsed)
+func (r *Reader) parse(content []byte) *parsedYAML {
+	key := string(content)
+	parsed := r.parsed.Get(key)
+	if parsed == nil {
+		parsed = parseYAML(content)
+		r.parsed.Add(key, parsed, len(content))
+	}
+	return parsed
+}
+
+func parseYAML(content []byte) *parsedYAML {
+	rest := withoutCRDs(content)
+	file, syntaxErr := yamldoc.Parse(rest)
 	if syntaxErr != nil {
-		return
+		return &parsedYAML{}
 	}
 	if file.Check() != nil {
 		// Helm accepts a duplicate key in a file of values, but kustomize refuses a duplicate key in a manifest.
 		isManifest := bytes.Contains(content, []byte("apiVersion"))
 		if isManifest || file.CheckAliases() != nil {
-			return
+			return &parsedYAML{}
 		}
 	}
-	for _, document := range file.Documents {
+	return &parsedYAML{documents: file.Documents, lacksCRDs: !bytes.Equal(rest, content)}
+}
+
+// readYAML reads a file's documents, which it must not modify.
+func (b *builder) readYAML(name string, file *parsedYAML, top position) {
+	top.isEmbedded = file.lacksCRDs
+	for _, document := range file.documents {
 		switch {
 		case path.Base(name) == policy.FileName:
 			b.addSubject(Anything)

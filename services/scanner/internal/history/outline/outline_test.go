@@ -25,7 +25,7 @@ spec:
 `
 
 func outlineOf(name, content string) *outline.Outline {
-	return outline.New(git.Entry{Path: name, Blob: "blob"}, []byte(content))
+	return outline.NewReader().Read(git.Entry{Path: name, Blob: "blob"}, []byte(content))
 }
 
 // describe formats the edits and the scope of a change.
@@ -111,3 +111,20 @@ func FuzzDerive(f *testing.F) {
 }
 
 func isRemoval(edit outline.Edit) bool { return edit.To == "" }
+
+func TestCopiesOfAFileAreOutlinedByTheirOwnPaths(t *testing.T) {
+	const content = "dependencies:\n- {name: web, version: 1.4.2, repository: https://charts.example}\n"
+	reader := outline.NewReader()
+	distinct := map[string]bool{}
+	for _, name := range []string{"shop/Chart.yaml", "shop/notes.yaml", "cart/Chart.yaml"} {
+		shared := reader.Read(git.Entry{Path: name, Blob: "blob"}, []byte(content))
+		got := describe(outline.Compare(&outline.Outline{}, shared))
+		if want := describe(outline.Compare(&outline.Outline{}, outlineOf(name, content))); got != want {
+			t.Errorf("%s: got %q, want %q", name, got, want)
+		}
+		distinct[got] = true
+	}
+	if len(distinct) < 2 {
+		t.Errorf("the path made no difference: %v", distinct)
+	}
+}
