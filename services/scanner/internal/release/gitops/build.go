@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/problem"
@@ -157,6 +158,7 @@ func (b *fleetBuilder) buildEntry(u *Unit) {
 
 // findSelfKustomization returns the Kustomization among a unit's objects that builds the unit's own folder, or nil.
 func (b *fleetBuilder) findSelfKustomization(u *Unit) *Object {
+	ownFolder := sync.OnceValue(u.Folder)
 	for _, o := range u.objects {
 		if o.ID.Kind != Kustomization || o.Spec("kubeConfig") != nil {
 			continue
@@ -167,7 +169,7 @@ func (b *fleetBuilder) findSelfKustomization(u *Unit) *Object {
 			continue
 		}
 		dir := view.FolderInRepository(specPath)
-		if dir != "" && dir == u.View.FolderInRepository(u.paths[0]) {
+		if dir != "" && dir == ownFolder() {
 			return o
 		}
 	}
