@@ -22,6 +22,8 @@ type Drafter struct {
 	// Round and Store are the ids for the commits' trailers.
 	Round, Store string
 	Time         time.Time
+	// IsForBranch is true if the commit is merged later, when the base may have moved on.
+	IsForBranch bool
 }
 
 // Commits returns one draft for each batch of the change, to be committed in order on top of tree.
@@ -35,6 +37,9 @@ func (d Drafter) Commits(tree git.Tree, change *pawlv1.Change) ([]git.Draft, err
 	var drafts []git.Draft
 	for _, batch := range groupByBatch(change.GetUpdates()) {
 		edited, err := files.apply(batch)
+		if err == nil && d.IsForBranch {
+			err = markRaisedCharts(batch, edited)
+		}
 		if err != nil {
 			return nil, err
 		}

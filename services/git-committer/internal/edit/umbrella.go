@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/pawl-dev/pawl/internal/editedfiles"
+	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/chartfile"
 	"github.com/pawl-dev/pawl/services/internal/git"
@@ -63,6 +64,26 @@ func raisedCharts(updates []*pawlv1.Update) map[string]bool {
 		}
 	}
 	return charts
+}
+
+// markIDLength is enough to tell apart the open pull requests of one chart.
+const markIDLength = 8
+
+// markRaisedCharts makes each version that a commit raises conflict with any other commit's raise of that version.
+func markRaisedCharts(updates []*pawlv1.Update, files map[string][]byte) error {
+	var contents []string
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		contents = append(contents, name, string(files[name]))
+	}
+	id := text.HashID(contents...)[:markIDLength]
+	for name := range raisedCharts(updates) {
+		marked, err := chartfile.MarkVersion(files[name], id)
+		if err != nil {
+			return refuse(name, err)
+		}
+		files[name] = marked
+	}
+	return nil
 }
 
 // updateLock makes a lock file match the edited file that declares the dependencies.

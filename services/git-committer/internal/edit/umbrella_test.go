@@ -83,6 +83,22 @@ func TestCommitsOfDependencies(t *testing.T) {
 		expect(t, change, [3]string{"1.10.0", "1.10.0", "2.0.0"}, [3]string{"1.10.1", "1.10.0", "2.1.0"})
 	})
 
+	t.Run("two branches do not raise the version alike", func(t *testing.T) {
+		drafter := newDrafter(t)
+		drafter.IsForBranch = true
+		versionLine := func(update *pawlv1.Update) string {
+			drafts, err := drafter.Commits(repo.Tree(), changeOf(update))
+			ct.Must(t, err)
+			return strings.Split(string(drafts[0].Files["Chart.yaml"]), "\n")[1]
+		}
+		first := versionLine(move("cache", "1.0.0", "1.10.0", "a"))
+		ct.Equal(t, "the line in a later round", versionLine(move("cache", "1.0.0", "1.10.0", "a")), first)
+		second := versionLine(move("queue", "2.0.0", "2.1.0", "a"))
+		if first == second || !strings.HasPrefix(first, "version: 0.1.1 # ") {
+			t.Errorf("the lines are %q and %q", first, second)
+		}
+	})
+
 	t.Run("a lock that someone else has changed makes the change stale", func(t *testing.T) {
 		change := changeOf(move("cache", "1.0.0", "1.10.0", "a"))
 		repo.Commit("main", "Chart.lock", chartLock("1.0.0", "2.0.1"))

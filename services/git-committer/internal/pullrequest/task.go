@@ -109,6 +109,8 @@ func (t *task) checkAndDraft(ctx context.Context) (proposedCommit, error) {
 		Round: text.HashID(t.round.GetId(), t.proposal.GetKey()),
 		Store: t.storeMark,
 		Time:  t.clock.Now(),
+
+		IsForBranch: true,
 	}
 	drafts, err := drafter.Commits(git.Below(t.clone.LastTip(), t.remote.folder), change)
 	if err != nil {
