@@ -71,6 +71,7 @@ func (f Finder) FindImagePins(uses []*images.Use, chartPins []*Pin) []*Pin {
 		}
 		for _, u := range p.images {
 			f.watch(u)
+			f.raiseChartVersion(p, u)
 		}
 	}
 	return pins
@@ -232,16 +233,6 @@ func (f Finder) watch(u *images.Use) {
 	m.Overlay = u.Owner.Object.Unit.Overlay()
 	if m.GetUnresolved() != nil {
 		f.Report.AddAdvice(m.GetUnresolved())
-	}
-	r := u.Owner.Release
-	if r == nil || r.Git == nil || !r.Git.UpdatesOnlyWithVersion {
-		return
-	}
-	isInChartFile := u.PostRenderer == release.InValues && r.Values.Values.At(u.Tag.Path) == nil
-	if isInChartFile {
-		message := fmt.Sprintf("Flux takes up a new tag in %s only with the chart's next version; "+
-			"set reconcileStrategy: Revision", m.GetPin().GetFile())
-		f.Report.AddAnnotationProblems(problem.Warning(r.VersionObject.At(r.ChartSpec), message))
 	}
 }
 

@@ -24,7 +24,9 @@ type Check struct {
 	From, To *pawlv1.ArchiveRequest
 	// Dependencies has the other dependencies of an umbrella chart that move too, by their keys.
 	Dependencies map[string]*pawlv1.ArchiveRequest
-	WithDiff     bool
+	// RaisesVersion is true if the update of an image raises the version of the chart in git that has its tag.
+	RaisesVersion bool
+	WithDiff      bool
 	// IsDeferred is true if the update is not due, so it does not matter yet whether the source still serves the chart.
 	IsDeferred bool
 	// IsLookUp is true if the check asks only whether the source serves the chart in To, with the signature that

@@ -89,6 +89,9 @@ func (i imageInput) addMove(check *Check, render *fleet.Render, pinText, digest 
 		check.Moves[spec.GetToken()] = pinText
 		check.Moves[spec.GetDigestToken()] = candidate.DigestText(spec, digest)
 	}
+	for _, span := range []*pawlv1.Span{spec.GetVersion(), spec.GetDigest()} {
+		check.RaisesVersion = check.RaisesVersion || span.GetDependency().GetRaisesVersion()
+	}
 	for _, m := range render.Images {
 		if m.Pin == i.pin {
 			check.Images = append(check.Images, &pawlv1.IntendedImage{

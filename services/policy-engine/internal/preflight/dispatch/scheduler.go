@@ -110,7 +110,8 @@ func (s *Scheduler) Begin(head *pawlv1.InventoryHead) {
 func (s *Scheduler) Ask(check assess.Check) assess.Answer {
 	t := &task{Check: check}
 	// If the catalog has both digests, a cached verdict can be found without a download.
-	if check.To.GetDigest() != "" && check.From.GetDigest() != "" && !hasUmbrella(check) {
+	isAssembled := hasUmbrella(check) || check.RaisesVersion
+	if check.To.GetDigest() != "" && check.From.GetDigest() != "" && !isAssembled {
 		key := verdictKey(s.rendererID, check, check.From.GetDigest(), check.To.GetDigest())
 		if s.hasVerdict(key) {
 			t.key = key

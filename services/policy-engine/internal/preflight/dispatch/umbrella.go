@@ -33,7 +33,12 @@ func (s *Scheduler) requestAssemblies(
 	t *task, current, candidate *pawlv1.ArchiveHead,
 ) (_ assemblyPair, _ assess.Answer, isComplete bool) {
 	if !hasUmbrella(t.Check) {
-		return assemblyPair{}, assess.Answer{}, true
+		var pair assemblyPair
+		if t.RaisesVersion {
+			raised := &pawlv1.ChartAssembly{ParentBlob: candidate.GetArchiveBlob(), RaisesVersion: true}
+			pair.candidate = encodeAssembly(raised)
+		}
+		return pair, assess.Answer{}, true
 	}
 	before := t.Before.GetUmbrella()
 	after := t.After.GetUmbrella()
@@ -50,7 +55,8 @@ func (s *Scheduler) requestAssemblies(
 		return assemblyPair{}, parts.failure, false
 	}
 	keepsVersion := after.GetRaisesVersion() && before.GetChartVersion() == after.GetChartVersion()
-	if keepsVersion && from != nil && !maps.Equal(from.GetDependencyBlobs(), to.GetDependencyBlobs()) {
+	movesDependency := from != nil && !maps.Equal(from.GetDependencyBlobs(), to.GetDependencyBlobs())
+	if keepsVersion && (movesDependency || t.RaisesVersion) {
 		to.RaisesVersion = true
 	}
 	return assemblyPair{current: encodeAssembly(from), candidate: encodeAssembly(to)}, assess.Answer{}, true
