@@ -65,9 +65,6 @@ func (s Resolver) resolveApplication(app *gitops.Object, charts []*gitops.Object
 		releases = append(releases, s.resolveKustomizeChart(app, chart))
 	}
 	separateNames(releases)
-	if len(releases) > 0 {
-		s.adviseOnManualSync(app)
-	}
 	return releases
 }
 

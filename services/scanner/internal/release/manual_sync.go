@@ -1,0 +1,33 @@
+package release
+
+import (
+	"slices"
+
+	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
+)
+
+// ManualSyncs names the syncs that a person must start before a change to a file reaches the cluster of an object. It
+// returns "" if the commit is enough. The result suits the field OtherRevision.
+func ManualSyncs(o *gitops.Object, file string, sources gitops.SourceFiles) string {
+	const prefix = "the manual syncs of the Application "
+	app := ApplicationOf(o)
+	if app == nil {
+		return ""
+	}
+	if !app.SyncsAutomatically() {
+		return prefix + app.ID.Name
+	}
+	parent := app.Unit.Owner()
+	if parent == nil || parent.ID.Kind != gitops.Application || parent.SyncsAutomatically() {
+		return ""
+	}
+	// The parent applies only the manifest of the Application or its ApplicationSet. Those read other files themselves.
+	isInManifest := file == app.At().GetFile()
+	if AnnotatedGenerator(app) == nil {
+		isInManifest = slices.Contains(sources.For(app), file)
+	}
+	if isInManifest {
+		return prefix + parent.ID.Name
+	}
+	return ""
+}
