@@ -109,6 +109,20 @@ func request(routes http.Handler, method, target string) *httptest.ResponseRecor
 	return reply
 }
 
+func TestAReleasePageTakesTheNameThatTheMatrixShows(t *testing.T) {
+	var decisions []*pawlv1.Decision
+	for _, cluster := range []string{"prod", "staging"} {
+		decision := waitingDecision(cluster, "shop", "too young")
+		decision.Releases[0].Name = "shop-" + cluster
+		decision.Releases[0].CommonName = "shop"
+		decisions = append(decisions, decision)
+	}
+	_, routes := newDashboard(t, &snapshot{Repositories: []*repository{newRepository("fleet", decisions...)}})
+	if reply := request(routes, http.MethodGet, "/releases/web/shop"); reply.Code != http.StatusOK {
+		t.Errorf("the status is %d", reply.Code)
+	}
+}
+
 func TestPages(t *testing.T) {
 	unhealthy := waitingDecision("edge-1", "cart", "not yet")
 	unhealthy.Releases[0].Running = "1.4.1"

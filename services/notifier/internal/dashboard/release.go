@@ -99,7 +99,8 @@ func (p *releasePage) findInstances() []instance {
 	var instances []instance
 	for _, repo := range p.Repositories {
 		for _, row := range repo.Matrix.Rows {
-			if !slices.ContainsFunc(row.Cells, p.hasPageName) {
+			isShownAsPage := row.Namespace == p.Namespace && row.CommonName == p.Name
+			if !isShownAsPage && !slices.ContainsFunc(row.Cells, p.hasPageName) {
 				continue
 			}
 			for i := range row.Cells {

@@ -110,7 +110,10 @@ func describeLocation(pin *fleet.Pin) string {
 		return fmt.Sprintf("No line that Pawl could edit holds the %s; see %s.", noun, pin.Where())
 	}
 	sentence := fmt.Sprintf("The %s is written at %s.", noun, pin.Where())
-	if primary := pin.Primary(); pin.Spec.GetLocation().GetFile() != primary.Location.GetFile() {
+	if primary := pin.Primary(); primary.DependencyKey != "" {
+		sentence += fmt.Sprintf(" It is a dependency of the chart that %s deploys, which is defined at %s.",
+			primary.ObjectName(), problem.Where(primary.Location))
+	} else if pin.Spec.GetLocation().GetFile() != primary.Location.GetFile() {
 		sentence += fmt.Sprintf(" It reaches %s, which is defined at %s, through a patch, a variable or a reference.",
 			primary.Name, problem.Where(primary.Location))
 	}

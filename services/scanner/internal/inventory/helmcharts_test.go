@@ -272,3 +272,12 @@ func reportIn(t *testing.T, manifest string) string {
 	}
 	return report.Data.Told
 }
+
+func TestAnEntryOfHelmChartsIsNotComparedAsAManifest(t *testing.T) {
+	const base = "shop/base/kustomization.yaml"
+	fleet := kustomizedFleet(shopEntry, "", nil)
+	runManifestCases(t, map[string]manifestCase{
+		"a new version": {fleet, files{base: strings.Replace(shopEntry, "1.4.2", "1.4.9", 1)}, nil},
+		"a removal":     {fleet, files{base: "resources: []\n"}, []string{"KEPT shop: Argo CD leaves it"}},
+	})
+}

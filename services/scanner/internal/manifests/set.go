@@ -79,7 +79,10 @@ func (s *Set) addUnit(u *gitops.Unit) {
 		s.clusters[u.Cluster.Name] = objects
 	}
 	for _, o := range u.Objects() {
-		objects[o.ID] = append(objects[o.ID], o)
+		// An entry of helmCharts is no object of the cluster. It is compared as a release.
+		if o.ID.Kind != gitops.KustomizeChart {
+			objects[o.ID] = append(objects[o.ID], o)
+		}
 	}
 }
 
