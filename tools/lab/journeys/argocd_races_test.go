@@ -70,6 +70,7 @@ func TestNoWriteOnStaleInputsOfArgoCD(t *testing.T) {
 func TestNoWriteOnStaleInputsOfAnUmbrellaChart(t *testing.T) {
 	races := map[string]world.Files{
 		"an override file appears": {"web/.argocd-source-web.yaml": "helm: {valuesObject: {shop: {legacy: true}}}"},
+		"a stale lock appears":     {"web/Chart.lock": "{dependencies: [], digest: 'sha256:0'}"},
 		"its values appear":        {"web/values.yaml": "shop: {legacy: true}"},
 		"another Application appears": {
 			"other.yaml": strings.Replace(racedApplication("other", "web"), "in-cluster", "held-1", 1),

@@ -278,6 +278,6 @@ func TestAnEntryOfHelmChartsIsNotComparedAsAManifest(t *testing.T) {
 	fleet := kustomizedFleet(shopEntry, "", nil)
 	runManifestCases(t, map[string]manifestCase{
 		"a new version": {fleet, files{base: strings.Replace(shopEntry, "1.4.2", "1.4.9", 1)}, nil},
-		"a removal":     {fleet, files{base: "resources: []\n"}, []string{"KEPT shop: Argo CD leaves it"}},
+		"a removal":     {fleet, files{base: "resources: []\n"}, []string{"KEPT shop: Argo CD may delete it"}},
 	})
 }
