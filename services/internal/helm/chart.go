@@ -10,6 +10,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
 
+	"github.com/pawl-dev/pawl/services/internal/helm/templatecache"
 	"github.com/pawl-dev/pawl/services/internal/secretkey"
 )
 
@@ -28,6 +29,8 @@ type Chart struct {
 	conditionKeys map[string]bool
 	// variants has the most recently used variants, the latest last.
 	variants []*variant
+	// parsedFiles are shared by the variants.
+	parsedFiles templatecache.Files
 
 	// layers is set by WithValuesFiles.
 	layers *fileLayers
@@ -67,6 +70,7 @@ func (f Files) LoadWith(engine Engine) (*Chart, error) {
 	c := &Chart{
 		loaded:        loaded,
 		renderer:      renderer,
+		parsedFiles:   templatecache.Files{},
 		schemas:       map[string]*schema{},
 		conditionKeys: conditionKeysOf(loaded),
 	}

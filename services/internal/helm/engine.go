@@ -70,6 +70,8 @@ type Renderer interface {
 	// Render returns the output of each template, by name. top has the built-in objects, and functions replace Helm's
 	// own. An error is worded as text/template words it, unless it comes from fail or required.
 	Render(c *chart.Chart, top Values, functions template.FuncMap, lookup LookupFunc) (map[string]string, error)
+	// EngineFunctions returns the functions that Render, given the same arguments, puts in the place of the engine's.
+	EngineFunctions(functions template.FuncMap, lookup LookupFunc) template.FuncMap
 	// Split returns the YAML documents in a file.
 	Split(content string) []string
 }

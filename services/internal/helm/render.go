@@ -14,8 +14,8 @@ import (
 type Prepared struct {
 	chart   *Chart
 	variant *variant
-	// values are merged over the defaults.
-	values Values
+	// givenValues are the release's own values, and values are those merged over the defaults.
+	givenValues, values Values
 }
 
 // Release is what templates are told about the release and its cluster.
@@ -60,7 +60,7 @@ func (c *Chart) Prepare(values Values) (*Prepared, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Prepared{chart: c, variant: selected, values: merged}, nil
+	return &Prepared{chart: c, variant: selected, givenValues: values, values: merged}, nil
 }
 
 // Values returns the values merged over the defaults. The caller must not change them.
@@ -90,8 +90,8 @@ func isPartial(name string) bool {
 	return strings.HasPrefix(path.Base(name), "_")
 }
 
-// execute returns the output of each template, by name.
-func (p *Prepared) execute(release Release) (map[string]string, error) {
+// executeWithHelm has Helm's engine parse and run the templates.
+func (p *Prepared) executeWithHelm(release Release) (map[string]string, error) {
 	renderer := p.chart.renderer
 	top, err := topContext(renderer, release, p.values)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 
 	"github.com/pawl-dev/pawl/internal/lists"
+	"github.com/pawl-dev/pawl/services/internal/helm/templatecache"
 )
 
 // maxVariants bounds the variants that one chart keeps.
@@ -22,6 +23,10 @@ type variant struct {
 	chart *chart.Chart
 	// storedSize is 0 until Chart.StoredSize is called.
 	storedSize int
+	// templates is nil until the first render, and if needsHelm is true.
+	templates *templatecache.Set
+	// needsHelm is true once the template cache has shown that it cannot render the chart.
+	needsHelm bool
 }
 
 // chartPaths returns the paths of the chart and of its enabled subcharts.

@@ -28,7 +28,7 @@ func renderAsHelm(c *Chart, userValues Values, release Release) (map[string]stri
 		return nil, err
 	}
 	fresh := &Prepared{chart: c, variant: &variant{chart: enabled}, values: values}
-	return fresh.execute(release)
+	return fresh.executeWithHelm(release)
 }
 
 func forEachEngine(t *testing.T, test func(*testing.T, Engine)) {
@@ -203,5 +203,8 @@ func testPublicChartsRenderAsFreshOnesDo(t *testing.T, engine Engine) {
 		}
 		expectAsHelm(t, c, Values{}, 1)
 		expectAsHelm(t, c, Values{"nameOverride": "other", "global": Values{"imageRegistry": "registry.example"}}, 2)
+		if len(c.variants) > 0 && c.variants[0].needsHelm {
+			t.Log("the template cache leaves", name, "to Helm")
+		}
 	}
 }

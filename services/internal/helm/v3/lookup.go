@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"text/template"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +21,31 @@ const (
 	functionsKind   = "PawlFunctions"
 	functionsLookup = `(lookup "" "` + functionsKind + `" "" "-")`
 )
+
+// EngineFunctions returns only a lookup, which answers as Helm's own does with a lookupClient.
+func (Renderer) EngineFunctions(
+	functions template.FuncMap, lookup func(kind, namespace, name string) map[string]any,
+) template.FuncMap {
+	return template.FuncMap{
+		"lookup": func(_, kind, namespace, name string) map[string]any {
+			client := lookupClient{lookup: lookup, functions: functions, kind: kind, namespace: namespace}
+			object, _ := client.find(name) // The only error is that there is no such object.
+			return LookupResult(object, name)
+		},
+	}
+}
+
+// LookupResult returns what Helm's lookup gives for an object, which may be nil. An empty name asks for a list.
+func LookupResult(object map[string]any, name string) map[string]any {
+	switch {
+	case object == nil:
+		return map[string]any{}
+	case name == "":
+		return map[string]any{"items": []any{object}}
+	default:
+		return object
+	}
+}
 
 // lookupClient is the Kubernetes client that Helm's lookup function uses. It never contacts a cluster.
 //

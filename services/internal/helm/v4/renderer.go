@@ -12,11 +12,12 @@ import (
 
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v4/pkg/chart/common"
-	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
+
+	v3 "github.com/pawl-dev/pawl/services/internal/helm/v3"
 )
 
 // errorFramePattern matches the start of one frame of an error that Helm has spread over several lines. It captures
@@ -48,11 +49,6 @@ func (Renderer) EnableSubcharts(c *chart.Chart, values map[string]any) (*chart.C
 	return fromHelm4(converted), nil
 }
 
-// Coalesce leaves out the defaults that are null.
-func (Renderer) Coalesce(c *chart.Chart, values map[string]any) (map[string]any, error) {
-	return commonutil.CoalesceValues(toHelm4(c), values)
-}
-
 // Capabilities keeps a suffix of the version such as -eks-a1b2c3d, as Helm does when it asks a cluster. The result of
 // ParseKubeVersion would print without that suffix.
 func (Renderer) Capabilities(kubeVersion string, apiVersions []string) (any, error) {
@@ -82,34 +78,29 @@ func (Renderer) RedirectsTplCalls() bool {
 	return true
 }
 
-// Render replaces Helm's lookup along with the other functions, so Helm needs no Kubernetes client.
-func (Renderer) Render(
+// Render hands the functions to Helm's engine.
+func (r Renderer) Render(
 	c *chart.Chart, top map[string]any, functions template.FuncMap,
 	lookup func(kind, namespace, name string) map[string]any,
 ) (map[string]string, error) {
-	custom := template.FuncMap{
-		"lookup": func(_, kind, namespace, name string) map[string]any {
-			return lookupResult(lookup(kind, namespace, name), name)
-		},
-	}
-	maps.Copy(custom, functions)
-	outputs, err := engine.Engine{CustomTemplateFuncs: custom}.Render(toHelm4(c), top)
+	outputs, err := engine.Engine{CustomTemplateFuncs: r.EngineFunctions(functions, lookup)}.Render(toHelm4(c), top)
 	if err != nil {
 		return nil, errors.New(joinErrorFrames(err.Error()))
 	}
 	return outputs, nil
 }
 
-// lookupResult returns what Helm's lookup gives for an object, which may be nil. An empty name asks for a list.
-func lookupResult(object map[string]any, name string) map[string]any {
-	switch {
-	case object == nil:
-		return map[string]any{}
-	case name == "":
-		return map[string]any{"items": []any{object}}
-	default:
-		return object
+// EngineFunctions replaces Helm's lookup along with the other functions, so Helm needs no Kubernetes client.
+func (Renderer) EngineFunctions(
+	functions template.FuncMap, lookup func(kind, namespace, name string) map[string]any,
+) template.FuncMap {
+	custom := template.FuncMap{
+		"lookup": func(_, kind, namespace, name string) map[string]any {
+			return v3.LookupResult(lookup(kind, namespace, name), name)
+		},
 	}
+	maps.Copy(custom, functions)
+	return custom
 }
 
 // joinErrorFrames restores text/template's wording of an error, which preflight reads to find the cause of a failure.
