@@ -3,6 +3,7 @@ package preflight
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -122,15 +123,31 @@ func (r *run) rulesBrokenByCurrent(kind string) map[string]bool {
 
 // validateObject validates an update of deployed, or a create if deployed is nil.
 func (r *run) validateObject(deployed, object *manifest.Object) []validate.Problem {
-	return r.validateRequest(r.requestFor(deployed, object), deployed)
+	sent := r.requestFor(deployed, object)
+	if sent.recreation == alwaysRecreated || !reflect.DeepEqual(sent.content, object.Map()) {
+		return r.validateRequest(sent, deployed)
+	}
+	key := validatedRequest{deployed: deployed, object: object, options: r.validationOptions(sent)}
+	if r.input.Cache.accepted[key] {
+		return nil
+	}
+	problems := r.validateRequest(sent, deployed)
+	if len(problems) == 0 {
+		r.input.Cache.addAccepted(key)
+	}
+	return problems
 }
 
-func (r *run) validateRequest(sent request, deployed *manifest.Object) []validate.Problem {
-	options := validate.Options{
+func (r *run) validationOptions(sent request) validate.Options {
+	return validate.Options{
 		Minor:                r.kubeVersion.Minor,
 		Method:               sent.method,
 		RefusesUnknownFields: sent.refusesUnknownFields,
 	}
+}
+
+func (r *run) validateRequest(sent request, deployed *manifest.Object) []validate.Problem {
+	options := r.validationOptions(sent)
 	if deployed == nil || sent.recreation == alwaysRecreated {
 		return validate.Create(sent.content, options)
 	}

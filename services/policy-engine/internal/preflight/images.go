@@ -8,14 +8,28 @@ import (
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
+	"github.com/pawl-dev/pawl/services/internal/cache"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
 
 // imageRef is a parsed image reference. Its repository is fully qualified, as in docker.io/library/app.
 type imageRef struct{ repository, tag, digest string }
 
+// parsedImages has the results of parseImage, because several checks parse each image, and parsing is slow.
+var parsedImages = cache.NewLRU[*imageRef](1 << 20)
+
 // parseImage returns the zero value for a text that is not a valid reference.
 func parseImage(image string) imageRef {
+	const overhead = 256
+	if ref := parsedImages.Get(image); ref != nil {
+		return *ref
+	}
+	ref := parseReference(image)
+	parsedImages.Add(image, &ref, len(image)+overhead)
+	return ref
+}
+
+func parseReference(image string) imageRef {
 	named, err := reference.ParseNormalizedNamed(image)
 	if err != nil {
 		return imageRef{}

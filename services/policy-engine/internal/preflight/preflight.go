@@ -43,8 +43,8 @@ type Input struct {
 	SkipsNoteProbes bool
 	// BeforeRender is called before each render.
 	BeforeRender func(Stage)
-	// ParseCache may be shared by cases that run one after another. It may be nil.
-	ParseCache *manifest.Cache
+	// Cache may be shared by cases that run one after another. It may be nil.
+	Cache *Cache
 
 	// cpu is set by RunWithinBudget. Without it, only their number limits the probes.
 	cpu *cpuAccount
@@ -130,13 +130,14 @@ func newRun(input Input) *run {
 	cluster := input.Case.GetCluster()
 	// The scanner has checked that the version parses.
 	kubeVersion, _ := kubeversion.ParseVersion(cmp.Or(cluster.GetKubeVersion(), kubeversion.DefaultVersion))
+	input.Cache = cmp.Or(input.Cache, &Cache{})
 	r := &run{
 		input:   input,
 		verdict: &pawlv1.Verdict{},
 		parser: &manifest.Parser{
 			Namespace:      candidateInput.GetNamespace(),
 			KeepsTestHooks: candidateInput.GetTests(),
-			Cache:          cmp.Or(input.ParseCache, &manifest.Cache{}),
+			Cache:          &input.Cache.parsed,
 		},
 		candidate:   newSide(input.CandidateChart, candidateInput, StageCandidate),
 		deployer:    deployerOf(candidateInput),

@@ -109,7 +109,8 @@ func IsVolatileMetadata(parentKey, key string, value Value) bool {
 	if holdsVersion || strings.HasPrefix(key, "checksum") {
 		return true
 	}
-	return checksumKeyPattern.MatchString(key) && checksumPattern.MatchString(value.Text())
+	// The value comes first, as it rules out most keys at a fraction of the cost.
+	return checksumPattern.MatchString(value.Text()) && checksumKeyPattern.MatchString(key)
 }
 
 func (s *section) allLines() []line {

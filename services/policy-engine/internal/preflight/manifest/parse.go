@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/internal/kubeversion"
 )
@@ -79,15 +77,14 @@ func (p *Parser) parseDocument(document string) (Set, error) {
 }
 
 func (p *Parser) parseWhole(document string) (Set, error) {
-	var content Map
-	if err := yaml.Unmarshal([]byte(document), &content); err != nil {
+	content, written, err := decode(document)
+	if err != nil {
 		return nil, err
 	}
 	if len(content) == 0 {
 		return nil, nil
 	}
 	objects, err := p.objectsIn(Value{content})
-	written := &source{text: document}
 	for _, object := range objects {
 		object.sections[0].source = written
 	}

@@ -3,8 +3,6 @@ package manifest
 import (
 	"maps"
 	"strings"
-
-	"sigs.k8s.io/yaml"
 )
 
 // section is one top-level field of a large object, or the whole of any other object. Objects share the sections that
@@ -53,15 +51,15 @@ func (p *Parser) parseSection(text string) *section {
 	if cached := p.Cache.sections[text]; cached != nil {
 		return cached
 	}
-	var fields Map
-	if err := yaml.Unmarshal([]byte(text), &fields); err != nil || len(fields) != 1 {
+	text = strings.Clone(text) // A substring would keep the whole render in memory.
+	fields, written, err := decode(text)
+	if err != nil || len(fields) != 1 {
 		return nil
 	}
 	if _, isPlainKey := fields[firstKey(text)]; !isPlainKey {
 		return nil
 	}
-	text = strings.Clone(text) // A substring would keep the whole render in memory.
-	parsed := &section{content: Value{fields}, source: &source{text: text}}
+	parsed := &section{content: Value{fields}, source: written}
 	p.Cache.addSection(text, parsed)
 	return parsed
 }

@@ -17,7 +17,6 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/helm"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight"
-	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight/manifest"
 )
 
 // workerVariable turns any program that links this package into a worker, with no help from the program's main
@@ -45,8 +44,8 @@ func init() { //nolint:gochecknoinits // See workerVariable.
 type worker struct {
 	limits Limits
 	// archives has the archives of the last request, by their ids.
-	archives   map[string]*keptArchive
-	parseCache manifest.Cache
+	archives map[string]*keptArchive
+	cache    preflight.Cache
 
 	announcesRenders bool
 	lastHeartbeat    time.Time
@@ -185,7 +184,7 @@ func (w *worker) runPreflight(req request) *pawlv1.Verdict {
 		WhyNoProbes:       req.WhyNoProbes,
 		SkipsNoteProbes:   req.SkipsNoteProbes,
 		BeforeRender:      w.beforeRender,
-		ParseCache:        &w.parseCache,
+		Cache:             &w.cache,
 	}
 	if err := proto.Unmarshal(req.Case, input.Case); err != nil {
 		return &pawlv1.Verdict{Error: err.Error()}
@@ -220,7 +219,7 @@ func (w *worker) dropUnusedCharts(req request) {
 			continue
 		}
 		delete(w.archives, id)
-		w.parseCache = manifest.Cache{}
+		w.cache = preflight.Cache{}
 	}
 }
 
