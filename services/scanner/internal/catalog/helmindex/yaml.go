@@ -114,6 +114,9 @@ func (b *batch) finish() error {
 }
 
 func (b *batch) parse() (*yaml.Node, error) {
+	if document := parseSimple(b.lines.String()); document != nil {
+		return document, nil
+	}
 	file, parseErr := yamldoc.Parse(b.lines.Bytes())
 	if parseErr != nil {
 		// The index may be valid: the lines may use an anchor that is defined in a chart that was left out.
