@@ -13,6 +13,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	"github.com/go-git/go-git/v5/storage/memory"
+	"golang.org/x/sync/errgroup"
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/git"
@@ -51,15 +52,22 @@ func (c *Clone) updateRef(ctx context.Context, command *packp.Command, objects *
 }
 
 func (c *Clone) push(ctx context.Context, command *packp.Command, objects *memory.Storage) error {
-	pack, err := encodePack(objects)
-	if err != nil {
+	// Compressing the objects and connecting both take a while, so they run side by side.
+	var pack *bytes.Buffer
+	var encoding errgroup.Group
+	encoding.Go(func() (err error) {
+		pack, err = encodePack(objects)
 		return err
-	}
+	})
 	conn, err := connect(ctx, c.remote, transport.Transport.NewReceivePackSession)
+	encodeErr := encoding.Wait()
 	if err != nil {
 		return err
 	}
 	defer func() { _ = conn.session.Close() }()
+	if encodeErr != nil {
+		return encodeErr
+	}
 	if conn.refs.References[command.Name.String()] != command.Old {
 		return git.ErrMoved
 	}

@@ -204,7 +204,7 @@ func (r cellRenderer) writeCell(html *strings.Builder, cell *matrix.Cell, count 
 func (r cellRenderer) renderContent(content cellContent) string {
 	if r.contentHTML[content] == "" {
 		var html strings.Builder
-		_ = templates.ExecuteTemplate(&html, "cellContent", content) // It only prints fields, so it cannot fail.
+		_ = templates().ExecuteTemplate(&html, "cellContent", content) // It only prints fields, so it cannot fail.
 		r.contentHTML[content] = html.String()
 	}
 	return r.contentHTML[content]

@@ -7,6 +7,7 @@ import (
 	"html/template"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -61,7 +62,9 @@ var templateFuncs = template.FuncMap{
 	"symbol":          func(state matrix.State) string { return stateSymbols[state] },
 }
 
-var templates = template.Must(template.New("").Funcs(templateFuncs).ParseFS(templateFiles, "templates/*.html"))
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(templateFuncs).ParseFS(templateFiles, "templates/*.html"))
+})
 
 // frame is the data that every page has, for its header and its notices.
 type frame struct {
@@ -111,7 +114,7 @@ type page interface {
 // render answers a request with the template of that name.
 func (d *dashboard) render(w http.ResponseWriter, r *http.Request, statusCode int, name string, data page) {
 	var html bytes.Buffer
-	if err := templates.ExecuteTemplate(&html, name+".html", data); err != nil {
+	if err := templates().ExecuteTemplate(&html, name+".html", data); err != nil {
 		d.log.Error("cannot render a page", "page", name, "error", err)
 		http.Error(w, "the page cannot be rendered; see the notifier's log", http.StatusInternalServerError)
 		return

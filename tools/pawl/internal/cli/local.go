@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"os"
-	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -153,8 +152,6 @@ func (a *app) runLocally(
 	if options.verbose {
 		services.Logger = slog.New(slog.NewTextHandler(a.stderr, nil))
 	}
-	ballast := tuneGC()
-	defer runtime.KeepAlive(ballast)
 
 	pawl, err := embedded.StartCommand(ctx, services, mode.command)
 	if err != nil {

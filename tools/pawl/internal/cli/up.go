@@ -13,6 +13,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/gcpace"
 	"github.com/pawl-dev/pawl/internal/logging"
 	"github.com/pawl-dev/pawl/services/embedded"
+	"github.com/pawl-dev/pawl/tools/pawl/internal/gctuning"
 	"github.com/pawl-dev/pawl/tools/pawl/internal/ui"
 )
 
@@ -70,6 +71,7 @@ installation generates it at each start, and your own pawl commands find it auto
 }
 
 func (o *upOptions) run(ctx context.Context, stderr io.Writer) error {
+	gctuning.Undo()
 	services := *o.services
 	var err error
 	if services.DataDir == "" {
