@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pawl-dev/pawl/tools/lab/internal/reference"
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
 
@@ -23,6 +24,8 @@ type bench struct {
 	// soakTime is how long the row soak takes.
 	soakTime time.Duration
 	runs     int
+	// largeShape is the fleet of the row large.
+	largeShape reference.Shape
 	// sampleInterval is how often memory is sampled.
 	sampleInterval time.Duration
 	// missed counts the targets that were not met.
@@ -65,6 +68,8 @@ func main() {
 	flag.StringVar(&b.baseline, "baseline", "", "the pawl `program` of the release 1f96fb6, for list and heavy")
 	flag.DurationVar(&b.soakTime, "soak", 80*time.Minute, "the `time` over which soak spreads its rounds")
 	flag.IntVar(&b.runs, "runs", 5, "how many `times` Pawl is timed; the median counts")
+	flag.IntVar(&b.largeShape.Clusters, "clusters", 1500, "the `number` of clusters in the row large")
+	flag.BoolVar(&b.largeShape.HasOverlays, "overlays", true, "whether the fleet of the row large has overlays")
 	flag.Parse()
 	chosen := defaultRows
 	all := slices.Concat(defaultRows, optionalRows)

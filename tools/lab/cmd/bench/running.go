@@ -29,7 +29,11 @@ type installation struct {
 
 // startInstallation starts pawl up on a new fleet with overlays.
 func (b *bench) startInstallation(clusters int) *installation {
-	shape := reference.Shape{Clusters: clusters, HasOverlays: true, HasSolo: true}
+	return b.startInstallationOf(reference.Shape{Clusters: clusters, HasOverlays: true})
+}
+
+func (b *bench) startInstallationOf(shape reference.Shape) *installation {
+	shape.HasSolo = true
 	i := &installation{bench: b, fleet: reference.New(b, shape), home: b.TempDir()}
 	config := "interval: 1h\nwebhooks: [{name: ci, kind: generic, secret: " + hookSecret + "}]\n"
 	world.Files{"config.yaml": config}.Write(b, i.home)
@@ -61,14 +65,14 @@ func (b *bench) running() {
 	i.webhooks()
 }
 
-// large measures an installation of 45,000 releases, and compares it with one of 450.
+// large measures an installation, of 45,000 releases by default, and compares it with one of 450.
 func (b *bench) large() {
-	large := b.startInstallation(1500)
+	large := b.startInstallationOf(b.largeShape)
 	stop := samplePeakMemory(large.up.ID(), 2*time.Second)
 	large.awaitUpdates()
 	fmt.Printf("  until then, all processes together needed %d MiB\n", stop().total)
 
-	small := b.startInstallation(15)
+	small := b.startInstallationOf(reference.Shape{Clusters: 15, HasOverlays: b.largeShape.HasOverlays})
 	small.awaitUpdates()
 	stop = samplePeakMemory(large.up.ID(), 2*time.Second)
 	commits := 0
@@ -153,7 +157,7 @@ func (i *installation) touchOneCluster(n int) work {
 
 // hasSolo reports whether git has a version of the chart that has one pin.
 func (i *installation) hasSolo(version string) bool {
-	return strings.Contains(i.fleet.Remote.File(reference.SoloFile), "version: "+version+"\n")
+	return strings.Contains(i.fleet.Remote.File(i.fleet.SoloFile()), "version: "+version+"\n")
 }
 
 // webhooks measures the time from sending a webhook until git has accepted the resulting push.

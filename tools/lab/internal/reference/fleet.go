@@ -22,8 +22,13 @@ const (
 // Solo is the name of the chart that Shape.HasSolo adds. It has a single pin in the whole fleet.
 const Solo = "solo"
 
-// SoloFile has the release of Solo in a fleet with overlays.
-const SoloFile = "apps/site-0000/solo/release.yaml"
+// SoloFile returns the file that has the release of Solo.
+func (s Shape) SoloFile() string {
+	if s.HasOverlays {
+		return "apps/site-0000/solo/release.yaml"
+	}
+	return ClusterDir(0) + Solo + ".yaml"
+}
 
 // Shape holds the parameters of a generated fleet.
 type Shape struct {
