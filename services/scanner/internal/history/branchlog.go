@@ -167,13 +167,24 @@ func formatDigestLike(digest, written string) string {
 	return digest[strings.Index(digest, ":")+1:]
 }
 
-// LogLowerings records the lowerings in an answer, so that they are still known if a force push removes their commits.
-func LogLowerings(log *pawlv1.BranchLog, answer *pawlv1.History) {
+// Lowerings returns the lowerings that git shows in an answer, which may be nil.
+func Lowerings(answer *pawlv1.History) []*pawlv1.Move {
+	var moves []*pawlv1.Move
 	for _, release := range answer.GetAnswered().GetReleases() {
 		for _, found := range findLowerings(release.GetMoves()) {
-			if !found.move.GetRewritten() && !isLogged(log, found.move) {
-				log.Moves = append(log.Moves, &pawlv1.SeenMove{Move: found.move, FromCommit: found.move.GetCommit()})
+			if !found.move.GetRewritten() {
+				moves = append(moves, found.move)
 			}
+		}
+	}
+	return moves
+}
+
+// LogLowerings records lowerings, so that they are still known if a force push removes their commits.
+func LogLowerings(log *pawlv1.BranchLog, lowerings []*pawlv1.Move) {
+	for _, move := range lowerings {
+		if !isLogged(log, move) {
+			log.Moves = append(log.Moves, &pawlv1.SeenMove{Move: proto.CloneOf(move), FromCommit: move.GetCommit()})
 		}
 	}
 }

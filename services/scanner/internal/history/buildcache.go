@@ -3,6 +3,7 @@ package history
 import (
 	"context"
 	"fmt"
+	"maps"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -44,6 +45,18 @@ func (b *buildCache) startRead(fleet *inventory.Reader, dir cache.Dir, commits *
 		lastSeen:    map[deploymentKey]*pawlv1.Deployment{},
 	}
 	b.disk.Prune(time.Now())
+}
+
+// maxKeptDeployments is the size of a fleet whose results are kept only on disk between two reads.
+const maxKeptDeployments = 10_000
+
+// endRead drops what the next read does not need, which includes the open clones.
+func (b *buildCache) endRead() {
+	kept := b.current
+	maps.DeleteFunc(kept, func(_ string, built *pawlv1.Deployments) bool {
+		return len(built.GetDeployments()) > maxKeptDeployments
+	})
+	*b = buildCache{current: kept}
 }
 
 func hashBuildSettings(fleet *inventory.Reader, branches string, rules *policy.File) string {

@@ -121,7 +121,7 @@ func (f *eventFinder) changesByPosition() map[int]*trackChange {
 		}
 	}
 	for _, file := range f.opaqueFiles {
-		for _, position := range f.timeline.byPath[file] {
+		for _, position := range f.timeline.byPath()[file] {
 			changeAt(position).changesOpaqueFile = true
 		}
 	}

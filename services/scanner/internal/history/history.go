@@ -31,7 +31,8 @@ type Reader struct {
 	// indexes has the index of each repository, by the name of its file.
 	indexes map[string]*index
 	builds  buildCache
-	latest  atomic.Pointer[pawlv1.History]
+	// lowerings are those of the most recent complete answer that covers any release.
+	lowerings atomic.Pointer[[]*pawlv1.Move]
 }
 
 // Query is a history request, together with the stored messages that the request refers to.
@@ -85,13 +86,19 @@ func (r *Reader) Read(ctx context.Context, store git.Store, q Query) (*pawlv1.Hi
 	}
 	addRewrittenMoves(releases, commits, q.Log)
 	if err == nil {
-		r.latest.Store(answer)
+		r.lowerings.Store(new(Lowerings(answer)))
 	}
 	return answer, err
 }
 
-// Latest returns the most recent complete answer that covers any release, or nil. It does not wait for a running Read.
-func (r *Reader) Latest() *pawlv1.History { return r.latest.Load() }
+// LatestLowerings returns the lowerings in the most recent complete answer that covers any release. It does not wait
+// for a running Read.
+func (r *Reader) LatestLowerings() []*pawlv1.Move {
+	if latest := r.lowerings.Load(); latest != nil {
+		return *latest
+	}
+	return nil
+}
 
 // Save writes the indexes to disk for the next process.
 func (r *Reader) Save() error {
@@ -126,6 +133,7 @@ func (r *Reader) findMoves(ctx context.Context, parts []*part, releases []*pawlv
 		rules = &policy.File{}
 	}
 	r.builds.startRead(r.Fleet, r.Cache, fleet, rules)
+	defer r.builds.endRead()
 	// A build reuses the files that the previous build parsed, so the builds of all tracks run in commit order.
 	for _, position := range commitsToBuild(tracks) {
 		if _, err := r.builds.deployments(ctx, commits[position].Tree); err != nil {

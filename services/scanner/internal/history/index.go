@@ -26,7 +26,9 @@ type index struct {
 	Branch  string
 	Commits []*commit
 
-	isLoaded, hasUnsavedChanges bool
+	isLoaded bool
+	// unsaved counts the commits and the changes of files that were added since the index was last saved.
+	unsaved int
 }
 
 // commit is a commit on the branch, with its difference from the previous commit on the branch.
@@ -66,11 +68,25 @@ func (x *index) load(dir cache.Dir, name string) {
 	x.isLoaded = true
 }
 
+// needsSaving is false for a large index that has grown by less than a hundredth. To work that part out again costs the
+// next process less than it costs to save the whole index after each commit.
+func (x *index) needsSaving() bool {
+	const (
+		largeSize = 20_000
+		share     = 100
+	)
+	size := len(x.Commits)
+	for _, c := range x.Commits {
+		size += len(c.Files)
+	}
+	return x.unsaved > 0 && (size < largeSize || x.unsaved*share >= size)
+}
+
 func (x *index) save(dir cache.Dir, name string) error {
-	if !x.hasUnsavedChanges {
+	if !x.needsSaving() {
 		return nil
 	}
-	x.hasUnsavedChanges = false
+	x.unsaved = 0
 	var encoded bytes.Buffer
 	if err := gob.NewEncoder(&encoded).Encode(x); err != nil {
 		return err
@@ -102,7 +118,7 @@ func (x *index) listCommits(ctx context.Context, repo *gitlog.Reader, tip string
 			return nil, false, err
 		}
 		if c != cached[c.Hash] {
-			x.hasUnsavedChanges = true
+			x.unsaved++
 		}
 		commits = append(commits, c)
 		child = c
@@ -186,7 +202,7 @@ func (x *index) outlineCommits(ctx context.Context, repo *gitlog.Reader, commits
 		}
 		c.Files = files
 		c.IsCompared = true
-		x.hasUnsavedChanges = true
+		x.unsaved += 1 + len(files)
 	}
 	return nil
 }

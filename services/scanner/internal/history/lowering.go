@@ -31,6 +31,7 @@ func findLowerings(moves []*pawlv1.Move) []lowering {
 	hadBefore := map[clusterVersion]bool{}
 	// lastDeparture holds each cluster's latest move away from a version.
 	lastDeparture := map[string]*pawlv1.Move{}
+	compare := memoizedCompare()
 	for i, move := range moves {
 		cluster := move.GetCluster()
 		if from := move.GetFrom(); from != nil {
@@ -42,7 +43,7 @@ func findLowerings(moves []*pawlv1.Move) []lowering {
 		if departure == nil || to == nil || proto.Equal(departure.GetFrom(), to) {
 			continue
 		}
-		order := compareVersions(departure.GetFrom(), to)
+		order := compare(departure.GetFrom(), to)
 		isUnorderedReturn := order == 0 && hadBefore[newClusterVersion(cluster, to)]
 		if order > 0 || isUnorderedReturn {
 			joined := proto.CloneOf(move)
@@ -52,6 +53,18 @@ func findLowerings(moves []*pawlv1.Move) []lowering {
 		}
 	}
 	return found
+}
+
+// memoizedCompare returns compareVersions with a cache, because most clusters make the same moves.
+func memoizedCompare() func(a, b *pawlv1.Pinned) int {
+	orders := map[[2]string]int{}
+	return func(a, b *pawlv1.Pinned) int {
+		key := [2]string{a.GetVersion(), b.GetVersion()}
+		if _, isKnown := orders[key]; !isKnown {
+			orders[key] = compareVersions(a, b)
+		}
+		return orders[key]
+	}
 }
 
 // acceptedFor returns what the accept annotations of a deployment name, together with those of the same release and

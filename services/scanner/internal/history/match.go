@@ -35,6 +35,9 @@ type clusterRenames map[string]string
 // findClusterRenames assumes that clusters were renamed if as many have appeared as have disappeared. Each old name
 // maps to the most similar new name.
 func findClusterRenames(before, after *pawlv1.Deployments) clusterRenames {
+	if slices.Equal(before.GetClusters(), after.GetClusters()) {
+		return nil
+	}
 	removed := difference(before.GetClusters(), after.GetClusters())
 	added := difference(after.GetClusters(), before.GetClusters())
 	if len(removed) != len(added) {

@@ -2,8 +2,8 @@ package history
 
 import (
 	"slices"
+	"sync"
 
-	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/services/scanner/internal/history/outline"
 )
 
@@ -15,8 +15,8 @@ type timeline struct {
 	edits map[outline.Subject][]timedEdit
 	// editCount is the number of all edits.
 	editCount int
-	// byPath holds the positions of the commits that change each file.
-	byPath map[string][]int
+	// byPath returns the positions of the commits that change each file, which most fleets never need.
+	byPath func() map[string][]int
 	// structureChanges holds the positions of the commits that change any structure in each scope.
 	structureChanges map[outline.Scope][]int
 	// linksFrom holds every link that any commit had, by the subject that the link starts from.
@@ -45,14 +45,15 @@ func newTimeline(fleet *fleetCommits) *timeline {
 	t := &timeline{
 		structureBySubject: map[scopedSubject][]int{},
 		edits:              map[outline.Subject][]timedEdit{},
-		byPath:             map[string][]int{},
+		byPath:             sync.OnceValue(func() map[string][]int { return positionsByPath(fleet.commits) }),
 		structureChanges:   map[outline.Scope][]int{},
 		linksFrom:          map[outline.Subject][]outline.Link{},
 	}
 	links := map[outline.Link]bool{}
 	patchTargets := map[outline.Subject]bool{}
 	for position, c := range fleet.commits {
-		for _, file := range lists.Map(c.Files, parameters.interpret) {
+		for _, file := range c.Files {
+			file = parameters.interpret(file)
 			t.addFileChange(position, file)
 			for _, link := range file.Change.Links {
 				links[link] = true
@@ -75,8 +76,17 @@ func newTimeline(fleet *fleetCommits) *timeline {
 	return t
 }
 
+func positionsByPath(commits []*commit) map[string][]int {
+	positions := map[string][]int{}
+	for position, c := range commits {
+		for _, file := range c.Files {
+			positions[file.Path] = append(positions[file.Path], position)
+		}
+	}
+	return positions
+}
+
 func (t *timeline) addFileChange(position int, file fileChange) {
-	t.byPath[file.Path] = append(t.byPath[file.Path], position)
 	for _, changed := range file.Change.Edits {
 		t.edits[changed.Subject] = append(t.edits[changed.Subject], timedEdit{
 			edit:     edit{file: file.Path, from: changed.From, to: changed.To, line: changed.Line},

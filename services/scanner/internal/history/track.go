@@ -59,13 +59,20 @@ func groupIntoTracks(releases []*pawlv1.ReleaseHistory, tip *pawlv1.Inventory) [
 		t.subjects = append(t.subjects, subjects...)
 	}
 
-	// The deployments of charts come first. Those of images are added again below, each beside its image.
-	all := inventory.DeploymentsOf(tip)
-	all.Deployments = all.GetDeployments()[:len(tip.GetReleases())]
-	for _, d := range all.GetDeployments() {
-		assign(d, outline.Charts, outline.Chart(d.GetFamily()))
+	// A track has only deployments of one family, so the families that no request names are left out.
+	isRequested := requestedFamilies(unassigned, tip)
+	all := &pawlv1.Deployments{Clusters: lists.Map(tip.GetClusters(), (*pawlv1.Cluster).GetName)}
+	for _, r := range tip.GetReleases() {
+		if isRequested[family{chartOrKind: r.GetChart()}] {
+			d := inventory.ChartDeployment(r)
+			all.Deployments = append(all.Deployments, d)
+			assign(d, outline.Charts, outline.Chart(d.GetFamily()))
+		}
 	}
 	for _, image := range tip.GetImages() {
+		if !isRequested[familyOf(tip, image)] {
+			continue
+		}
 		d := inventory.ImageDeployment(tip, image)
 		all.Deployments = append(all.Deployments, d)
 		if isInWorkload := image.Release == nil; isInWorkload {
@@ -87,6 +94,31 @@ func groupIntoTracks(releases []*pawlv1.ReleaseHistory, tip *pawlv1.Inventory) [
 		tracks = append(tracks, t)
 	}
 	return tracks
+}
+
+// family is what a deployment's family is made from. field is "" for a chart.
+type family struct{ chartOrKind, field string }
+
+func familyOf(tip *pawlv1.Inventory, image *pawlv1.Image) family {
+	if image.Release == nil {
+		return family{chartOrKind: image.GetKind(), field: image.GetField()}
+	}
+	return family{chartOrKind: tip.GetReleases()[image.GetRelease()].GetChart(), field: image.GetField()}
+}
+
+func requestedFamilies(requested map[string]*pawlv1.ReleaseHistory, tip *pawlv1.Inventory) map[family]bool {
+	families := map[family]bool{}
+	for _, r := range tip.GetReleases() {
+		if requested[r.GetLineage()] != nil {
+			families[family{chartOrKind: r.GetChart()}] = true
+		}
+	}
+	for _, image := range tip.GetImages() {
+		if requested[image.GetLineage()] != nil {
+			families[familyOf(tip, image)] = true
+		}
+	}
+	return families
 }
 
 // filter returns the deployments that belong to the track.
@@ -149,7 +181,7 @@ func (t *track) selectEvents(changes *timeline) {
 	// that outlines do not show. Search again, and build every change to that file.
 	for _, d := range deployments {
 		file := d.GetVersionFile()
-		if !finder.mentions.mayHold(file, d.GetPinned().GetVersion()) && changes.byPath[file] != nil {
+		if !finder.mentions.mayHold(file, d.GetPinned().GetVersion()) && changes.byPath()[file] != nil {
 			finder.opaqueFiles = append(finder.opaqueFiles, file)
 		}
 	}

@@ -1,9 +1,10 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"path"
-	"slices"
 
 	"github.com/pawl-dev/pawl/internal/lists"
 	"github.com/pawl-dev/pawl/internal/text"
@@ -20,11 +21,58 @@ import (
 func (r *Reader) Deployments(ctx context.Context, tree git.Tree, current *policy.File) (*pawlv1.Deployments, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	b, err := r.openOldTree(ctx, tree, current)
+	opened, err := r.openOldTree(tree, current)
 	if err != nil {
 		return nil, err
 	}
-	found := &pawlv1.Deployments{}
+	if current != nil && !r.isEntangled && r.needsBatches(opened, selection{names: opened.isEntry}) {
+		found, err := r.deploymentsInBatches(ctx, opened)
+		if !errors.Is(err, errNeedsWholeRead) {
+			return found, cmp.Or(err, opened.repository.Snapshot.Err())
+		}
+		r.isEntangled = true
+		r.oldBatches = nil
+		if opened, err = r.openOldTree(tree, current); err != nil {
+			return nil, err
+		}
+	}
+	opened.repository.Live = r.liveClusters(everyCluster, noObjects)
+	if current == nil {
+		opened.repository.Live = r.liveInputs(everyCluster)
+	}
+	fleet, err := opened.layout.Build(ctx, &r.builds, opened.repository, everyCluster)
+	if err != nil {
+		return nil, err
+	}
+	found := r.builderOf(fleet, opened.policyFile).deployments().joined()
+	r.pruneCaches()
+	return found, opened.repository.Snapshot.Err()
+}
+
+// deploymentLists is a tree's deployments, by what they are of.
+type deploymentLists [3]*pawlv1.Deployments
+
+// These are the indexes of a deploymentLists.
+const (
+	ofCharts = iota
+	ofWorkloadImages
+	ofReleaseImages
+)
+
+func newDeploymentLists() deploymentLists { return deploymentLists{{}, {}, {}} }
+
+func (l deploymentLists) joined() *pawlv1.Deployments {
+	joined := &pawlv1.Deployments{}
+	for _, list := range l {
+		joined.Deployments = append(joined.Deployments, list.GetDeployments()...)
+		joined.Clusters = append(joined.Clusters, list.GetClusters()...)
+	}
+	joined.Clusters = lists.Set(joined.GetClusters())
+	return joined
+}
+
+func (b *builder) deployments() deploymentLists {
+	found := newDeploymentLists()
 	finder := b.pinFinder()
 	for _, resolved := range b.releases {
 		if resolved.Version == nil {
@@ -36,29 +84,38 @@ func (r *Reader) Deployments(ctx context.Context, tree git.Tree, current *policy
 		d.VersionFile = version.LiteralFile()
 		d.VersionLine = version.Line()
 		d.DigestFile = digest.LiteralFile()
-		found.Deployments = append(found.Deployments, d)
+		found[ofCharts].Deployments = append(found[ofCharts].Deployments, d)
 	}
-	for _, owner := range slices.Concat(images.WorkloadOwners(b.fleet), images.ReleaseOwners(b.releases)) {
-		found.Deployments = append(found.Deployments, imageDeployments(owner)...)
-		found.Clusters = append(found.Clusters, owner.Cluster())
+	addImages := func(list *pawlv1.Deployments, owners []*images.Owner) {
+		for _, owner := range owners {
+			list.Deployments = append(list.Deployments, imageDeployments(owner)...)
+		}
+		list.Clusters = lists.Set(lists.Map(owners, (*images.Owner).Cluster))
 	}
-	found.Clusters = lists.Set(found.GetClusters())
-	r.pruneCaches()
-	return found, b.snapshot.Err()
+	addImages(found[ofWorkloadImages], images.WorkloadOwners(b.fleet))
+	addImages(found[ofReleaseImages], images.ReleaseOwners(b.releases))
+	return found
 }
 
-// openOldTree is open for a tree from the repository's history. If current is nil, the tree's own policy applies.
-func (r *Reader) openOldTree(ctx context.Context, tree git.Tree, current *policy.File) (*builder, error) {
-	if current == nil {
-		return r.open(ctx, tree)
-	}
+// openOldTree finds the layout of a tree from the repository's history. If current is nil, the tree's own policy
+// applies.
+func (r *Reader) openOldTree(tree git.Tree, current *policy.File) (*openedTree, error) {
 	repository, err := r.openRepository(tree)
 	if err != nil {
 		return nil, err
 	}
-	repository.Live = r.liveClusters(everyCluster, noObjects)
-	repository.Policy = policyForOldTree(current, repository.Snapshot)
-	return r.newBuilder(ctx, repository, policyFile{})
+	opened := &openedTree{repository: repository}
+	if current == nil {
+		opened.repository, opened.policyFile, err = withPolicy(repository)
+	} else {
+		opened.repository.Policy = policyForOldTree(current, repository.Snapshot)
+	}
+	if err != nil {
+		return nil, err
+	}
+	opened.inputs = newReadInputs(opened.repository, r.observed)
+	r.findLayout(opened, nil)
+	return opened, nil
 }
 
 // imageDeployments returns a deployment for everything in a release or a workload that might be an image's tag.
@@ -102,23 +159,14 @@ func imageDeployments(owner *images.Owner) []*pawlv1.Deployment {
 	return found
 }
 
-// DeploymentsOf returns the deployments of an inventory's releases, and of its images that have a policy.
-func DeploymentsOf(tip *pawlv1.Inventory) *pawlv1.Deployments {
-	return DeploymentsIn(tip, everyCluster)
-}
-
-// DeploymentsIn is DeploymentsOf for only some clusters. The result still names them all.
+// DeploymentsIn returns the deployments of some clusters' releases, and of their images that have a policy. The result
+// names all the inventory's clusters.
 func DeploymentsIn(tip *pawlv1.Inventory, isWanted func(cluster string) bool) *pawlv1.Deployments {
 	found := &pawlv1.Deployments{Clusters: lists.Map(tip.GetClusters(), (*pawlv1.Cluster).GetName)}
 	for _, r := range tip.GetReleases() {
-		if !isWanted(r.GetCluster()) {
-			continue
+		if isWanted(r.GetCluster()) {
+			found.Deployments = append(found.Deployments, ChartDeployment(r))
 		}
-		d := releaseDeployment(r)
-		d.Pinned = &pawlv1.Pinned{Version: r.GetVersion(), Digest: r.GetDigest()}
-		d.VersionFile = r.GetPin().GetFile()
-		d.PinId = r.GetPinId()
-		found.Deployments = append(found.Deployments, d)
 	}
 	for _, image := range tip.GetImages() {
 		if image.GetWatched() && isWanted(image.GetCluster()) {
@@ -126,6 +174,15 @@ func DeploymentsIn(tip *pawlv1.Inventory, isWanted func(cluster string) bool) *p
 		}
 	}
 	return found
+}
+
+// ChartDeployment returns the deployment of one of an inventory's releases.
+func ChartDeployment(r *pawlv1.Release) *pawlv1.Deployment {
+	d := releaseDeployment(r)
+	d.Pinned = &pawlv1.Pinned{Version: r.GetVersion(), Digest: r.GetDigest()}
+	d.VersionFile = r.GetPin().GetFile()
+	d.PinId = r.GetPinId()
+	return d
 }
 
 // ImageDeployment returns the deployment of one of an inventory's images.

@@ -57,6 +57,8 @@ type Reader struct {
 	wasReadWhole bool
 	// isEntangled is true if the fleet's clusters seem to depend on each other too much to be read in batches.
 	isEntangled bool
+	// oldBatches is nil unless Deployments has built a tree in batches.
+	oldBatches *oldBatches
 	// batchSize is the number of clusters in a batch. It is 0 except in tests.
 	batchSize int
 }

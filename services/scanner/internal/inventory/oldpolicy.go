@@ -71,6 +71,7 @@ func hasNameOf(clusters []policy.Cluster, other policy.Cluster) bool {
 // existingPaths returns the paths that a tree has, cleaned.
 func existingPaths(paths []string, tree *origin.Snapshot) []string {
 	return slices.DeleteFunc(lists.Map(paths, path.Clean), func(name string) bool {
-		return !slices.ContainsFunc(tree.Entries, func(e git.Entry) bool { return origin.Within(e.Path, name) })
+		_, isFile := git.FindEntry(tree.Entries, name)
+		return !isFile && len(git.EntriesBelow(tree.Entries, name)) == 0
 	})
 }

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -18,7 +19,7 @@ import (
 // are deferred, and are read again with the last batch. That batch also runs the steps that concern the whole fleet.
 
 const (
-	// releasesPerBatch is about how many releases and images a batch has.
+	// releasesPerBatch is about how many releases a batch has, or how many images if those are more.
 	releasesPerBatch = 400
 	// These limit the clusters in a batch. The first batch shows how large a cluster is.
 	firstBatchSize = 4
@@ -42,9 +43,26 @@ type batchedRead struct {
 	deferredNames map[string]bool
 	// usersOf has the sets that read each file or entry, and ownersOf has those for which it is a tie or a cluster.
 	usersOf, ownersOf map[input][]*clusterSet
-	// isDone has the names that some batch has selected, and releaseCount counts those batches' releases and images.
-	isDone       map[string]bool
-	releaseCount int
+	// isDone has the names that some batch has selected.
+	isDone map[string]bool
+	sizer  batchSizer
+}
+
+// batchSizer chooses the number of clusters in a batch, from the size of the clusters so far.
+type batchSizer struct{ clusters, releases int }
+
+func (s *batchSizer) add(clusters, releases int) {
+	s.clusters += clusters
+	s.releases += releases
+}
+
+// next returns fixed unless that is 0.
+func (s *batchSizer) next(fixed int) int {
+	if fixed > 0 || s.clusters == 0 {
+		return cmp.Or(fixed, firstBatchSize)
+	}
+	size := releasesPerBatch * s.clusters / max(s.releases, 1)
+	return min(max(size, 1), maxBatchSize)
 }
 
 // input is a file's path, or the name of an entry or a cluster.
@@ -88,7 +106,7 @@ func (r *Reader) traceInBatches(ctx context.Context, opened *openedTree, scope s
 			w.deferredNames[name] = true
 		}
 	}
-	for size := w.nextSize(); len(pending) > size; size = w.nextSize() {
+	for size := w.sizer.next(r.batchSize); len(pending) > size; size = w.sizer.next(r.batchSize) {
 		if err := w.readBatch(ctx, pending[:size]); err != nil {
 			return nil, err
 		}
@@ -101,17 +119,6 @@ func (r *Reader) traceInBatches(ctx context.Context, opened *openedTree, scope s
 	return w.combine(last)
 }
 
-func (w *batchedRead) nextSize() int {
-	switch {
-	case w.reader.batchSize > 0:
-		return w.reader.batchSize
-	case len(w.isDone) == 0:
-		return firstBatchSize
-	}
-	size := releasesPerBatch * len(w.isDone) / max(w.releaseCount, 1)
-	return min(max(size, 1), maxBatchSize)
-}
-
 // readBatch reads some clusters, and defers the sets that depend on other batches.
 func (w *batchedRead) readBatch(ctx context.Context, names []string) error {
 	batch, err := w.traceWithNeighbours(ctx, selection{names: setOf(names), role: asBatch})
@@ -121,9 +128,10 @@ func (w *batchedRead) readBatch(ctx context.Context, names []string) error {
 	if len(w.batches) > 0 && !haveSameProblems(w.batches[0].loose, batch.loose) {
 		return errNeedsWholeRead
 	}
+	shareEqualParts(batch.inventory)
 	w.batches = append(w.batches, batch)
 	maps.Copy(w.isDone, batch.selected)
-	w.releaseCount += len(batch.inventory.GetReleases()) + len(batch.inventory.GetImages())
+	w.sizer.add(len(batch.selected), max(len(batch.inventory.GetReleases()), len(batch.inventory.GetImages())))
 	for _, set := range batch.sets {
 		others := w.conflictsOf(set)
 		isNoEntry := func(name string) bool { return !slices.Contains(batch.built, name) }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/layout"
 )
@@ -85,5 +86,24 @@ func TestManyClustersAreReadInBatchesAndThenCommitByCommit(t *testing.T) {
 	expectSameInventory(t, after, readWith(t, atOnce, f), "a commit")
 	if traced := strings.Join(tracedAgain(before, after), " "); traced != "c7" || reader.HasGivenUpOnBatches() {
 		t.Errorf("traced again: %q; gave up on batches: %t", traced, reader.HasGivenUpOnBatches())
+	}
+}
+
+func TestAnOldTreeBuildsOnlyTheBatchesThatItAffects(t *testing.T) {
+	f := overlayFleet(6, 1)
+	reader := &inventory.Reader{}
+	reader.SetBatchSize(1)
+	buildsAfter := func(change func()) int {
+		change()
+		if _, err := reader.Deployments(t.Context(), commitOf(f), &policy.File{}); err != nil {
+			t.Fatal(err)
+		}
+		return reader.TakeBuildCount()
+	}
+	first := buildsAfter(func() {})
+	edited := buildsAfter(func() { bumpIn(f, "apps/c1/app0.yaml") })
+	added := buildsAfter(func() { addOverlayCluster(f, "b", 1) })
+	if first != 12 || edited != 2 || added != 2 {
+		t.Errorf("the trees took %d, %d and %d builds, want two for each affected cluster", first, edited, added)
 	}
 }

@@ -39,6 +39,12 @@ func newReadInputs(repository gitops.Repository, observed map[string]Observed) r
 	return inputs
 }
 
+func (i readInputs) hasSameSettings(other readInputs) bool {
+	return reflect.DeepEqual(i.settings, other.settings) && reflect.DeepEqual(i.members, other.members)
+}
+
+func isSameReport(a, b Observed) bool { return a.Blob == b.Blob && proto.Equal(a.Contents, b.Contents) }
+
 // changes is how the inputs of two readings differ.
 type changes struct {
 	files []origin.Change
@@ -49,14 +55,15 @@ type changes struct {
 // changesIn compares the reading's inputs with those for a tree. It returns errNeedsWholeRead for a difference whose
 // reach the log of reads does not show.
 func (t *tracedFleet) changesIn(tree git.Tree, next readInputs) (changes, error) {
-	if !reflect.DeepEqual(t.inputs.settings, next.settings) || !reflect.DeepEqual(t.inputs.members, next.members) {
+	if !t.inputs.hasSameSettings(next) {
 		return changes{}, errNeedsWholeRead
 	}
 	clusters, err := t.changedClusters(next.observed)
 	if err != nil {
 		return changes{}, err
 	}
-	files, err := t.changedFiles(tree, next.entries)
+	isEdited := func(before, after git.Entry) bool { return t.isEdited(tree, before, after) }
+	files, err := changedFiles(t.inputs.entries, next.entries, isEdited)
 	return changes{files: files, clusters: clusters}, err
 }
 
@@ -72,7 +79,7 @@ func (t *tracedFleet) changedClusters(observed map[string]Observed) (map[string]
 	changed := map[string]bool{}
 	for name, after := range observed {
 		before := t.inputs.observed[name]
-		if before.Blob == after.Blob && proto.Equal(before.Contents, after.Contents) {
+		if isSameReport(before, after) {
 			continue
 		}
 		// Registering a cluster may add it to the fleet.
@@ -87,13 +94,16 @@ func (t *tracedFleet) changedClusters(observed map[string]Observed) (map[string]
 	return changed, nil
 }
 
-// changedFiles compares the reading's entries with a tree's. Both lists are sorted by path.
-func (t *tracedFleet) changedFiles(tree git.Tree, after []git.Entry) ([]origin.Change, error) {
+// mayBeEdited compares a file's two entries without reading it.
+func mayBeEdited(before, after git.Entry) bool { return before != after || after.Blob == "" }
+
+// changedFiles compares the entries of two trees. Both lists are sorted by path.
+func changedFiles(before, after []git.Entry, isEdited func(before, after git.Entry) bool) ([]origin.Change, error) {
 	var changed []origin.Change
 	var changedEntries []git.Entry
-	for before := t.inputs.entries; len(before) > 0 || len(after) > 0; {
+	for len(before) > 0 || len(after) > 0 {
 		switch {
-		case len(before) > 0 && len(after) > 0 && before[0] == after[0] && after[0].Blob != "":
+		case len(before) > 0 && len(after) > 0 && !mayBeEdited(before[0], after[0]):
 			before = before[1:]
 			after = after[1:]
 		case len(after) == 0 || (len(before) > 0 && before[0].Path < after[0].Path):
@@ -105,7 +115,7 @@ func (t *tracedFleet) changedFiles(tree git.Tree, after []git.Entry) ([]origin.C
 			changedEntries = append(changedEntries, after[0])
 			after = after[1:]
 		default:
-			if t.isEdited(tree, before[0], after[0]) {
+			if isEdited(before[0], after[0]) {
 				changed = append(changed, origin.NewEdit(after[0].Path))
 				changedEntries = append(changedEntries, before[0], after[0])
 			}

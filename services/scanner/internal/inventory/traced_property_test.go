@@ -14,6 +14,7 @@ import (
 	"github.com/pawl-dev/pawl/internal/text"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/git"
+	"github.com/pawl-dev/pawl/services/internal/policy"
 	"github.com/pawl-dev/pawl/services/scanner/internal/inventory"
 )
 
@@ -287,4 +288,39 @@ func readRandomCommits(t *testing.T, seed uint64, commits int) (partialReads, ba
 		changes = append(changes, w.change())
 	}
 	return partialReads, batchedReads
+}
+
+func TestOldTreesInBatchesEqualOldTreesAtOnce(t *testing.T) {
+	const commits = 15
+	rules := &policy.File{}
+	batchedReads := 0
+	for seed := range uint64(4) {
+		w := newRandomFleet(seed)
+		reader := &inventory.Reader{}
+		var changes []string
+		for range commits {
+			if reader.HasGivenUpOnBatches() {
+				reader = &inventory.Reader{}
+			}
+			reader.SetBatchSize(1 + int(seed/2))
+			changes = append(changes, w.change())
+			if w.random.IntN(5) == 0 {
+				changes = append(changes, fmt.Sprint("toggle ", w.toggle(w.disruptiveFiles())))
+			}
+			atOnce := &inventory.Reader{}
+			atOnce.Observe(w.observed)
+			reader.Observe(w.observed)
+			got, err := reader.Deployments(t.Context(), commitOf(w.files), rules)
+			want, wantErr := atOnce.Deployments(t.Context(), commitOf(w.files), rules)
+			if err != nil || wantErr != nil || !proto.Equal(got, want) {
+				t.Fatalf("after %s:\n%v (%v)\nwant\n%v (%v)", strings.Join(changes, "; "), got, err, want, wantErr)
+			}
+			if !reader.HasGivenUpOnBatches() {
+				batchedReads++
+			}
+		}
+	}
+	if batchedReads < commits {
+		t.Errorf("only %d trees were built in batches", batchedReads)
+	}
 }

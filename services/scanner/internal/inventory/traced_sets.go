@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -52,8 +51,7 @@ type divider struct {
 	// readsOf has the reads of each cluster, and readers has the clusters that have read each file.
 	readsOf map[string]*origin.Reads
 	readers map[string][]string
-	// entriesAt has the names of the entries that have each path.
-	entriesAt map[string][]string
+	folders entryIndex
 	// ties has the files whose readers must all be in one set.
 	ties map[string]bool
 
@@ -83,7 +81,7 @@ func (b *builder) divide(inventory *pawlv1.Inventory, reading *openedTree) *trac
 	clusters := lists.Set(slices.Concat(traced.clusterOrder, b.listedClusters()))
 	d := &divider{builder: b, inventory: inventory, log: reading.log}
 	traced.discarded = d.indexReads(clusters)
-	d.indexEntries(found)
+	d.folders = indexEntries(found)
 	d.findTies()
 	d.formSets(clusters)
 	d.describeSets()
@@ -92,7 +90,7 @@ func (b *builder) divide(inventory *pawlv1.Inventory, reading *openedTree) *trac
 	traced.sets = d.sets
 	traced.unlogged = unloggedFiles(traced)
 	for _, file := range traced.discarded.Files() {
-		traced.discardedEntries = append(traced.discardedEntries, d.entriesAround(file)...)
+		traced.discardedEntries = append(traced.discardedEntries, d.folders.around(file)...)
 	}
 	usesSharedFile := func(set *clusterSet) bool { return set.usesAny(traced.shared.Files()) }
 	if !d.dividePins() || slices.ContainsFunc(d.sets, usesSharedFile) {
@@ -149,24 +147,6 @@ func (d *divider) indexReads(clusters []string) (discarded *origin.Reads) {
 	return origin.NewReads(slices.Collect(maps.Values(logged))...)
 }
 
-func (d *divider) indexEntries(found []gitops.Entry) {
-	d.entriesAt = map[string][]string{}
-	for _, entry := range found {
-		for _, name := range entry.Paths {
-			d.entriesAt[path.Clean(name)] = append(d.entriesAt[path.Clean(name)], entry.Cluster)
-		}
-	}
-}
-
-// entriesAround returns the names of the entries that have a file, or one of its folders, as a path.
-func (d *divider) entriesAround(file string) []string {
-	names := slices.Clone(d.entriesAt["."])
-	for ; file != "." && file != "/"; file = path.Dir(file) {
-		names = append(names, d.entriesAt[file]...)
-	}
-	return names
-}
-
 func (d *divider) findTies() {
 	files := slices.Clone(d.annotatedFiles)
 	for _, p := range d.inventory.GetPins() {
@@ -199,7 +179,7 @@ func (d *divider) formSets(clusters []string) {
 	joined.join(d.fleet.HubsAndSpokes())
 	for file, readers := range d.readers {
 		// Whether a folder is a cluster, or only a part of other clusters, depends on who reads it.
-		owners := slices.DeleteFunc(d.entriesAround(file), func(name string) bool { return d.readsOf[name] == nil })
+		owners := slices.DeleteFunc(d.folders.around(file), func(name string) bool { return d.readsOf[name] == nil })
 		if d.ties[file] || len(owners) > 0 {
 			joined.join(append(owners, readers...))
 		}
@@ -269,7 +249,7 @@ func (d *divider) describeFiles(set *clusterSet, fleet *gitops.Fleet) {
 		if d.ties[file] {
 			set.ties[file] = true
 		}
-		for _, name := range d.entriesAround(file) {
+		for _, name := range d.folders.around(file) {
 			set.entries[name] = true
 		}
 	}

@@ -82,3 +82,8 @@ func (f *Fleet) SearchAllClusters() []*Cluster {
 	f.wasSearched = true
 	return f.Clusters
 }
+
+// DeploysAcrossClusters reports whether what some cluster gets may depend on the objects of another cluster.
+func (f *Fleet) DeploysAcrossClusters() bool {
+	return f.hasApplications || f.isUnstable || len(f.HubsAndSpokes()) > 0
+}

@@ -32,8 +32,24 @@ type Keeper struct {
 	Dir         string
 	Log         *slog.Logger
 
-	// lastReadings is keyed by repository id.
-	lastReadings cache.Memo[string, *atomic.Pointer[history.LoggedReading]]
+	// memories is keyed by repository id.
+	memories cache.Memo[string, *memory]
+}
+
+// memory has what saves work at a repository's next reading.
+type memory struct {
+	reading   atomic.Pointer[history.LoggedReading]
+	lowerings atomic.Pointer[publishedLowerings]
+}
+
+// publishedLowerings are the lowerings in a history on the bus.
+type publishedLowerings struct {
+	historyBlob string
+	moves       []*pawlv1.Move
+}
+
+func (k *Keeper) memoryOf(target config.Target) *memory {
+	return k.memories.Get(target.Repository.GetId(), func() *memory { return &memory{} })
 }
 
 // Read is one successful read of a branch's tip.
@@ -64,9 +80,7 @@ func (k *Keeper) Update(ctx context.Context, target config.Target, read Read) (s
 		if err != nil {
 			return "", err
 		}
-		last := k.lastReadings.Get(target.Repository.GetId(), func() *atomic.Pointer[history.LoggedReading] {
-			return &atomic.Pointer[history.LoggedReading]{}
-		})
+		last := &k.memoryOf(target).reading
 		last.Store(history.LogTipReading(log, history.TipReading{
 			Commit:    read.Head.GetRevision(),
 			Inventory: tip,
@@ -147,11 +161,18 @@ func (k *Keeper) addLowerings(ctx context.Context, target config.Target, log *pa
 	if err != nil {
 		return err
 	}
-	published, err := bus.GetBlob[*pawlv1.History](ctx, k.Bus, head.GetHistoryBlob())
-	if err != nil && !errors.Is(err, bus.ErrNoBlob) {
-		return err
+	known := k.memoryOf(target).lowerings.Load()
+	if known == nil || known.historyBlob != head.GetHistoryBlob() {
+		published, err := bus.GetBlob[*pawlv1.History](ctx, k.Bus, head.GetHistoryBlob())
+		if err != nil && !errors.Is(err, bus.ErrNoBlob) {
+			return err
+		}
+		known = &publishedLowerings{historyBlob: head.GetHistoryBlob(), moves: history.Lowerings(published)}
+		if err == nil {
+			k.memoryOf(target).lowerings.Store(known)
+		}
 	}
-	history.LogLowerings(log, published)
-	history.LogLowerings(log, k.HistoryReaders[id].Latest())
+	history.LogLowerings(log, known.moves)
+	history.LogLowerings(log, k.HistoryReaders[id].LatestLowerings())
 	return nil
 }
