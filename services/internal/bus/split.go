@@ -25,6 +25,9 @@ import (
 // minSplitParts is how many parts a message's long lists must fill together for the message to be stored in parts.
 const minSplitParts = 8
 
+// maxKeptChangeBytes bounds the stored size, without its long lists, of a change that is kept in memory.
+const maxKeptChangeBytes = 1 << 20
+
 // splitMessage is a message in memory, with its parts.
 type splitMessage struct {
 	message proto.Message
@@ -48,6 +51,10 @@ func newSplitCache() *splitCache {
 }
 
 func (c *splitCache) add(id string, index *pawlv1.PartsIndex, loaded *splitMessage) {
+	// A change is read once, and would then stay until the next. That is too long for one that moves a whole fleet.
+	if _, isChange := loaded.message.(*pawlv1.Change); isChange && len(index.GetRest()) > maxKeptChangeBytes {
+		return
+	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	maps.DeleteFunc(c.parts, func(_ string, part weak.Pointer[listPart]) bool { return part.Value() == nil })

@@ -2,6 +2,7 @@ package decide_test
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -84,6 +85,13 @@ func addLargeFleetRelease(inventory *pawlv1.Inventory, cluster, chart string, so
 
 const twoWaves = "waves: [{name: first, match: {cluster: cluster0}, soak: 1d}, {name: last}]"
 
+func liveBytes() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
 func BenchmarkRound(b *testing.B) {
 	for name, policyFile := range map[string]string{"flat": "", "waves": twoWaves} {
 		inputs := largeFleet(1500, 30, policyFile)
@@ -101,12 +109,16 @@ func BenchmarkRound(b *testing.B) {
 			}
 			inputs.Scans = map[string]fleet.Scan{"s": {Catalogs: catalogs}}
 			inputs.Cache = decide.NewCache()
+			before := liveBytes()
 			propose.Plan(inputs)
+			propose.Plan(inputs) // the first update indexes the model
 			for b.Loop() {
 				inputs = nextInputs(inputs)
 				narrowFirstRelease(inputs.Inventory)
 				propose.Plan(inputs)
 			}
+			b.ReportMetric(float64(liveBytes()-before)/(1<<20), "MiB-kept")
+			runtime.KeepAlive(inputs)
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -11,6 +12,9 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fingerprint"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fleet"
 )
+
+// spareEntryShare is for how many groups the cache may keep one entry that is not in use.
+const spareEntryShare = 64
 
 // Cache keeps the results of one repository from round to round, so that only the pins whose inputs have changed are
 // decided again. It is not safe for concurrent use, and the messages in the inputs must never be changed.
@@ -27,13 +31,15 @@ type Cache struct {
 	byGroup []*cacheEntry
 	// hadPreflights is true if the last round had preflights.
 	hadPreflights bool
+	// round is the number of the current round.
+	round int
 }
 
 type cacheEntry struct {
 	results []Result
 	checks  []answeredCheck
-	// isUsed is true if the current round has used the entry.
-	isUsed bool
+	// usedIn is the number of the last round that has used the entry.
+	usedIn int
 }
 
 type answeredCheck struct {
@@ -51,6 +57,7 @@ func (c *Cache) resolve(inputs Inputs) *fleet.Fleet {
 	if c == nil {
 		return Resolve(inputs)
 	}
+	c.round++
 	f, mayDiffer := c.resolver.Resolve(inputs.Inputs)
 	hasPreflights := inputs.Preflights != nil
 	if mayDiffer == nil || hasPreflights != c.hadPreflights {
@@ -76,6 +83,7 @@ func (c *Cache) decideGroupAt(position int, f *fleet.Fleet, now clock, preflight
 		c.byGroup[position] = c.entryFor(in)
 		input = func() groupInput { return in }
 	}
+	c.byGroup[position].usedIn = c.round
 	return c.byGroup[position].validResults(input, now, preflights)
 }
 
@@ -93,12 +101,12 @@ func (c *Cache) entryFor(in groupInput) *cacheEntry {
 	if c.entries[key] == nil {
 		c.entries[key] = &cacheEntry{}
 	}
+	c.entries[key].usedIn = c.round
 	return c.entries[key]
 }
 
 // validResults returns the entry's results, after deciding the group if they are missing or out of date.
 func (e *cacheEntry) validResults(input func() groupInput, now clock, preflights assess.Preflights) []Result {
-	e.isUsed = true
 	if e.results != nil && e.isValid(now.time, preflights) {
 		return e.results
 	}
@@ -108,9 +116,7 @@ func (e *cacheEntry) validResults(input func() groupInput, now clock, preflights
 	}
 	in := input()
 	e.results = setDecisionTime(decideGroup(in, now, preflights), now.time)
-	for i, pin := range in.group.Pins {
-		e.results[i].lacksWarnings = lacksWarnings(pin, e.results[i].HasCandidates)
-	}
+	markIfIdle(in.group.Pins, e.results)
 	return e.results
 }
 
@@ -135,11 +141,9 @@ func (c *Cache) endRound(awaitsHistory bool) {
 		return
 	}
 	c.hasher.Prune()
-	for key, entry := range c.entries {
-		if !entry.isUsed && !awaitsHistory {
-			delete(c.entries, key)
-		}
-		entry.isUsed = false
+	// Looking at every entry is not worth it for a few.
+	if !awaitsHistory && len(c.entries) > len(c.byGroup)+len(c.byGroup)/spareEntryShare {
+		maps.DeleteFunc(c.entries, func(_ fingerprint.Sum, entry *cacheEntry) bool { return entry.usedIn != c.round })
 	}
 }
 

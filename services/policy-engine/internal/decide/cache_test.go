@@ -36,6 +36,10 @@ func describeResult(result propose.Result) []string {
 	for _, request := range result.Histories {
 		add(request)
 	}
+	for _, request := range result.ArchivesToKeep {
+		add(request)
+	}
+	add(result.Layout)
 	add(result.Change)
 	return lines
 }

@@ -16,7 +16,7 @@ func (f fixer) restoreRollbacks(restorer *rollback.Restorer) {
 	}
 	var restored []*Decided
 	for i, group := range f.round.Groups {
-		if !slices.ContainsFunc(group, hasRollback) {
+		if group[0].IsIdle() || !slices.ContainsFunc(group, hasRollback) {
 			continue
 		}
 		in := newGroupInput(f.round.Fleet, f.round.evaluationGroups[i], f.preflights)

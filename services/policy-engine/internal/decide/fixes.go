@@ -62,7 +62,7 @@ func addFixes(round *Round, inputs Inputs, cache *Cache) {
 	for _, siblings := range f.byRequest(moves) {
 		f.mendSiblings(siblings)
 	}
-	for _, decided := range round.Pins {
+	for _, decided := range round.ActivePins() {
 		decided.keepWaitingRequest()
 	}
 }
@@ -237,13 +237,14 @@ func (d *Decided) addDependencies(depends Dependencies) {
 	d.Result = &result
 }
 
-// commitGroupsWith returns the decided pins of each commit group that has a certain kind of pin.
+// commitGroupsWith returns the decided pins of each commit group that has a certain kind of pin, which is
+// not idle.
 func (r *Round) commitGroupsWith(isWanted func(*Decided) bool) [][]*Decided {
 	var found [][]*Decided
 	for _, group := range r.Groups {
 		var seen []*fleet.CommitGroup
 		for _, decided := range group {
-			if !isWanted(decided) || slices.Contains(seen, decided.Pin.CommitGroup) {
+			if decided.IsIdle() || !isWanted(decided) || slices.Contains(seen, decided.Pin.CommitGroup) {
 				continue
 			}
 			seen = append(seen, decided.Pin.CommitGroup)

@@ -19,10 +19,8 @@ func (r *Round) Problems() []*pawlv1.Problem {
 	inputs := r.Fleet.Inputs
 	found := slices.Clone(r.Fleet.Problems)
 	isReported := map[*candidate.Index]bool{}
-	for _, decided := range r.Pins {
-		if !decided.lacksWarnings {
-			found = append(found, warningsOf(decided.Pin, decided.HasCandidates, isReported)...)
-		}
+	for _, decided := range r.ActivePins() {
+		found = append(found, warningsOf(decided.Pin, decided.HasCandidates, isReported)...)
 		found = append(found, decided.Problems...)
 	}
 	if inputs.History.GetShallow() && r.readsHistory() {
@@ -44,10 +42,6 @@ func ExplainNothingFound(nothing *pawlv1.NothingFound, defaults policy.Settings)
 	failure := problem.ErrorHidingPins(nothing.GetProblem().GetLocation(), nothing.GetProblem().GetMessage())
 	failure.ExplainsNoReleases = true
 	return failure
-}
-
-func lacksWarnings(pin *fleet.Pin, hasCandidates bool) bool {
-	return len(warningsOf(pin, hasCandidates, map[*candidate.Index]bool{})) == 0
 }
 
 // warningsOf returns the warnings about a pin's waves and, if it has come as far as its candidates, its catalogs.

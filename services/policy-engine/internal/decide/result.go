@@ -29,8 +29,8 @@ type Result struct {
 	HasCandidates bool
 	// IsPending is true if a decision waits for an answer that has been requested.
 	IsPending bool
-	// lacksWarnings is true if the pin is known to have no warning about its catalogs or its waves.
-	lacksWarnings bool
+	// isIdle is set only by the cache. See idle.go.
+	isIdle bool
 	Dependencies
 }
 

@@ -51,6 +51,8 @@ type Round struct {
 type Decided struct {
 	Pin *fleet.Pin
 	*Result
+	// idleResult is the result that the pin came with, if that result is idle.
+	idleResult *Result
 
 	// Fix is what an edit of the values can do for a version that the pin cannot take as it is. It may be nil.
 	Fix *pawlv1.Fix
@@ -131,7 +133,11 @@ func (r *Round) addAllGroups(resultsAt func(position int) []Result) {
 		start := len(pointers)
 		for i, pin := range group.Pins {
 			decided = append(decided, Decided{Pin: pin, Result: &results[i]})
-			pointers = append(pointers, &decided[len(decided)-1])
+			added := &decided[len(decided)-1]
+			if added.isIdle {
+				added.idleResult = added.Result
+			}
+			pointers = append(pointers, added)
 		}
 		r.Groups[position] = slices.Clip(pointers[start:])
 	}
@@ -150,25 +156,20 @@ func (r *Round) inOrderOf(pins []*fleet.Pin) []*Decided {
 }
 
 func (r *Round) readsHistory() bool {
-	return slices.ContainsFunc(r.Pins, func(decided *Decided) bool { return len(decided.History) > 0 })
+	return slices.ContainsFunc(r.ActivePins(), func(decided *Decided) bool { return len(decided.History) > 0 })
 }
 
 func (r *Round) hasPendingPin() bool {
-	return slices.ContainsFunc(r.Pins, func(decided *Decided) bool { return decided.IsPending })
+	return slices.ContainsFunc(r.ActivePins(), func(decided *Decided) bool { return decided.IsPending })
 }
 
 // Needs returns what the decided pins need to be fetched.
 func (r *Round) Needs() Needs {
-	var dependencies []Dependencies
-	for _, decided := range r.Pins {
-		if len(decided.Digests)+len(decided.History) > 0 || decided.ReadsPullRequests {
-			dependencies = append(dependencies, decided.Dependencies)
-		}
-	}
+	dependencies := lists.Map(r.ActivePins(), func(decided *Decided) Dependencies { return decided.Dependencies })
 	isPending := r.hasPendingPin()
 	needs := NeedsOf(dependencies, isPending)
 	needs.AwaitsOnlyEdits = isPending && r.wasSettledBeforeFixes
-	needs.AwaitsFixes = slices.ContainsFunc(r.Pins, func(decided *Decided) bool { return decided.AwaitsFix })
+	needs.AwaitsFixes = slices.ContainsFunc(r.ActivePins(), func(decided *Decided) bool { return decided.AwaitsFix })
 	return needs
 }
 

@@ -31,7 +31,7 @@ func (d routeDecisions) unitOf(pin *fleet.Pin) fleet.Unit { return pin.UnitOf(d[
 // commitUpdates returns the updates that are due on the base branch.
 func commitUpdates(round *decide.Round) []*pawlv1.Update {
 	decisions := routeDecisions{}
-	for _, decided := range round.Pins {
+	for _, decided := range round.ActivePins() {
 		if decided.Commit.IsDue() {
 			decisions[decided.Pin] = &decided.Commit
 		}
@@ -47,7 +47,7 @@ func commitUpdates(round *decide.Round) []*pawlv1.Update {
 // divided between a shared pin and the images of its releases.
 func batchesOf(round *decide.Round, decisions routeDecisions) []batch {
 	var upgrades, rollbacks []*fleet.Pin
-	for _, decided := range round.Pins {
+	for _, decided := range round.ActivePins() {
 		switch decision := decisions[decided.Pin]; {
 		case decision == nil || !decision.IsDue():
 		case decision.Decision.GetRollback():

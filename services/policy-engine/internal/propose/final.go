@@ -50,7 +50,9 @@ func finalize(round *decide.Round, changes *changeBuilder) FinalRound {
 		final = withPullRequests(round, changes)
 	}
 	for i, pin := range final.Pins {
-		final.Pins[i] = withDecline(withFix(pin))
+		if !pin.IsIdle() {
+			final.Pins[i] = withDecline(withFix(pin))
+		}
 	}
 	return final
 }
@@ -59,13 +61,16 @@ func withPullRequests(round *decide.Round, changes *changeBuilder) FinalRound {
 	final := FinalRound{Pins: make([]FinalPin, len(round.Pins)), Needs: round.Needs()}
 	for i, decided := range round.Pins {
 		final.Pins[i] = FinalPin{Decided: decided, Shown: &decided.Commit}
+		if decided.IsIdle() {
+			continue
+		}
 		for j := range decided.PullRequests {
 			final.Pins[i].Proposed = append(final.Pins[i].Proposed, &decided.PullRequests[j])
 		}
 	}
 	listing := round.Fleet.Inputs.PullRequests
 	hasRoute := func(decided *decide.Decided) bool { return decided.FixRoute != nil || len(decided.PullRequests) > 0 }
-	usesPullRequests := round.Fleet.UsesPullRequests || slices.ContainsFunc(round.Pins, hasRoute)
+	usesPullRequests := round.Fleet.UsesPullRequests || slices.ContainsFunc(round.ActivePins(), hasRoute)
 	if round.IsAdoption || (!usesPullRequests && len(listing.GetRequests()) == 0) {
 		return final
 	}

@@ -64,7 +64,7 @@ type fixesByPin map[*fleet.Pin]*fix.Result
 // commitFixes returns the fixes of the updates that are due on the base branch.
 func commitFixes(round *decide.Round) fixesByPin {
 	fixes := fixesByPin{}
-	for _, decided := range round.Pins {
+	for _, decided := range round.ActivePins() {
 		if decided.Commit.Fix != nil {
 			fixes[decided.Pin] = decided.Commit.Fix
 		}

@@ -71,6 +71,9 @@ func Plan(inputs decide.Inputs) Result {
 	result.Decisions = slices.Grow(result.Decisions, len(final.Pins))
 	for _, pin := range final.Pins {
 		result.Decisions = append(result.Decisions, pin.Shown.Decision)
+		if pin.IsIdle() {
+			continue
+		}
 		result.ValidUntil = schedule.Earlier(result.ValidUntil, pin.ValidUntil)
 		if pin.Shown.IsDue() {
 			result.DueUntil = schedule.Earlier(result.DueUntil, pin.ValidUntil)
@@ -86,7 +89,7 @@ func Plan(inputs decide.Inputs) Result {
 
 func finishedRollbacks(round *decide.Round) []string {
 	hasRollback := map[string]bool{}
-	for _, decided := range round.Pins {
+	for _, decided := range round.ActivePins() {
 		if decided.Rollback != nil {
 			hasRollback[decided.Pin.ID()] = true
 		}
