@@ -2,6 +2,7 @@ package kustomize_test
 
 import (
 	"flag"
+	"fmt"
 	"io/fs"
 	"maps"
 	"math/rand/v2"
@@ -136,6 +137,26 @@ func TestADirectBuildOfARealFolderIsWhatTheLibraryBuilds(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		} else if !isDirect {
 			t.Logf("%s needs the library", name)
+		}
+	}
+}
+
+func TestALargeBuildIsTracedWithAndWithoutTheLibrary(t *testing.T) {
+	var objects []string
+	for n := range 120 {
+		objects = append(objects, manifest(fmt.Sprint("web-", n), "1.0.0"))
+	}
+	for _, step := range []string{"namespace: web", "namePrefix: a-"} {
+		repository := files{rootFile: "resources: [all.yaml]\n" + step, "app/all.yaml": strings.Join(objects, "---\n")}
+		result, view := build(t, repository, "")
+		if len(result.Objects) != len(objects) {
+			t.Fatalf("%s: got %d objects, and the problems %v", step, len(result.Objects), result.Problems)
+		}
+		for n, object := range result.Objects {
+			got := view.Locate(object.Get("spec", "version")).GetLine()
+			if want := 6*n + 5; int(got) != want {
+				t.Errorf("%s: object %d has its version from line %d, want %d", step, n, got, want)
+			}
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/scanner/internal/kustomize/library"
 	"github.com/pawl-dev/pawl/services/scanner/internal/origin"
@@ -26,14 +27,14 @@ func (p *plan) run() *output {
 	out := &output{}
 	options := renderOptions{excluded: map[string]bool{}}
 	var (
-		built             []*yamltree.Node
+		built, traced     []*yamltree.Node
 		componentProblem  *pawlv1.Problem
 		duplicated        duplicates
 		patchesHaveTarget bool
 	)
 	for {
 		var err error
-		built, err = p.runKustomize(options)
+		built, traced, err = p.runRealAndTraced(options)
 		if err == nil {
 			break
 		}
@@ -61,7 +62,7 @@ func (p *plan) run() *output {
 		}
 	}
 
-	p.trace(built, options)
+	p.trace(built, traced, options)
 	for _, node := range built {
 		uncertainty := cmp.Or(componentProblem, duplicated.problemFor(node))
 		out.objects = append(out.objects, Object{Node: node, Uncertainty: uncertainty})
@@ -72,23 +73,48 @@ func (p *plan) run() *output {
 	return out
 }
 
-// trace runs the traced build and attaches its markers to the built objects. If the markers break that build, trace
-// tries again with only the markers that may lead to a pin. If that fails too, the objects stay unmarked, and Pawl
-// edits no pin in them.
-func (p *plan) trace(built []*yamltree.Node, options renderOptions) {
-	options.traced = true
-	if p.attachMarkers(built, options) {
-		return
+// largeSize is the number of objects and folders from which the real and the traced build run at the same time. The
+// library's time grows with the square of that number, so such a build would otherwise keep all others waiting.
+const largeSize = 100
+
+// runRealAndTraced runs both builds. err is the real build's error, and traced is nil if the traced build has failed.
+func (p *plan) runRealAndTraced(options renderOptions) (built, traced []*yamltree.Node, err error) {
+	withMarkers := options
+	withMarkers.traced = true
+	if p.root.size < largeSize {
+		built, err = p.runKustomize(options)
+		if err == nil {
+			traced, _ = p.runKustomize(withMarkers)
+		}
+		return built, traced, err
 	}
-	options.filterMarkers = p.view.KeepPinMarkers
-	p.attachMarkers(built, options)
+	outputs := lists.MapParallel([]renderOptions{options, withMarkers}, func(variant renderOptions) []*yamltree.Node {
+		objects, buildErr := p.runKustomize(variant)
+		if !variant.traced {
+			err = buildErr
+		}
+		return objects
+	})
+	return outputs[0], outputs[1], err
 }
 
-// attachMarkers runs one traced build. It reports whether the output lined up with the built objects.
-func (p *plan) attachMarkers(built []*yamltree.Node, options renderOptions) bool {
-	traced, err := p.runKustomize(options)
+// trace attaches the markers of the traced build to the built objects. If the markers have broken that build, trace
+// tries again with only the markers that may lead to a pin. If that fails too, the objects stay unmarked, and Pawl
+// edits no pin in them.
+func (p *plan) trace(built, traced []*yamltree.Node, options renderOptions) {
+	if attachMarkers(built, traced) {
+		return
+	}
+	options.traced = true
+	options.filterMarkers = p.view.KeepPinMarkers
+	traced, _ = p.runKustomize(options)
+	attachMarkers(built, traced)
+}
+
+// attachMarkers reports whether the traced objects line up with the built objects, and copies their markers if so.
+func attachMarkers(built, traced []*yamltree.Node) bool {
 	sameKind := func(a, b *yamltree.Node) bool { return a.Text("kind") == b.Text("kind") }
-	if err != nil || !slices.EqualFunc(built, traced, sameKind) {
+	if !slices.EqualFunc(built, traced, sameKind) {
 		return false
 	}
 	for i := range built {

@@ -32,6 +32,11 @@ func (b *bench) list() {
 
 // kustomization compares the plan of 1,000 releases in one kustomization, without preflight, with kustomize build.
 func (b *bench) kustomization() {
+	b.compareWithKustomize("with common steps", "")
+	b.compareWithKustomize("with a step that needs kustomize's library", "images: [{name: shop, newTag: v2}]\n")
+}
+
+func (b *bench) compareWithKustomize(label, moreSteps string) {
 	const releases = 1000
 	charts := world.NewCharts(b)
 	charts.Publish("shop", "1.4.2", "1.4.9")
@@ -39,8 +44,8 @@ func (b *bench) kustomization() {
 		"pawl.yaml":                 "rules: [{chart: patch, preflight: \"off\"}]\n",
 		"clusters/prod/charts.yaml": world.HelmRepository(charts.URL),
 	}
-	// The namespace and the patch make Pawl run kustomize, which it skips for a mere list of resources.
-	kustomization := "namespace: web\npatches:\n- target: {kind: HelmRelease}\n" +
+	// The namespace and the patch make Pawl build the folder, which it skips for a mere list of resources.
+	kustomization := moreSteps + "namespace: web\npatches:\n- target: {kind: HelmRelease}\n" +
 		"  patch: '- {op: add, path: /spec/timeout, value: 5m}'\nresources:\n- charts.yaml\n"
 	for n := range releases {
 		name := fmt.Sprintf("shop-%04d", n)
@@ -67,7 +72,7 @@ func (b *bench) kustomization() {
 		contender{"pawl plan", counting(`"state": "update"`, b.program("pawl"), "plan", dir, "-o", "json")},
 		contender{"kustomize build", counting("timeout: 5m", "kustomize", "build", dir+"/clusters/prod")},
 	)
-	b.expect(ratio <= 1.5, "1.5 times", "%.2f times as long as kustomize build", ratio)
+	b.expect(ratio <= 1.5, "1.5 times", "%s, %.2f times as long as kustomize build", label, ratio)
 }
 
 const releaseOfShop = `apiVersion: helm.toolkit.fluxcd.io/v2
