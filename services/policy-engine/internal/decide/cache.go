@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/fingerprint"
@@ -90,7 +89,7 @@ func (c *Cache) decideGroupAt(position int, f *fleet.Fleet, now clock, preflight
 // decide returns the results of decideGroup, from an earlier round if nothing that they depend on has changed.
 func (c *Cache) decide(in groupInput, now clock, preflights assess.Preflights) []Result {
 	if c == nil {
-		return setDecisionTime(decideGroup(in, now, preflights), now.time)
+		return setDecisionTime(decideGroup(in, now, preflights), now)
 	}
 	return c.entryFor(in).validResults(func() groupInput { return in }, now, preflights)
 }
@@ -115,7 +114,7 @@ func (e *cacheEntry) validResults(input func() groupInput, now clock, preflights
 		preflights = &recorder{preflights: preflights, entry: e}
 	}
 	in := input()
-	e.results = setDecisionTime(decideGroup(in, now, preflights), now.time)
+	e.results = setDecisionTime(decideGroup(in, now, preflights), now)
 	markIfIdle(in.group.Pins, e.results)
 	return e.results
 }
@@ -148,9 +147,9 @@ func (c *Cache) endRound(awaitsHistory bool) {
 }
 
 // setDecisionTime records in new results when they were decided.
-func setDecisionTime(results []Result, now time.Time) []Result {
+func setDecisionTime(results []Result, now clock) []Result {
 	for i := range results {
-		results[i].Commit.Decision.JudgedAt = timestamppb.New(now)
+		results[i].Commit.Decision.JudgedAt = now.timestamp
 	}
 	return results
 }

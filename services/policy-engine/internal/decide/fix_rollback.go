@@ -26,7 +26,7 @@ func (f fixer) restoreRollbacks(restorer *rollback.Restorer) {
 			return pin.MayGoByPullRequest() || slices.ContainsFunc(group, goesBack)
 		})
 		now := f.round.clock()
-		results := setDecisionTime(decideGroupWith(restorer, in, now, f.preflights), now.time)
+		results := setDecisionTime(decideGroupWith(restorer, in, now, f.preflights), now)
 		for j, decided := range group {
 			decided.Result = &results[j]
 			decided.ReadsPullRequests = decided.ReadsPullRequests || restorer.ReadsPullRequests()

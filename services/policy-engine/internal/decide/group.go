@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/candidate"
@@ -41,9 +43,11 @@ func newGroupInput(f *fleet.Fleet, group fleet.EvaluationGroup, preflights asses
 
 // clock is the time of a round, with the two helpers that depend on the time. Neither holds any other input.
 type clock struct {
-	time    time.Time
-	history *history.Reader
-	gates   *gate.Evaluator
+	time time.Time
+	// timestamp is the same time, which all the round's new decisions share.
+	timestamp *timestamppb.Timestamp
+	history   *history.Reader
+	gates     *gate.Evaluator
 }
 
 // routeResult is the choices of a group on one route.

@@ -3,6 +3,8 @@ package decide
 import (
 	"slices"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"github.com/pawl-dev/pawl/internal/lists"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/decide/assess"
@@ -78,8 +80,9 @@ func All(inputs Inputs) *Round {
 	cache := inputs.Cache
 	f := cache.resolve(inputs)
 	round := newRound(f)
+	now := round.clock()
 	round.addAllGroups(func(position int) []Result {
-		return cache.decideGroupAt(position, f, round.clock(), inputs.Preflights)
+		return cache.decideGroupAt(position, f, now, inputs.Preflights)
 	})
 	addFixes(round, inputs, cache)
 	cache.endRound(inputs.History == nil && round.readsHistory())
@@ -109,7 +112,8 @@ func newRound(f *fleet.Fleet) *Round {
 }
 
 func (r *Round) clock() clock {
-	return clock{time: r.Fleet.Inputs.Now, history: r.History, gates: r.Gates}
+	now := r.Fleet.Inputs.Now
+	return clock{time: now, timestamp: timestamppb.New(now), history: r.History, gates: r.Gates}
 }
 
 func (r *Round) addGroup(evaluated fleet.EvaluationGroup, results []Result) {

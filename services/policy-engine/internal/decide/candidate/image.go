@@ -15,12 +15,15 @@ const maxInspected = 2000
 
 const rankedInRange = "takes versions in a range"
 
+// noSetting is shared by the images without a policy, which are most of a fleet's pins.
+var noSetting = &policy.Setting{}
+
 // image is the Kind of a pin that holds an image's tag.
 type image struct {
 	field
 	primary *pawlv1.Image
 	// setting is the image's policy, and order is how the policy ranks the tags that fit a pattern.
-	setting policy.Setting
+	setting *policy.Setting
 	order   policy.Order
 	// currentTag is nil unless the tag in git is a version.
 	currentTag *imagetag.Version `fingerprint:"derived"`
@@ -34,8 +37,11 @@ func NewImage(pin *pawlv1.Pin, primary *pawlv1.Image, index *Index, settings pol
 	i := &image{
 		field:   field{pin: pin, format: ImageFormat(primary), index: index},
 		primary: primary,
-		setting: settings[policy.KeyImages],
+		setting: noSetting,
 		order:   policy.OrderOf(settings),
+	}
+	if setting, isSet := settings[policy.KeyImages]; isSet {
+		i.setting = new(setting)
 	}
 	i.currentTag = imagetag.Parse(primary.GetTag())
 	if i.currentTag != nil {
@@ -45,7 +51,7 @@ func NewImage(pin *pawlv1.Pin, primary *pawlv1.Image, index *Index, settings pol
 		return &followedDigest{i}
 	}
 	if index != nil && i.setting.Text != "" {
-		i.tags = index.rankTags(i.setting, i.order, primary.GetTag())
+		i.tags = index.rankTags(*i.setting, i.order, primary.GetTag())
 	}
 	return i
 }

@@ -32,5 +32,5 @@ func (i *image) PublishedIn(index *Index) []*Version {
 	if index == nil || i.tags == nil {
 		return nil
 	}
-	return index.rankTags(i.setting, i.order, i.primary.GetTag()).candidates(index)
+	return index.rankTags(*i.setting, i.order, i.primary.GetTag()).candidates(index)
 }

@@ -42,7 +42,13 @@ func newVerdictCache(dir string) *verdictCache {
 // add puts verdicts in memory, and wakes the goroutines that wait for verdicts.
 func (c *verdictCache) add(verdicts *pawlv1.Verdicts) {
 	var news uint64
+	var previous *pawlv1.Verdict
 	for key, verdict := range verdicts.GetByKey() {
+		// Most clusters get the same verdict on an upgrade, so one message stands for them all.
+		if previous != nil && proto.Equal(verdict, previous) {
+			verdict = previous
+		}
+		previous = verdict
 		c.memory.Add(key, verdict, proto.Size(verdict)+verdictOverhead)
 		if isBlocking(verdict) || verdict.GetKindsQuery() != nil {
 			news++
