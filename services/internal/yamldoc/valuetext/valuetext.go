@@ -38,8 +38,6 @@ type Request struct {
 	Root Address
 	// Edits have paths that start at Root. Each source must be written in this tree.
 	Edits []*pawlv1.ValueEdit
-	// KeepsSources turns each move into a copy, and leaves out each deletion.
-	KeepsSources bool
 }
 
 // Edit returns the edits of the file, for yamldoc.Apply. They are in order and do not overlap. An error names the file,
@@ -48,9 +46,6 @@ type Request struct {
 // A key that comes through an alias or "<<" is edited at its anchor. That changes every other use of the anchor too,
 // which the caller must judge.
 func Edit(request Request) ([]*pawlv1.Edit, error) {
-	if request.KeepsSources {
-		request.Edits = valueedit.KeepingSources(request.Edits)
-	}
 	if len(request.Edits) == 0 {
 		return nil, nil
 	}

@@ -303,7 +303,7 @@ func TestRoots(t *testing.T) {
 
 func TestKeepsSources(t *testing.T) {
 	request := valuetext.Request{Content: []byte("a: 1\nz: 2\n"), Edits: parseEdits("move a b; delete z")}
-	request.KeepsSources = true
+	request.Edits = valueedit.KeepingSources(request.Edits)
 	if got := edit(t, request); got != "a: 1\nb: 1\nz: 2\n" {
 		t.Errorf("got\n%s", got)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
+	"github.com/pawl-dev/pawl/services/scanner/internal/jobs"
 )
 
 // FileEditQueue turns requests for edits of files into jobs for FileEditJob. It is not safe for concurrent use.
@@ -13,7 +14,7 @@ type FileEditQueue struct {
 	bus  *bus.Bus
 	view *bus.View
 	// queued has the state in which each unanswered request was last queued, by the id of its blob.
-	queued map[string]fileEditAttempt
+	queued jobs.Queued[string, fileEditAttempt]
 }
 
 // fileEditAttempt is the state of an unanswered request. Its job is queued again when any part of the state changes.
@@ -23,7 +24,7 @@ type fileEditAttempt struct {
 
 // NewFileEditQueue returns a queue that has queued nothing yet.
 func NewFileEditQueue(b *bus.Bus, view *bus.View) *FileEditQueue {
-	return &FileEditQueue{bus: b, view: view, queued: map[string]fileEditAttempt{}}
+	return &FileEditQueue{bus: b, view: view, queued: jobs.Queued[string, fileEditAttempt]{}}
 }
 
 // Update queues a job for each unanswered request.
@@ -40,13 +41,10 @@ func (q *FileEditQueue) Update(ctx context.Context) error {
 			failedGeneration: head.GetSweep(),
 			generation:       bus.Inventories.FromView(q.view, head.GetRepositoryId()).GetSweep(),
 		}
-		if last, isQueued := q.queued[blob]; isQueued && last == attempt {
-			continue
-		}
-		if err := q.bus.Enqueue(telemetry.Resume(ctx, trace), bus.EditFiles, blob); err != nil {
+		enqueue := func() error { return q.bus.Enqueue(telemetry.Resume(ctx, trace), bus.EditFiles, blob) }
+		if err := q.queued.Once(blob, attempt, enqueue); err != nil {
 			return err
 		}
-		q.queued[blob] = attempt
 	}
 	return nil
 }

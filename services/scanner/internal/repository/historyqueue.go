@@ -7,6 +7,7 @@ import (
 
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
+	"github.com/pawl-dev/pawl/services/scanner/internal/jobs"
 )
 
 // HistoryQueue turns history requests into jobs for HistoryJob. It is not safe for concurrent use.
@@ -14,7 +15,7 @@ type HistoryQueue struct {
 	bus  *bus.Bus
 	view *bus.View
 	// queued has the state in which each requester's job was last queued.
-	queued map[string]historyAttempt
+	queued jobs.Queued[string, historyAttempt]
 }
 
 // historyAttempt is the state of an unanswered request. Its job is queued again when any part of the state changes.
@@ -26,7 +27,7 @@ type historyAttempt struct {
 
 // NewHistoryQueue returns a queue that has queued nothing yet.
 func NewHistoryQueue(b *bus.Bus, view *bus.View) *HistoryQueue {
-	return &HistoryQueue{bus: b, view: view, queued: map[string]historyAttempt{}}
+	return &HistoryQueue{bus: b, view: view, queued: jobs.Queued[string, historyAttempt]{}}
 }
 
 // Reset makes the next Update queue every unanswered request again.
@@ -60,14 +61,9 @@ func (q *HistoryQueue) queueIfUnanswered(ctx context.Context, requester string) 
 		answeredRequestBlob: head.GetRequestBlob(),
 		generation:          latest.GetSweep(),
 	}
-	if q.queued[requester] == attempt {
-		return nil
-	}
-	if err := q.bus.Enqueue(telemetry.Resume(ctx, requests.GetTrace()), bus.ReadHistory, requester); err != nil {
-		return err
-	}
-	q.queued[requester] = attempt
-	return nil
+	return q.queued.Once(requester, attempt, func() error {
+		return q.bus.Enqueue(telemetry.Resume(ctx, requests.GetTrace()), bus.ReadHistory, requester)
+	})
 }
 
 func (q *HistoryQueue) pruneAnswers(ctx context.Context) error {
@@ -75,14 +71,8 @@ func (q *HistoryQueue) pruneAnswers(ctx context.Context) error {
 		if bus.FetchRequests.FromView(q.view, requester) != nil {
 			continue
 		}
-		// The view lags, so the answer may be gone already. Deleting it again would change the view, which calls
-		// Update again, without end.
-		_, revision, err := bus.Histories.GetRevision(ctx, q.bus, requester)
-		if err != nil {
+		if err := jobs.DeleteAnswer(ctx, q.bus, bus.Histories, requester); err != nil {
 			return err
-		}
-		if revision > 0 {
-			_ = bus.Histories.Delete(ctx, q.bus, requester, revision) // after a failure, the next Update tries again
 		}
 	}
 	return nil

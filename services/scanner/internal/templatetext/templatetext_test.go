@@ -38,12 +38,11 @@ func TestEdit(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				content := []byte(strings.ReplaceAll(head+c.text, "\n", lineBreak))
 				rename := valueedit.Move(valueedit.Path{valueedit.Key("old")}, valueedit.Path{valueedit.Key("new")})
-				edits, err := templatetext.Edit(valuetext.Request{
-					File:         "a.yaml",
-					Content:      content,
-					Edits:        []*pawlv1.ValueEdit{rename},
-					KeepsSources: c.isCopy,
-				})
+				request := valuetext.Request{File: "a.yaml", Content: content, Edits: []*pawlv1.ValueEdit{rename}}
+				if c.isCopy {
+					request.Edits = valueedit.KeepingSources(request.Edits)
+				}
+				edits, err := templatetext.Edit(request)
 				if c.want == refused {
 					if err == nil || !strings.HasSuffix(err.Error(), refused) {
 						t.Fatalf("got the error %v", err)

@@ -70,14 +70,6 @@ func (s *FakeForge) CountCalls(calls string) (count int) {
 	return count
 }
 
-// CommentAsPerson adds a comment to a pull request, from an account that is not Pawl's.
-func (s *FakeForge) CommentAsPerson(number int, body string) {
-	s.withPull(number, func(p *pull) error {
-		s.recordComment(p, personAccount, body)
-		return nil
-	})
-}
-
 func (s *FakeForge) answerUnlessRefused(c apiCall, answer endpoint) reply {
 	call := c.Method + " " + c.URL.Path
 	s.calls = append(s.calls, call)

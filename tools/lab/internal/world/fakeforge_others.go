@@ -17,16 +17,6 @@ func (s *FakeForge) OpenPullRequest(branch, title string) (number int) {
 	return number
 }
 
-// MoveToFork makes an open pull request one from a stranger's fork. Its branch is deleted, so that its commit can be
-// fetched only by the pull request's own ref.
-func (s *FakeForge) MoveToFork(number int) {
-	s.withPull(number, func(p *pull) error {
-		p.isFork = true
-		_, err := s.git("update-ref", "-d", "refs/heads/"+p.Head)
-		return err
-	})
-}
-
 // updateHeadRef points the ref that the forge keeps for a pull request at its commit.
 func (s *FakeForge) updateHeadRef(p *pull) error {
 	ref := fmt.Sprintf("refs/pull/%d/head", p.Number)

@@ -28,8 +28,3 @@ func (g *Gitea) OpenIssue(title, body string) {
 func (g *Gitea) CloseIssue(number int) {
 	g.mustCall(http.MethodPatch, fmt.Sprintf("%s/issues/%d", giteaRepo, number), object{"state": "closed"})
 }
-
-// EditRepository changes the repository's settings, which have the names of Gitea's API.
-func (g *Gitea) EditRepository(setting string, value bool) {
-	g.mustCall(http.MethodPatch, giteaRepo, object{setting: value})
-}

@@ -31,8 +31,6 @@ type GitHub struct {
 	suites []*checkSuite
 	// removals has the last removal of each pull request from the merge queue.
 	removals map[*pull]queueRemoval
-	// rateLimitUsed counts the API calls that count against the rate limit.
-	rateLimitUsed int
 }
 
 var _ Forge = (*GitHub)(nil)
@@ -79,15 +77,6 @@ func (g *GitHub) SetCheck(number int, name string, state CheckState) {
 	})
 }
 
-// RateLimitUsed returns how many API calls have counted against the rate limit. A 304 reply does not count.
-func (g *GitHub) RateLimitUsed() (calls int) {
-	g.withLock(func() error {
-		calls = g.rateLimitUsed
-		return nil
-	})
-	return calls
-}
-
 // dispatch calls an endpoint as GitHub's front end would: with authorization, a rate limit and ETags.
 func (g *GitHub) dispatch(c apiCall, answer endpoint) reply {
 	switch g.authorize(c.token(), c.Method != http.MethodGet) {
@@ -112,7 +101,7 @@ func (g *GitHub) dispatch(c apiCall, answer endpoint) reply {
 			return reply{status: http.StatusNotModified}
 		}
 	}
-	g.rateLimitUsed++
+
 	return got
 }
 

@@ -21,15 +21,12 @@ const (
 
 type gitHubApp struct {
 	key    *rsa.PrivateKey
-	tokens []AppToken
+	tokens []appToken
 }
 
-// AppToken is an installation access token that the fake GitHub has issued.
-type AppToken struct {
-	// Repositories limits the token. If it is empty, the token is valid for all of the installation's repositories.
-	Repositories []string
-	Writes       bool
-
+// appToken is an installation access token that the fake GitHub has issued.
+type appToken struct {
+	writes    bool
 	value     string
 	expiresAt time.Time
 }
@@ -51,18 +48,9 @@ func (g *GitHub) AppConfigEntry() (entry string) {
 	return entry
 }
 
-// AppTokens returns the installation access tokens issued so far.
-func (g *GitHub) AppTokens() (tokens []AppToken) {
-	g.withLock(func() error {
-		tokens = slices.Clone(g.app.tokens)
-		return nil
-	})
-	return tokens
-}
-
 // authorize is GitHub's authorizer. It accepts Pawl's own token and the App tokens that have not expired.
 func (g *GitHub) authorize(token string, writes bool) int {
-	at := slices.IndexFunc(g.app.tokens, func(issued AppToken) bool {
+	at := slices.IndexFunc(g.app.tokens, func(issued appToken) bool {
 		return issued.value == token && g.Now().Before(issued.expiresAt)
 	})
 	switch {
@@ -70,7 +58,7 @@ func (g *GitHub) authorize(token string, writes bool) int {
 		return http.StatusOK
 	case at < 0:
 		return http.StatusUnauthorized
-	case writes && !g.app.tokens[at].Writes:
+	case writes && !g.app.tokens[at].writes:
 		return http.StatusForbidden
 	}
 	return http.StatusOK
@@ -113,11 +101,10 @@ func (g *GitHub) createAppToken(c apiCall) reply {
 	if slices.ContainsFunc(params.Repositories, func(name string) bool { return name != path.Base(ForgeProject) }) {
 		return messageReply(http.StatusUnprocessableEntity, "the installation does not have one of the repositories")
 	}
-	token := AppToken{
-		Repositories: params.Repositories,
-		Writes:       params.Permissions == nil || params.Permissions["contents"] == "write",
-		value:        rand.Text(),
-		expiresAt:    g.Now().Add(time.Hour),
+	token := appToken{
+		writes:    params.Permissions == nil || params.Permissions["contents"] == "write",
+		value:     rand.Text(),
+		expiresAt: g.Now().Add(time.Hour),
 	}
 	g.app.tokens = append(g.app.tokens, token)
 	return reply{http.StatusCreated, object{"token": token.value, "expires_at": token.expiresAt}}

@@ -29,9 +29,9 @@ func (a *app) applyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "apply [REPO]",
 		Short: "Make the updates that are due, once",
-		Long: `Scan the sources and commit the updates that are due. There is one commit for each chart or
-image and target version; a chart and its images share a commit. Where the policy asks for
-pull requests, open, update and merge those instead.
+		Long: `Scan the sources and commit the updates that are due. There is one commit for each application
+in each wave, with its chart and its images. Where the policy asks for pull requests, open,
+update and merge those instead.
 
 What is written depends on REPO:
   a URL or a bare repository   The commits are pushed.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/pawl-dev/pawl/internal/grpcclient"
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 )
 
@@ -42,10 +41,19 @@ func (s *session) headsAfterFirstRead(ctx context.Context) ([]*pawlv1.InventoryH
 		return heads, err
 	}
 	for _, head := range heads {
-		request := &pawlv1.ListReleasesRequest{RepositoryId: head.GetRepository().GetId(), Sweep: 1, PageSize: 1}
-		_, _ = s.ListReleases(ctx, request) // the call only waits; a read that fails shows in the head
+		_ = s.awaitRead(ctx, head.GetRepository(), 1) // a read that fails shows in the head
 	}
 	return s.inventoryHeads(ctx)
+}
+
+// awaitRead waits until a repository has been read for a scan generation. For the generation 0 it does not wait.
+func (s *session) awaitRead(ctx context.Context, repository *pawlv1.Repository, generation uint64) error {
+	if generation == 0 {
+		return nil
+	}
+	request := &pawlv1.ListReleasesRequest{RepositoryId: repository.GetId(), Sweep: generation, PageSize: 1}
+	_, err := s.ListReleases(ctx, request)
+	return err
 }
 
 // appendRepositories leaves out the repositories that the list has already.
@@ -76,22 +84,17 @@ func (s *session) fleetsOf(
 		return repositories, nil
 	}
 	for _, repository := range repositories {
-		if generation == 0 {
-			break
-		}
-		request := &pawlv1.ListReleasesRequest{RepositoryId: repository.GetId(), Sweep: generation, PageSize: 1}
-		if _, err := s.ListReleases(ctx, request); err != nil {
+		if err := s.awaitRead(ctx, repository, generation); err != nil {
 			return nil, err
 		}
 	}
-	heads := map[string]*pawlv1.InventoryHead{}
-	addPage := func(page *pawlv1.ListRepositoriesResponse) {
-		for _, head := range page.GetRepositories() {
-			heads[head.GetRepository().GetId()] = head
-		}
-	}
-	if err := grpcclient.EachPage(ctx, s.ListRepositories, &pawlv1.ListRepositoriesRequest{}, addPage); err != nil {
+	all, err := s.headsOf(ctx, "")
+	if err != nil {
 		return nil, err
+	}
+	heads := map[string]*pawlv1.InventoryHead{}
+	for _, head := range all {
+		heads[head.GetRepository().GetId()] = head
 	}
 	var roots []*pawlv1.Repository
 	for _, repository := range repositories {

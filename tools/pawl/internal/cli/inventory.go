@@ -14,8 +14,13 @@ import (
 
 // inventoryHeads returns the inventory head of each selected repository.
 func (s *session) inventoryHeads(ctx context.Context) ([]*pawlv1.InventoryHead, error) {
+	return s.headsOf(ctx, s.repository)
+}
+
+// headsOf returns the heads of the repositories that a name or a URL selects, or of all repositories if it is empty.
+func (s *session) headsOf(ctx context.Context, repository string) ([]*pawlv1.InventoryHead, error) {
 	var heads []*pawlv1.InventoryHead
-	request := &pawlv1.ListRepositoriesRequest{Repository: s.repository}
+	request := &pawlv1.ListRepositoriesRequest{Repository: repository}
 	err := grpcclient.EachPage(ctx, s.ListRepositories, request, func(page *pawlv1.ListRepositoriesResponse) {
 		heads = append(heads, page.GetRepositories()...)
 	})

@@ -101,8 +101,8 @@ func (a *app) rootCommand() *cobra.Command {
 		Use:   "pawl",
 		Short: "Keep the Helm releases of Flux and Argo CD up to date in git",
 		Long: `Pawl watches chart repositories and image registries, and commits the newest version
-that your policy allows. It changes nothing in the file but the version. To start, put a
-policy on a HelmRelease, an Application or an ApplicationSet:
+that your policy allows. It keeps your files' comments and formatting. To start, run pawl init,
+or put a policy on a HelmRelease, an Application or an ApplicationSet:
 
   metadata:
     annotations:

@@ -73,6 +73,8 @@ func (p *Printer) tableWithoutGap(header []string, rows []Row, last lastColumn) 
 
 func sanitizeCell(cell string) string { return cmp.Or(text.Line(cell), emptyCell) }
 
+func isFilled(cell string) bool { return cell != emptyCell }
+
 // textTable prints a table whose header is the first row. Each row is printed as some aligned cells and then a tail.
 // The tail is the last cell, together with any cells before it that do not fit the terminal.
 func (p *Printer) textTable(rows []Row, last lastColumn) {
@@ -93,7 +95,7 @@ func (p *Printer) textTable(rows []Row, last lastColumn) {
 		switch {
 		case tailGoesBelow:
 			line = strings.TrimRight(line, " ")
-			if !isHeader && tail != emptyCell {
+			if !isHeader && slices.ContainsFunc(row.Cells[alignedColumns:], isFilled) {
 				line += "\n" + noteIndent + p.paint(Dim, wrap(tail, len(noteIndent), p.width))
 			}
 		case isTerminal && last == notesColumn:

@@ -24,6 +24,14 @@ func TestTableFitsItsTerminal(t *testing.T) {
 	}
 }
 
+func TestEmptyCellsGetNoLineBelowTheirRow(t *testing.T) {
+	p := &Printer{format: Table, width: 10}
+	p.Table([]string{"RELEASE", "LIFTED-IN", "FAILURE"}, []Row{{Cells: []string{"shop", "", ""}}})
+	if got := p.buffer.String(); got != "RELEASE\nshop\n" {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
 func TestSplitTableRepeatsTheFirstColumn(t *testing.T) {
 	tests := []struct {
 		name  string

@@ -8,6 +8,7 @@ import (
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
 	"github.com/pawl-dev/pawl/services/internal/telemetry"
+	"github.com/pawl-dev/pawl/services/scanner/internal/jobs"
 )
 
 // keepJobPrefix starts the id of the job that keeps one repository's pinned charts. The repository's id follows it.
@@ -19,8 +20,9 @@ type Queue struct {
 	bus  *bus.Bus
 	view *bus.View
 	// queuedRequests has the latest scan generation for which each unanswered request was queued.
-	queuedRequests map[requestKey]uint64
-	queuedKeepJobs map[keepJobKey]bool
+	queuedRequests jobs.Queued[requestKey, uint64]
+	// queuedKeepJobs has the blob of pinned charts for which each repository's job was last queued.
+	queuedKeepJobs jobs.Queued[string, string]
 }
 
 // requestKey names the requester, because a job does nothing if the request that it was queued for has been withdrawn.
@@ -31,14 +33,14 @@ type requestKey struct {
 	servedAfter time.Time
 }
 
-type keepJobKey struct {
-	repositoryID string
-	pinnedBlob   string
-}
-
 // NewQueue returns a queue that has queued nothing yet.
 func NewQueue(b *bus.Bus, view *bus.View) *Queue {
-	return &Queue{bus: b, view: view, queuedRequests: map[requestKey]uint64{}, queuedKeepJobs: map[keepJobKey]bool{}}
+	return &Queue{
+		bus:            b,
+		view:           view,
+		queuedRequests: jobs.Queued[requestKey, uint64]{},
+		queuedKeepJobs: jobs.Queued[string, string]{},
+	}
 }
 
 // Reset makes the next Update queue every unanswered request and every repository's pinned charts again.
@@ -72,21 +74,16 @@ func (q *Queue) Update(ctx context.Context) error {
 }
 
 func (q *Queue) queueRequest(ctx context.Context, key requestKey, request *pawlv1.ArchiveRequest) error {
-	if generation, isQueued := q.queuedRequests[key]; isQueued && generation >= request.GetSweep() {
-		return nil
-	}
-	if err := q.bus.Enqueue(ctx, bus.FetchArchive, request.GetId()); err != nil {
-		return err
-	}
-	q.queuedRequests[key] = request.GetSweep()
-	return nil
+	return q.queuedRequests.Once(key, request.GetSweep(), func() error {
+		return q.bus.Enqueue(ctx, bus.FetchArchive, request.GetId())
+	})
 }
 
 func (q *Queue) queueKeepJob(ctx context.Context, repositoryID, pinnedBlob string) error {
-	key := keepJobKey{repositoryID: repositoryID, pinnedBlob: pinnedBlob}
-	if pinnedBlob == "" || q.queuedKeepJobs[key] {
+	if pinnedBlob == "" {
 		return nil
 	}
-	q.queuedKeepJobs[key] = true
-	return q.bus.Enqueue(ctx, bus.FetchArchive, keepJobPrefix+repositoryID)
+	return q.queuedKeepJobs.Once(repositoryID, pinnedBlob, func() error {
+		return q.bus.Enqueue(ctx, bus.FetchArchive, keepJobPrefix+repositoryID)
+	})
 }

@@ -5,6 +5,7 @@ import (
 
 	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/services/internal/bus"
+	"github.com/pawl-dev/pawl/services/scanner/internal/jobs"
 )
 
 // Queue turns head checks into jobs for Job. It is not safe for concurrent use.
@@ -12,7 +13,7 @@ type Queue struct {
 	bus  *bus.Bus
 	view *bus.View
 	// queued has the state in which each repository's job was last queued, by repository id.
-	queued map[string]attempt
+	queued jobs.Queued[string, attempt]
 }
 
 // attempt is the state of a repository whose previews do not match its head checks. The view replaces a record when
@@ -24,7 +25,7 @@ type attempt struct {
 
 // NewQueue returns a queue that has queued nothing yet.
 func NewQueue(b *bus.Bus, view *bus.View) *Queue {
-	return &Queue{bus: b, view: view, queued: map[string]attempt{}}
+	return &Queue{bus: b, view: view, queued: jobs.Queued[string, attempt]{}}
 }
 
 // Update queues a job for each repository that lacks a preview, or has a preview that nothing needs. It also deletes
@@ -38,13 +39,13 @@ func (q *Queue) Update(ctx context.Context) error {
 		stored := bus.MergePreviews.FromView(q.view, id)
 		needed, unanswered := match(current.checks, stored, current.generation)
 		isUpToDate := len(unanswered) == 0 && len(needed) == len(stored.GetPreviews())
-		if isUpToDate || q.queued[id] == current {
+		if isUpToDate {
 			continue
 		}
-		if err := q.bus.Enqueue(ctx, bus.PreviewMerges, id); err != nil {
+		enqueue := func() error { return q.bus.Enqueue(ctx, bus.PreviewMerges, id) }
+		if err := q.queued.Once(id, current, enqueue); err != nil {
 			return err
 		}
-		q.queued[id] = current
 	}
 	return q.pruneRemovedRepositories(ctx)
 }
@@ -54,13 +55,8 @@ func (q *Queue) pruneRemovedRepositories(ctx context.Context) error {
 		if bus.Inventories.FromView(q.view, id) != nil {
 			continue
 		}
-		// The view lags. Deleting a record that is gone would change the view, which calls Update again, without end.
-		_, revision, err := bus.MergePreviews.GetRevision(ctx, q.bus, id)
-		if err != nil {
+		if err := jobs.DeleteAnswer(ctx, q.bus, bus.MergePreviews, id); err != nil {
 			return err
-		}
-		if revision > 0 {
-			_ = bus.MergePreviews.Delete(ctx, q.bus, id, revision) // after a failure, the next Update tries again
 		}
 	}
 	return nil

@@ -24,7 +24,7 @@ type Cluster = gitops.Destination
 
 // Known returns the clusters that have a Secret in a hub, sorted by name. A Secret in git comes before one that the
 // hub has reported, and that comes before an entry of pawl.yaml. The hub itself is among them only if it has one of
-// those; otherwise Argo CD knows it as Local. The caller must not modify the result.
+// those; otherwise Argo CD knows it as LocalName. The caller must not modify the result.
 func Known(hub *gitops.Cluster) []Cluster {
 	return hub.RememberDestinations(func() []Cluster {
 		var known []Cluster
@@ -43,11 +43,6 @@ func Known(hub *gitops.Cluster) []Cluster {
 
 func isSame(a, b Cluster) bool {
 	return PawlName(a.Name.Value) == PawlName(b.Name.Value) || sameServer(a.Server.Value, b.Server.Value)
-}
-
-// Local returns a hub as its Argo CD knows it when no Secret describes it. It has no labels.
-func Local(hub *gitops.Cluster) Cluster {
-	return describe(hub, gitops.ReportedDestination{Name: LocalName, Server: LocalServer}, policyStart)
 }
 
 var localServer = regexp.MustCompile(`^https://kubernetes\.default(\.svc(\.cluster\.local)?)?\.?(:443)?/*$`)
