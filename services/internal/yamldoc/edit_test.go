@@ -112,6 +112,7 @@ func TestParseErrorsHaveLineAndCause(t *testing.T) {
 		"a: 1\nb: caf\xe9\n":      "line 2: the file is not UTF-8",
 		"\xff\xfea\x00:\x00":      "line 1: the file is UTF-16",
 		"a:\n\tb: 1\n":            "here is a tab",
+		`{"a": "\ud83d\ude00"}`:   "write the character itself",
 		"a: 1\n---\nb: *absent\n": "line 3: invalid YAML",
 	} {
 		if _, err := yamldoc.Parse([]byte(content)); err == nil || !strings.Contains(err.Error(), want) {

@@ -83,6 +83,9 @@ func describeParseError(content []byte, err error) *Error {
 	if strings.Contains(context, "alias") || strings.Contains(context, "block scalar") {
 		message += ` (a value that starts with * or > needs quotes)`
 	}
+	if strings.Contains(message, "invalid Unicode character escape") {
+		message += ` (YAML has no pairs such as \ud83d\ude00, even in a JSON file; write the character itself)`
+	}
 	message += whitespaceHint(content, loadErr.Mark.Line)
 
 	// The parser notices an unclosed bracket or quote late. The mistake is on the line where it was opened.

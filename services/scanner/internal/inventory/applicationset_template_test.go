@@ -109,6 +109,19 @@ func TestBadApplicationSets(t *testing.T) {
 			releases: devAndProd[:1],
 			problems: []string{"makes 2 Applications named shop-prod"},
 		},
+		"an invalid name": {
+			files:    withAppSet(twoElements, "    - {name: Big_One, version: 3.0.0}\n", flatTemplate),
+			releases: devAndProd,
+			problems: []string{`makes an Application with the invalid name "shop-Big_One"`},
+		},
+		"a name from a missing parameter": {
+			files:    withAppSet(goDialect, twoNames, appSetTemplate("{{.absent}}", "1.0.0")),
+			problems: []string{`the invalid name "shop-<no value>"`},
+		},
+		"an empty destination": {
+			files:    withAppSet(twoElements, strings.Replace(flatTemplate, "{name: '{{name}}',", "{name: '',", 1)),
+			problems: []string{"shop-dev whose destination has no name", "shop-prod whose destination has no name"},
+		},
 		"a number without goTemplate": {
 			files:    withAppSet("generators: [list: {elements: [{name: dev, version: 1.2}]}]\n", flatTemplate),
 			problems: []string{"version in a list's element must be a string"},

@@ -138,3 +138,29 @@ func TestLintIsToldOfApplicationsThatArePassedOver(t *testing.T) {
 	advised := lists.Map(found.GetAdvice(), func(p *pawlv1.Problem) string { return problem.Where(p.GetLocation()) })
 	expectEqual(t, "the advice", advised, []string{"apps/unlisted.yaml:2", "examples/a.yaml:2"})
 }
+
+func TestAMisspeltKindOrAPIVersionIsReported(t *testing.T) {
+	const api = "argoproj.io/v1alpha1"
+	for _, c := range []struct{ old, written, want string }{
+		{"kind: Application", "kind: Aplication", `has no kind "Aplication"; did you mean "Application"?`},
+		{"kind: Application", "kind: application", `has no kind "application"`},
+		{api, "argoproj.io/v1", `has no apiVersion "argoproj.io/v1"`},
+		{api, "agroproj.io/v1alpha1", `has no apiVersion "agroproj.io/v1alpha1"`},
+		{api, "app.k8s.io/v1beta1", ""},
+		{"kind: Application", "kind: Rollout", ""},
+	} {
+		other := strings.Replace(app{name: "other"}.with(packaged), c.old, c.written, 1)
+		root := app{name: "root", cluster: "in-cluster"}.with("repoURL: " + fleetURL + "\npath: apps\n")
+		for place, more := range map[string]files{"by hand": {}, "by an app of apps": {"root.yaml": root}} {
+			t.Run(c.written+" "+place, func(t *testing.T) {
+				found := read(t, shopWith(packaged).and(files{"apps/other.yaml": other}).and(more))
+				named(t, found, "shop")
+				got := joined(found.GetProblems())
+				expectText(t, "the problem", got, c.want)
+				if c.want != "" {
+					expectText(t, "the problem", got, "apps/other.yaml:")
+				}
+			})
+		}
+	}
+}

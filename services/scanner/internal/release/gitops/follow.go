@@ -88,6 +88,9 @@ func (f *Fleet) addObjects(u *Unit, objects []*Object) (children []*Unit, proble
 			const message = "this release's name comes from a Secret or an unknown variable"
 			problems = append(problems, problem.Warning(o.At(), message))
 		}
+		if message := MisspellingForArgoCD(o.Node); message != "" {
+			problems = append(problems, problem.Error(o.At(), message))
+		}
 		f.builder.recordKubeConfig(o)
 		isNew, duplicate := u.Cluster.add(o)
 		if duplicate != nil {

@@ -58,7 +58,7 @@ func readsClusters(parent *yamltree.Node) bool {
 func (Expander) Expand(set *gitops.Object, inputs []*gitops.Object) *gitops.Expansion {
 	r := newRun(set, inputs)
 	applications := r.makeAll()
-	applications = r.withoutDuplicates(applications)
+	applications = r.withoutDuplicates(r.withoutInvalid(applications))
 	for _, application := range applications {
 		// The controller changes none of an ApplicationSet's Applications while any of them cannot be made.
 		application.details.Uncertainty = cmp.Or(r.firstFailure, application.details.Uncertainty)
