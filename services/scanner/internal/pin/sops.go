@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"unicode"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 
@@ -74,11 +75,18 @@ func readSOPS(snapshot *origin.Snapshot, path string) sopsFile {
 	})
 }
 
-// mayHaveMACKey reports whether a text has "mac" other than as the start of a longer word.
+// mayHaveMACKey reports whether a text has "mac" other than inside a longer word. A regular expression would take
+// nearly as long as parsing the file.
 func mayHaveMACKey(content []byte) bool {
-	return slices.ContainsFunc(bytes.Split(content, []byte("mac"))[1:], func(rest []byte) bool {
-		return len(rest) == 0 || !unicode.IsLetter(rune(rest[0]))
-	})
+	pieces := bytes.Split(content, []byte("mac"))
+	for i, after := range pieces[1:] {
+		previous, _ := utf8.DecodeLastRune(pieces[i])
+		next, _ := utf8.DecodeRune(after)
+		if !unicode.IsLetter(previous) && !unicode.IsLetter(next) {
+			return true
+		}
+	}
+	return false
 }
 
 // metadataAt returns the metadata that governs a line, or nil if SOPS has not encrypted the line's document.
