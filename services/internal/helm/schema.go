@@ -107,6 +107,8 @@ func (s *schema) violationsIn(invalid *jsonschema.ValidationError, scope []strin
 	if violations == nil {
 		return []Violation{{Path: at, Message: invalid.ErrorKind.LocalizedString(english)}}
 	}
+	// The validator visits a map's keys in no fixed order.
+	slices.SortStableFunc(violations, func(a, b Violation) int { return slices.Compare(a.Path, b.Path) })
 	return violations
 }
 
