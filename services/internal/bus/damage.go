@@ -82,13 +82,13 @@ func (b *Bus) danglingRecords(ctx context.Context) ([]jetstream.KeyValueEntry, e
 	if err != nil {
 		return nil, err
 	}
-	blobEntries, err := listEntries(ctx, b.blobs)
+	blobKeys, err := b.listBlobKeys(ctx)
 	if err != nil {
 		return nil, err
 	}
 	listedKeys := map[string]bool{}
-	for _, entry := range blobEntries {
-		listedKeys[entry.Key()] = true
+	for key := range blobKeys {
+		listedKeys[key] = true
 	}
 	var dangling []jetstream.KeyValueEntry
 	for _, entry := range records {

@@ -135,14 +135,16 @@ func (b *Bus) collectBlobs(
 
 // listBlobs returns the time of the latest write to each blob, by id.
 func (b *Bus) listBlobs(ctx context.Context) (map[string]time.Time, error) {
-	entries, err := listEntries(ctx, b.blobs)
+	keys, err := b.listBlobKeys(ctx)
 	if err != nil {
 		return nil, err
 	}
 	storedAt := map[string]time.Time{}
-	for _, entry := range entries {
-		id, _, _ := strings.Cut(entry.Key(), ".")
-		storedAt[id] = entry.Created()
+	for key, writtenAt := range keys {
+		id, _, _ := strings.Cut(key, ".")
+		if writtenAt.After(storedAt[id]) {
+			storedAt[id] = writtenAt
+		}
 	}
 	delete(storedAt, controlsCopyID)
 	return storedAt, nil
