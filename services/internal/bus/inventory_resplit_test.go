@@ -43,7 +43,7 @@ func TestAnEditedInventoryGetsTheIDThatItWouldGetAlone(t *testing.T) {
 		case 5:
 			next.Releases = withEdit(random, next.GetReleases(), func(r *pawlv1.Release) { r.PinId = "cluster2/0" })
 		case 6:
-			next.Images = withEdit(random, next.GetImages(), func(image *pawlv1.Image) { image.Release = new(int32(0)) })
+			next.Images = withEdit(random, next.GetImages(), func(i *pawlv1.Image) { i.Release = new(int32(0)) })
 		case 7:
 			next.Structure = append(slices.Clone(next.GetStructure()), text)
 		}

@@ -29,7 +29,8 @@ func (l *Listing) Entries(read TreeReader, hash string) ([]Entry, error) {
 	entries, isListed := l.withChanges(read, hash)
 	if !isListed {
 		var err error
-		if entries, err = read.Entries(hash); err != nil {
+		entries, err = read.Entries(hash)
+		if err != nil {
 			return nil, err
 		}
 	}

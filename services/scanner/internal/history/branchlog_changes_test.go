@@ -41,11 +41,13 @@ func TestLoggingOnlyTheChangedClustersEqualsLoggingThemAll(t *testing.T) {
 			})
 		}
 	}
-	log, want := &pawlv1.BranchLog{}, &pawlv1.BranchLog{}
+	log := &pawlv1.BranchLog{}
+	want := &pawlv1.BranchLog{}
 	var last *history.LoggedReading
 	keptCount := 0
 	for i := range 200 {
-		before, beforeCopy := log, proto.CloneOf(log)
+		before := log
+		beforeCopy := proto.CloneOf(log)
 		log = history.CopyLog(log)
 		now := time.Unix(int64(i), 0)
 		if i%5 == 4 {
@@ -63,7 +65,8 @@ func TestLoggingOnlyTheChangedClustersEqualsLoggingThemAll(t *testing.T) {
 		if !proto.Equal(log, want) || !proto.Equal(before, beforeCopy) {
 			t.Fatalf("reading %d gives\n%v\nwant\n%v\nor has changed the log before it", i, log, want)
 		}
-		isKept := func(d *pawlv1.Deployment) bool { return slices.Contains(before.GetDeployments().GetDeployments(), d) }
+		old := before.GetDeployments().GetDeployments()
+		isKept := func(d *pawlv1.Deployment) bool { return slices.Contains(old, d) }
 		if slices.ContainsFunc(log.GetDeployments().GetDeployments(), isKept) {
 			keptCount++
 		}

@@ -32,7 +32,8 @@ func (r *Reader) Deployments(ctx context.Context, tree git.Tree, current *policy
 		}
 		r.isEntangled = true
 		r.oldBatches = nil
-		if opened, err = r.openOldTree(tree, current); err != nil {
+		opened, err = r.openOldTree(tree, current)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -34,7 +34,7 @@ type oldBatch struct {
 	// selected has names, and the entries in whose folders the batch reads.
 	selected map[string]bool
 	reads    *origin.Reads
-	// encoded has a Deployments message for each list of a deploymentLists. That form takes a third of the memory.
+	// encoded has a Deployments message for each list of a deploymentLists. That form takes less memory.
 	encoded [len(deploymentLists{})][]byte
 }
 
@@ -47,6 +47,7 @@ func (r *Reader) deploymentsInBatches(ctx context.Context, opened *openedTree) (
 	}
 	folders := indexEntries(opened.layout.Found)
 	next.batches = r.oldBatches.stillValidIn(next, folders)
+	r.oldBatches = next // so that a read that runs out of time keeps the batches that it has built
 	pending := maps.Clone(opened.isEntry)
 	for _, batch := range next.batches {
 		for _, name := range batch.names {
@@ -66,7 +67,6 @@ func (r *Reader) deploymentsInBatches(ctx context.Context, opened *openedTree) (
 		r.pruneCaches()
 	}
 	r.pruneCaches() // nothing has been used since the last call, so this one drops everything
-	r.oldBatches = next
 	return next.deployments(opened.layout.Found)
 }
 
@@ -147,10 +147,11 @@ func (b *oldBatch) record(fleet *gitops.Fleet, found deploymentLists) error {
 		}
 	}
 	for i, list := range found {
-		var err error
-		if b.encoded[i], err = proto.Marshal(list); err != nil {
+		encoded, err := proto.Marshal(list)
+		if err != nil {
 			return errNeedsWholeRead
 		}
+		b.encoded[i] = encoded
 	}
 	return nil
 }

@@ -90,7 +90,8 @@ func reportedReleases(observed map[string]Observed) map[gitops.ID]bool {
 	for _, cluster := range observed {
 		for _, object := range cluster.Contents.GetObjects() {
 			if gitops.Kind(object.GetKind()) == gitops.HelmRelease {
-				ids[gitops.ID{Kind: gitops.HelmRelease, Namespace: object.GetNamespace(), Name: object.GetName()}] = true
+				id := gitops.ID{Kind: gitops.HelmRelease, Namespace: object.GetNamespace(), Name: object.GetName()}
+				ids[id] = true
 			}
 		}
 	}

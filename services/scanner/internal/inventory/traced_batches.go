@@ -14,7 +14,7 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/layout"
 )
 
-// A release that is parsed, built and traced takes about twenty times the memory of its part of the inventory. So a
+// A release that is parsed, built and traced takes many times the memory of its part of the inventory. So a
 // large fleet is read in batches of clusters, each as a fleet of its own. Sets that turn out to depend on another batch
 // are deferred, and are read again with the last batch. That batch also runs the steps that concern the whole fleet.
 
@@ -277,8 +277,10 @@ func (w *batchedRead) keptSets() []*clusterSet {
 	for _, batch := range w.batches {
 		kept = append(kept, batch.sets...)
 	}
-	return slices.DeleteFunc(kept, func(set *clusterSet) bool { return w.deferred[set] })
+	return slices.DeleteFunc(kept, w.isDeferred)
 }
+
+func (w *batchedRead) isDeferred(set *clusterSet) bool { return w.deferred[set] }
 
 func setOf(names []string) map[string]bool {
 	set := make(map[string]bool, len(names))

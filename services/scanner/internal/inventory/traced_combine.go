@@ -68,7 +68,7 @@ func (w *batchedRead) combineLists(combined *tracedFleet, all []*tracedFleet) {
 	var images []*pawlv1.Image
 	releaseOf := map[*pawlv1.Image]*pawlv1.Release{}
 	for _, batch := range all {
-		isKept := clustersOf(slices.DeleteFunc(slices.Clone(batch.sets), func(s *clusterSet) bool { return w.deferred[s] }))
+		isKept := clustersOf(slices.DeleteFunc(slices.Clone(batch.sets), w.isDeferred))
 		clusters = appendKept(clusters, batch.inventory.GetClusters(), isKept, (*pawlv1.Cluster).GetName)
 		releases = appendKept(releases, batch.inventory.GetReleases(), isKept, (*pawlv1.Release).GetCluster)
 		images = appendKept(images, batch.inventory.GetImages(), isKept, (*pawlv1.Image).GetCluster)
@@ -80,7 +80,9 @@ func (w *batchedRead) combineLists(combined *tracedFleet, all []*tracedFleet) {
 		combined.inventory.Provisional = combined.inventory.GetProvisional() || batch.inventory.GetProvisional()
 	}
 	slices.SortFunc(clusters, func(a, b *pawlv1.Cluster) int { return cmp.Compare(a.GetName(), b.GetName()) })
-	slices.SortStableFunc(releases, func(a, b *pawlv1.Release) int { return cmp.Compare(a.GetCluster(), b.GetCluster()) })
+	slices.SortStableFunc(releases, func(a, b *pawlv1.Release) int {
+		return cmp.Compare(a.GetCluster(), b.GetCluster())
+	})
 	indexOf := indexesOf(releases)
 	for image, r := range releaseOf {
 		image.Release = new(int32(indexOf[r]))

@@ -29,7 +29,7 @@ func (p *partialRead) merge(part *tracedFleet) *tracedFleet {
 	inventory := shallowCopy(part.inventory)
 	inventory.Omitted = before.GetOmitted()
 	rebuilt := slices.Collect(maps.Keys(p.isRebuilt))
-	inventory.Clusters = sorted.Replace(before.GetClusters(), (*pawlv1.Cluster).GetName, rebuilt, inventory.GetClusters())
+	inventory.Clusters = sorted.Replace(before.GetClusters(), nameOfCluster, rebuilt, inventory.GetClusters())
 	inventory.Releases = sorted.Replace(before.GetReleases(), clusterOfRelease, rebuilt, inventory.GetReleases())
 	inventory.Images = p.mergeImages(part.inventory, inventory.GetReleases())
 	inventory.Pins = p.mergePins(part.inventory)
@@ -78,6 +78,7 @@ func unmergedFields(inventory *pawlv1.Inventory) *pawlv1.Inventory {
 }
 
 var (
+	nameOfCluster    = (*pawlv1.Cluster).GetName
 	clusterOfRelease = (*pawlv1.Release).GetCluster
 	clusterOfImage   = (*pawlv1.Image).GetCluster
 )

@@ -158,9 +158,10 @@ func (p *partialRead) hasSameFleetResults(part *tracedFleet) bool {
 
 // isIndependent reports whether the new sets are still apart from the kept sets.
 func (p *partialRead) isIndependent(part *tracedFleet) bool {
+	isKept := func(name string) bool { return p.isKept[name] }
 	oldShared := p.previous.shared.Files()
 	for _, set := range part.sets {
-		if set.usesAny(oldShared) || slices.ContainsFunc(set.names(), func(name string) bool { return p.isKept[name] }) {
+		if set.usesAny(oldShared) || slices.ContainsFunc(set.names(), isKept) {
 			return false
 		}
 	}

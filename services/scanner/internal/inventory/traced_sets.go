@@ -115,7 +115,7 @@ func unloggedFiles(t *tracedFleet) []string {
 			unlogged = append(unlogged, name)
 		}
 	}
-	return slices.DeleteFunc(unlogged, func(name string) bool { return t.shared.HasFile(name) || t.discarded.HasFile(name) })
+	return slices.DeleteFunc(unlogged, origin.NewReads(t.shared, t.discarded).HasFile)
 }
 
 func (t *tracedFleet) isWatched(name string) bool {

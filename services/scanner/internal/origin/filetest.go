@@ -35,7 +35,8 @@ func (s *Snapshot) Passing(test *FileTest) []git.Entry {
 	last.mutex.Lock()
 	defer last.mutex.Unlock()
 	var passing []git.Entry
-	tested, passed := last.entries, last.passing
+	tested := last.entries
+	passed := last.passing
 	for _, entry := range s.Entries {
 		for len(tested) > 0 && tested[0].Path != entry.Path && tested[0].Path < entry.Path {
 			tested = tested[1:]
