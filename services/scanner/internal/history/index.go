@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/gob"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/pawl-dev/pawl/internal/buildinfo"
@@ -51,8 +52,26 @@ type commit struct {
 
 // fileChange is what a commit did to one file.
 type fileChange struct {
-	Path   string
-	Change outline.Change
+	Path string
+	// Change may be shared with other files, and must not be modified.
+	Change *outline.Change
+}
+
+// shareEqualChanges makes the files of a large commit share their equal changes. A commit that adds or updates many
+// clusters does much the same to each of them.
+func shareEqualChanges(files []fileChange) {
+	const manyFiles = 100
+	if len(files) < manyFiles {
+		return
+	}
+	byText := map[string]*outline.Change{}
+	for i, file := range files {
+		text := fmt.Sprintf("%#v", *file.Change)
+		if byText[text] == nil {
+			byText[text] = file.Change
+		}
+		files[i].Change = byText[text]
+	}
 }
 
 // load reads the index from disk on the first call. A missing, damaged or outdated file gives an empty index.
@@ -64,6 +83,9 @@ func (x *index) load(dir cache.Dir, name string) {
 	err := gob.NewDecoder(bytes.NewReader(content)).Decode(x)
 	if err != nil || x.Program != buildinfo.Version() {
 		*x = index{Program: buildinfo.Version()}
+	}
+	for _, c := range x.Commits {
+		shareEqualChanges(c.Files)
 	}
 	x.isLoaded = true
 }

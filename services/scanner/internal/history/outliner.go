@@ -44,8 +44,9 @@ func (o outliner) compareTrees(before, after string) ([]fileChange, error) {
 		if isCreated := change.Before.Blob == ""; isCreated {
 			delete(o.oldestByPath, change.Before.Path)
 		}
-		files[i] = fileChange{Path: change.After.Path, Change: outline.Compare(older, newer)}
+		files[i] = fileChange{Path: change.After.Path, Change: new(outline.Compare(older, newer))}
 	}
+	shareEqualChanges(files)
 	return files, nil
 }
 

@@ -88,9 +88,9 @@ func (p *parameterFiles) interpret(file fileChange) fileChange {
 		p.answers[file.Path] = holdsParameters
 	}
 	if holdsParameters {
-		file.Change = file.Change.AsParameters()
+		file.Change = new(file.Change.AsParameters())
 	} else {
-		file.Change = file.Change.AsValues()
+		file.Change = new(file.Change.AsValues())
 	}
 	return file
 }

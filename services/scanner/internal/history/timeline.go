@@ -52,9 +52,15 @@ func newTimeline(fleet *fleetCommits) *timeline {
 	links := map[outline.Link]bool{}
 	patchTargets := map[outline.Subject]bool{}
 	for position, c := range fleet.commits {
+		isAdded := map[*outline.Change]bool{}
 		for _, file := range c.Files {
 			file = parameters.interpret(file)
-			t.addFileChange(position, file)
+			t.addEdits(position, file)
+			if isAdded[file.Change] {
+				continue
+			}
+			isAdded[file.Change] = true
+			t.addStructure(position, file.Change)
 			for _, link := range file.Change.Links {
 				links[link] = true
 			}
@@ -86,7 +92,7 @@ func positionsByPath(commits []*commit) map[string][]int {
 	return positions
 }
 
-func (t *timeline) addFileChange(position int, file fileChange) {
+func (t *timeline) addEdits(position int, file fileChange) {
 	for _, changed := range file.Change.Edits {
 		t.edits[changed.Subject] = append(t.edits[changed.Subject], timedEdit{
 			edit:     edit{file: file.Path, from: changed.From, to: changed.To, line: changed.Line},
@@ -96,10 +102,13 @@ func (t *timeline) addFileChange(position int, file fileChange) {
 		})
 		t.editCount++
 	}
+}
+
+func (t *timeline) addStructure(position int, change *outline.Change) {
 	for _, scope := range singleScopes {
-		t.addStructureChange(position, scope, file.Change.Uses)
-		if file.Change.Scope.Overlaps(scope) {
-			t.addStructureChange(position, scope, file.Change.Subjects)
+		t.addStructureChange(position, scope, change.Uses)
+		if change.Scope.Overlaps(scope) {
+			t.addStructureChange(position, scope, change.Subjects)
 			t.structureChanges[scope] = append(t.structureChanges[scope], position)
 		}
 	}
