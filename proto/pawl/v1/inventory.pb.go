@@ -1238,6 +1238,8 @@ type Release struct {
 	TargetNamespace string `protobuf:"bytes,26,opt,name=target_namespace,json=targetNamespace,proto3" json:"target_namespace,omitempty"`
 	// The revision that the cluster follows instead of the branch that was read, as "branch live". Usually empty.
 	OtherRevision string `protobuf:"bytes,27,opt,name=other_revision,json=otherRevision,proto3" json:"other_revision,omitempty"`
+	// The Application that a person must sync before a commit of the pin reaches the cluster. Usually empty.
+	ManualSync string `protobuf:"bytes,33,opt,name=manual_sync,json=manualSync,proto3" json:"manual_sync,omitempty"`
 	// Set if Flux verifies the signature of the release's chart. The APIs leave it out.
 	Verification *Verification `protobuf:"bytes,28,opt,name=verification,proto3" json:"verification,omitempty"`
 	// Flux ignores a failure of Helm's tests after an upgrade of the release, and after its installation.
@@ -1474,6 +1476,13 @@ func (x *Release) GetTargetNamespace() string {
 func (x *Release) GetOtherRevision() string {
 	if x != nil {
 		return x.OtherRevision
+	}
+	return ""
+}
+
+func (x *Release) GetManualSync() string {
+	if x != nil {
+		return x.ManualSync
 	}
 	return ""
 }
@@ -2070,6 +2079,8 @@ type Image struct {
 	AwaitsChart string `protobuf:"bytes,24,opt,name=awaits_chart,json=awaitsChart,proto3" json:"awaits_chart,omitempty"`
 	// The same as Release.other_revision.
 	OtherRevision string `protobuf:"bytes,25,opt,name=other_revision,json=otherRevision,proto3" json:"other_revision,omitempty"`
+	// The same as Release.manual_sync.
+	ManualSync string `protobuf:"bytes,27,opt,name=manual_sync,json=manualSync,proto3" json:"manual_sync,omitempty"`
 	// Set if the line of the tag or of the digest has a $imagepolicy marker.
 	MarkedPolicy *MarkedPolicy `protobuf:"bytes,26,opt,name=marked_policy,json=markedPolicy,proto3" json:"marked_policy,omitempty"`
 	// The same as ReportedAs.by_commit, for the tag.
@@ -2283,6 +2294,13 @@ func (x *Image) GetAwaitsChart() string {
 func (x *Image) GetOtherRevision() string {
 	if x != nil {
 		return x.OtherRevision
+	}
+	return ""
+}
+
+func (x *Image) GetManualSync() string {
+	if x != nil {
+		return x.ManualSync
 	}
 	return ""
 }
@@ -3426,7 +3444,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"generation\x12\x14\n" +
 	"\x05owner\x18\a \x01(\tR\x05owner\x12\x1a\n" +
 	"\bmanifest\x18\b \x01(\fR\bmanifest\x12\x12\n" +
-	"\x04asks\x18\t \x01(\bR\x04asks\"\xda\n" +
+	"\x04asks\x18\t \x01(\bR\x04asks\"\xfb\n" +
 	"\n" +
 	"\aRelease\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x1c\n" +
@@ -3459,7 +3477,9 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\x10has_cluster_text\x18\x18 \x01(\bR\x0ehasClusterText\x12\x1b\n" +
 	"\thelm_name\x18\x19 \x01(\tR\bhelmName\x12)\n" +
 	"\x10target_namespace\x18\x1a \x01(\tR\x0ftargetNamespace\x12%\n" +
-	"\x0eother_revision\x18\x1b \x01(\tR\rotherRevision\x129\n" +
+	"\x0eother_revision\x18\x1b \x01(\tR\rotherRevision\x12\x1f\n" +
+	"\vmanual_sync\x18! \x01(\tR\n" +
+	"manualSync\x129\n" +
 	"\fverification\x18\x1c \x01(\v2\x15.pawl.v1.VerificationR\fverification\x122\n" +
 	"\x15ignores_upgrade_tests\x18\x1d \x01(\bR\x13ignoresUpgradeTests\x122\n" +
 	"\x15ignores_install_tests\x18\x1e \x01(\bR\x13ignoresInstallTests\x12:\n" +
@@ -3512,7 +3532,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\asubject\x18\x02 \x01(\tR\asubject\"J\n" +
 	"\aOverlay\x12\x16\n" +
 	"\x06folder\x18\x01 \x01(\tR\x06folder\x12'\n" +
-	"\x05owner\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\x05owner\"\xd7\a\n" +
+	"\x05owner\x18\x02 \x01(\v2\x11.pawl.v1.LocationR\x05owner\"\xf8\a\n" +
 	"\x05Image\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1c\n" +
@@ -3543,7 +3563,9 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\aoverlay\x18\x16 \x01(\v2\x10.pawl.v1.OverlayR\aoverlay\x12\x14\n" +
 	"\x05field\x18\x17 \x01(\tR\x05field\x12!\n" +
 	"\fawaits_chart\x18\x18 \x01(\tR\vawaitsChart\x12%\n" +
-	"\x0eother_revision\x18\x19 \x01(\tR\rotherRevision\x12:\n" +
+	"\x0eother_revision\x18\x19 \x01(\tR\rotherRevision\x12\x1f\n" +
+	"\vmanual_sync\x18\x1b \x01(\tR\n" +
+	"manualSync\x12:\n" +
 	"\rmarked_policy\x18\x1a \x01(\v2\x15.pawl.v1.MarkedPolicyR\fmarkedPolicy\x121\n" +
 	"\x15is_reported_by_commit\x18F \x01(\bR\x12isReportedByCommit\x12!\n" +
 	"\x04tool\x18< \x01(\x0e2\r.pawl.v1.ToolR\x04tool\x12!\n" +

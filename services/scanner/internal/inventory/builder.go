@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -152,26 +151,19 @@ func (b *builder) assemble(pins []*pin.Pin, found images.SearchResult) *pawlv1.I
 		if len(inventory.GetMembers()) > 0 && takesForeignText(r, &b.reader.files) {
 			r.Message.HasClusterText = true
 		}
-		r.Message.OtherRevision = cmp.Or(r.Message.GetOtherRevision(), b.manualSyncs(r.Object(), r.Message.GetPin()))
+		r.Message.ManualSync = release.ManualSync(r.Object(), r.Message.GetPin().GetFile(), b.sources)
 		inventory.Releases = append(inventory.Releases, r.Message)
 	}
 	for _, u := range found.Uses {
 		o := u.Owner.Object
-		u.Message.OtherRevision = cmp.Or(b.fleet.OtherRevision(o.Unit), b.manualSyncs(o, u.Message.GetPin()))
+		u.Message.OtherRevision = b.fleet.OtherRevision(o.Unit)
+		u.Message.ManualSync = release.ManualSync(o, u.Message.GetPin().GetFile(), b.sources)
 		inventory.Images = append(inventory.Images, u.Message)
 	}
 	inventory.Folders = folderStates(inventory, b.snapshot.Entries)
 	// This comes last, because it lists every file that a step has read.
 	inventory.Files = b.listFiles()
 	return inventory
-}
-
-// manualSyncs is release.ManualSyncs for a pin. Only waves need to know.
-func (b *builder) manualSyncs(o *gitops.Object, pin *pawlv1.Location) string {
-	if len(b.fleet.Repository().Policy.Waves) == 0 {
-		return ""
-	}
-	return release.ManualSyncs(o, pin.GetFile(), b.sources)
 }
 
 // listFiles returns the state of each file that was read, or that might have been.

@@ -86,9 +86,8 @@ func TestACommitIsNoEvidenceOfAManualSync(t *testing.T) {
 				if r.GetChart() != "cache" {
 					continue
 				}
-				got := strings.TrimPrefix(r.GetOtherRevision(), "the manual syncs of the Application ")
-				if got != test.awaited {
-					t.Errorf("the cluster follows %q", r.GetOtherRevision())
+				if got := r.GetManualSync(); got != test.awaited {
+					t.Errorf("a person must sync %q", got)
 				}
 				return
 			}

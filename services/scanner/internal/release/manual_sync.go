@@ -6,16 +6,15 @@ import (
 	"github.com/pawl-dev/pawl/services/scanner/internal/release/gitops"
 )
 
-// ManualSyncs names the syncs that a person must start before a change to a file reaches the cluster of an object. It
-// returns "" if the commit is enough. The result suits the field OtherRevision.
-func ManualSyncs(o *gitops.Object, file string, sources gitops.SourceFiles) string {
-	const prefix = "the manual syncs of the Application "
+// ManualSync names the Application that a person must sync before a change to a file reaches the cluster of an object.
+// It returns "" if the commit is enough.
+func ManualSync(o *gitops.Object, file string, sources gitops.SourceFiles) string {
 	app := ApplicationOf(o)
 	if app == nil {
 		return ""
 	}
 	if !app.SyncsAutomatically() {
-		return prefix + app.ID.Name
+		return app.ID.Name
 	}
 	parent := app.Unit.Owner()
 	if parent == nil || parent.ID.Kind != gitops.Application || parent.SyncsAutomatically() {
@@ -27,7 +26,7 @@ func ManualSyncs(o *gitops.Object, file string, sources gitops.SourceFiles) stri
 		isInManifest = slices.Contains(sources.For(app), file)
 	}
 	if isInManifest {
-		return prefix + parent.ID.Name
+		return parent.ID.Name
 	}
 	return ""
 }

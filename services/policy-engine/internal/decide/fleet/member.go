@@ -66,6 +66,8 @@ type Member struct {
 	SuspendedAt *pawlv1.Location
 	// OtherRevision names what the cluster follows instead of the branch that Pawl writes to. It is usually "".
 	OtherRevision string
+	// ManualSync names the Application that a person must sync before a commit reaches the cluster. It is usually "".
+	ManualSync string
 
 	// Source lists the member's versions, and Unresolved says why the source could not be found.
 	Source     *pawlv1.Source

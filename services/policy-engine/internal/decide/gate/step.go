@@ -40,9 +40,10 @@ func stepDelay(until time.Time, format string, args ...any) delay {
 // awaitApplied returns the delay until a member's current version counts as applied. The delay may have ended.
 func (e *Evaluator) awaitApplied(m *fleet.Member, size policy.Size) delay {
 	current := m.Pin.Kind.Format(m.Pinned())
-	if why := cmp.Or(m.DescribeFailing(), whyUntraceable(m), whyNotRunning(m)); why != "" {
+	unknown := cmp.Or(whyUntraceable(m), whyUnsynced(m))
+	if why := cmp.Or(m.DescribeFailing(), unknown, whyNotRunning(m)); why != "" {
 		d := stepDelay(Never, "for the step to %s to be healthy, as %s", current, why)
-		d.needsPerson = cmp.Or(m.DescribeFailing(), whyUntraceable(m), m.StaleReason()) != "" || m.IsMissing()
+		d.needsPerson = cmp.Or(m.DescribeFailing(), unknown, m.StaleReason()) != "" || m.IsMissing()
 		return d
 	}
 	if m.IsObserved() {

@@ -72,7 +72,12 @@ func (e *Evaluator) awaitEarlierWaves(m *fleet.Member, version *pawlv1.Pinned) [
 	var slowest *policy.Wave
 	until := e.now
 	for _, other := range counterparts(m, earlierWaves) {
-		if why := whyHoldsBack(other); why != "" {
+		why := whyHoldsBack(other)
+		// Where a person syncs the later wave too, that person promotes the version, and not the commit.
+		if m.ManualSync == "" {
+			why = cmp.Or(why, whyUnsynced(other))
+		}
+		if why != "" {
 			return []delay{stuckWaveDelay(fmt.Sprintf("for wave %s, as %s", other.Wave.Name, why))}
 		}
 		if end := e.soakEnd(order, other, version); end.IsZero() {
@@ -179,6 +184,15 @@ func whyUntraceable(m *fleet.Member) string {
 	}
 	return fmt.Sprintf("%s follows %s, so this branch does not show what it has run; "+
 		"observe that cluster, or approve the version", m.Cluster, m.OtherRevision)
+}
+
+// whyUnsynced says why a member's cluster may never have got what was committed for it, or returns "".
+func whyUnsynced(m *fleet.Member) string {
+	if m.IsObserved() || m.ManualSync == "" {
+		return ""
+	}
+	return fmt.Sprintf("the Application %s has no automated sync, so a commit does not show what %s has run; "+
+		"observe Argo CD, or approve the version", m.ManualSync, m.Cluster)
 }
 
 // describeLacking is the reason for waiting on the first wave whose members have not had a version.

@@ -50,7 +50,7 @@ func (e *Evaluator) EarlierWaves(m *fleet.Member, version *candidate.Version) []
 
 // reportOn returns the outcome of a version in a member's cluster, with its times or its reason.
 func (e *Evaluator) reportOn(order candidate.Order, m *fleet.Member, version *pawlv1.Pinned) *pawlv1.WaveReport {
-	if why := cmp.Or(m.StaleReason(), whyUntraceable(m)); why != "" {
+	if why := cmp.Or(m.StaleReason(), whyUntraceable(m), whyUnsynced(m)); why != "" {
 		return &pawlv1.WaveReport{Outcome: pawlv1.WaveOutcome_WAVE_OUTCOME_UNKNOWN, Reason: why}
 	}
 	if why := m.DescribeFailing(); why != "" {
