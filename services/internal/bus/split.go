@@ -129,13 +129,16 @@ func (b *Bus) PutSuccessor(ctx context.Context, message proto.Message, currentID
 	return id, nil
 }
 
-// currentListParts returns the ids of the parts of some blobs, and those parts that are in memory. It leaves out a
-// blob that cannot be read or is known to be damaged.
+// currentListParts returns the ids of the parts of some blobs, and those parts that are in memory. It returns none
+// if a blob cannot be read or is known to be damaged, because the other blobs may name the part that it has lost.
 func (b *Bus) currentListParts(ctx context.Context, blobIDs []string) (ids map[string]bool, inMemory []*listPart) {
 	ids = map[string]bool{}
 	for _, blobID := range lists.Set(blobIDs) {
-		if blobID == "" || !b.HasBlob(ctx, blobID) {
+		if blobID == "" {
 			continue
+		}
+		if !b.HasBlob(ctx, blobID) {
+			return nil, nil
 		}
 		partIDs, _ := b.partsOf(ctx, blobID) // without them, every part is stored
 		for _, id := range partIDs {

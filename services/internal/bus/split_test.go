@@ -142,6 +142,22 @@ func TestALostPartIsStoredAgain(t *testing.T) {
 	expectStored(t, reader, mustPut(t, writer, decisions, id), decisions)
 }
 
+func TestALostPartIsStoredAgainAlthoughAnotherBlobNamesIt(t *testing.T) {
+	t.Parallel()
+	writer, reader := openTwoReplicas(t)
+	inventory := &pawlv1.Inventory{Files: manyFiles()}
+	inventoryID := mustPutInventory(t, writer, inventory, "")
+	change := &pawlv1.Change{Preconditions: &pawlv1.Preconditions{Listing: inventory.GetFiles()}}
+	id := mustPut(t, writer, change, inventoryID)
+	parts, err := writer.partsOf(t.Context(), id)
+	must(t, err)
+	must(t, writer.blobs.Delete(t.Context(), chunkKey(parts[1], 0)))
+	if _, err := GetBlob[*pawlv1.Change](t.Context(), reader, id); !errors.Is(err, ErrNoBlob) {
+		t.Fatalf("got %v, want ErrNoBlob", err)
+	}
+	expectStored(t, reader, mustPut(t, writer, change, inventoryID, id), change)
+}
+
 func TestThePartsOfARoundOutliveGarbageCollection(t *testing.T) {
 	t.Parallel()
 	writer, reader := openTwoReplicas(t)
