@@ -113,7 +113,7 @@ func (f *eventFinder) changesByPosition() map[int]*trackChange {
 		for _, position := range f.timeline.structureBySubject[scopedSubject{subject: subject, scope: f.scope}] {
 			changeAt(position).changesStructure = true
 		}
-		for _, changed := range f.timeline.edits[subject] {
+		for _, changed := range f.timeline.editsOf(subject) {
 			if changed.scope.Overlaps(f.scope) {
 				change := changeAt(changed.position)
 				change.edits = append(change.edits, changed)

@@ -38,3 +38,17 @@ func TestASavedIndexSharesOnlyEqualChanges(t *testing.T) {
 		t.Errorf("the index has %d changes in memory, want %d", len(distinct), kinds)
 	}
 }
+
+func TestFilesThatShareAChangeEachHaveItsEdits(t *testing.T) {
+	subject := outline.Chart("shop")
+	shared := &outline.Change{Edits: []outline.Edit{{Subject: outline.Chart("db")}, {Subject: subject, To: "2.0.0"}}}
+	files := []fileChange{{Path: "a", Change: shared}, {Path: "b", Change: shared}}
+	changes := newTimeline(&fleetCommits{commits: []*commit{{}, {Files: files}}})
+	want := []timedEdit{
+		{edit: edit{file: "a", to: "2.0.0"}, position: 1, order: 1},
+		{edit: edit{file: "b", to: "2.0.0"}, position: 1, order: 3},
+	}
+	if got := changes.editsOf(subject); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}

@@ -12,7 +12,7 @@ type timeline struct {
 	// structureBySubject holds the positions of the commits that change structure, for each subject and single scope.
 	structureBySubject map[scopedSubject][]int
 	// edits holds the edits of each subject's mentions.
-	edits map[outline.Subject][]timedEdit
+	edits map[outline.Subject][]sharedEdit
 	// editCount is the number of all edits.
 	editCount int
 	// byPath returns the positions of the commits that change each file, which most fleets never need.
@@ -37,6 +37,25 @@ type timedEdit struct {
 	order int
 }
 
+// sharedChange is a change that one commit makes to one or more files.
+type sharedChange struct {
+	*outline.Change
+	position int
+	files    []changedFile
+}
+
+type changedFile struct {
+	path string
+	// firstOrder is the order of the file's first edit.
+	firstOrder int
+}
+
+// sharedEdit is one of the edits of a sharedChange.
+type sharedEdit struct {
+	change *sharedChange
+	index  int
+}
+
 // singleScopes are the scopes that a track may have.
 var singleScopes = []outline.Scope{outline.Charts, outline.Images}
 
@@ -44,7 +63,7 @@ func newTimeline(fleet *fleetCommits) *timeline {
 	parameters := newParameterFiles(fleet)
 	t := &timeline{
 		structureBySubject: map[scopedSubject][]int{},
-		edits:              map[outline.Subject][]timedEdit{},
+		edits:              map[outline.Subject][]sharedEdit{},
 		byPath:             sync.OnceValue(func() map[string][]int { return positionsByPath(fleet.commits) }),
 		structureChanges:   map[outline.Scope][]int{},
 		linksFrom:          map[outline.Subject][]outline.Link{},
@@ -52,14 +71,18 @@ func newTimeline(fleet *fleetCommits) *timeline {
 	links := map[outline.Link]bool{}
 	patchTargets := map[outline.Subject]bool{}
 	for position, c := range fleet.commits {
-		isAdded := map[*outline.Change]bool{}
+		shared := map[*outline.Change]*sharedChange{}
 		for _, file := range c.Files {
 			file = parameters.interpret(file)
-			t.addEdits(position, file)
-			if isAdded[file.Change] {
+			change, isAdded := shared[file.Change]
+			if !isAdded {
+				change = &sharedChange{Change: file.Change, position: position}
+				shared[file.Change] = change
+			}
+			t.addFile(change, file.Path)
+			if isAdded {
 				continue
 			}
-			isAdded[file.Change] = true
 			t.addStructure(position, file.Change)
 			for _, link := range file.Change.Links {
 				links[link] = true
@@ -92,16 +115,35 @@ func positionsByPath(commits []*commit) map[string][]int {
 	return positions
 }
 
-func (t *timeline) addEdits(position int, file fileChange) {
-	for _, changed := range file.Change.Edits {
-		t.edits[changed.Subject] = append(t.edits[changed.Subject], timedEdit{
-			edit:     edit{file: file.Path, from: changed.From, to: changed.To, line: changed.Line},
-			scope:    changed.Scope,
-			position: position,
-			order:    t.editCount,
-		})
-		t.editCount++
+// addFile records that a change is made to one more file.
+func (t *timeline) addFile(change *sharedChange, path string) {
+	if len(change.Edits) == 0 {
+		return
 	}
+	if len(change.files) == 0 {
+		for i, changed := range change.Edits {
+			t.edits[changed.Subject] = append(t.edits[changed.Subject], sharedEdit{change: change, index: i})
+		}
+	}
+	change.files = append(change.files, changedFile{path: path, firstOrder: t.editCount})
+	t.editCount += len(change.Edits)
+}
+
+// editsOf returns the edits of a subject's mentions, in no particular order.
+func (t *timeline) editsOf(subject outline.Subject) []timedEdit {
+	var edits []timedEdit
+	for _, shared := range t.edits[subject] {
+		changed := shared.change.Edits[shared.index]
+		for _, file := range shared.change.files {
+			edits = append(edits, timedEdit{
+				edit:     edit{file: file.path, from: changed.From, to: changed.To, line: changed.Line},
+				scope:    changed.Scope,
+				position: shared.change.position,
+				order:    file.firstOrder + shared.index,
+			})
+		}
+	}
+	return edits
 }
 
 func (t *timeline) addStructure(position int, change *outline.Change) {
