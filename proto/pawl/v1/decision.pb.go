@@ -1411,7 +1411,7 @@ func (x *RoundDecisions) GetPrivateText() *PrivateText {
 // PrivateText is text that only those may see who may read the clusters.
 type PrivateText struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The failure messages of charts whose values have text from a cluster. Such a message can quote any value.
+	// The failure messages of the releases that have private text. Such a message can quote any value.
 	Messages []string `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
 	// For a member of a fleet, the problems of the fleet's other repositories that a decision may quote.
 	ForeignProblems []string `protobuf:"bytes,2,rep,name=foreign_problems,json=foreignProblems,proto3" json:"foreign_problems,omitempty"`

@@ -233,10 +233,8 @@ func (x *FixProof) GetFields() int32 {
 
 // FileEditRequest asks the scanner to turn edits of values into edits of files, and to confirm them by a build.
 type FileEditRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Derived from all the other fields.
-	Id           string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	RepositoryId string `protobuf:"bytes,2,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	RepositoryId string                 `protobuf:"bytes,2,opt,name=repository_id,json=repositoryId,proto3" json:"repository_id,omitempty"`
 	// The Inventory whose files are to be edited.
 	InventoryBlob string          `protobuf:"bytes,3,opt,name=inventory_blob,json=inventoryBlob,proto3" json:"inventory_blob,omitempty"`
 	Placement     Placement       `protobuf:"varint,4,opt,name=placement,proto3,enum=pawl.v1.Placement" json:"placement,omitempty"`
@@ -277,13 +275,6 @@ func (x *FileEditRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use FileEditRequest.ProtoReflect.Descriptor instead.
 func (*FileEditRequest) Descriptor() ([]byte, []int) {
 	return file_pawl_v1_fix_proto_rawDescGZIP(), []int{2}
-}
-
-func (x *FileEditRequest) GetId() string {
-	if x != nil {
-		return x.Id
-	}
-	return ""
 }
 
 func (x *FileEditRequest) GetRepositoryId() string {
@@ -594,9 +585,8 @@ const file_pawl_v1_fix_proto_rawDesc = "" +
 	"objections\x18\x01 \x03(\tR\n" +
 	"objections\x12.\n" +
 	"\tremaining\x18\x02 \x03(\v2\x10.pawl.v1.FindingR\tremaining\x12\x16\n" +
-	"\x06fields\x18\x03 \x01(\x05R\x06fields\"\x9a\x02\n" +
-	"\x0fFileEditRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12#\n" +
+	"\x06fields\x18\x03 \x01(\x05R\x06fields\"\x8a\x02\n" +
+	"\x0fFileEditRequest\x12#\n" +
 	"\rrepository_id\x18\x02 \x01(\tR\frepositoryId\x12%\n" +
 	"\x0einventory_blob\x18\x03 \x01(\tR\rinventoryBlob\x120\n" +
 	"\tplacement\x18\x04 \x01(\x0e2\x12.pawl.v1.PlacementR\tplacement\x121\n" +

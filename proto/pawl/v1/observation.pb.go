@@ -306,8 +306,6 @@ type ClusterContents struct {
 	Definitions []*CustomDefinition `protobuf:"bytes,6,rep,name=definitions,proto3" json:"definitions,omitempty"`
 	// The clusters that are registered with the cluster's Argo CD, sorted by the namespaces and names of their Secrets.
 	RegisteredClusters []*RegisteredCluster `protobuf:"bytes,7,rep,name=registered_clusters,json=registeredClusters,proto3" json:"registered_clusters,omitempty"`
-	// The namespaces whose cluster Secrets were read. It is empty unless the configuration asks for that.
-	ClusterSecretNamespaces []string `protobuf:"bytes,8,rep,name=cluster_secret_namespaces,json=clusterSecretNamespaces,proto3" json:"cluster_secret_namespaces,omitempty"`
 	// The minor version of the cluster's Argo CD, as "3.1". Empty if it is not known.
 	ArgoCdVersion string `protobuf:"bytes,9,opt,name=argo_cd_version,json=argoCdVersion,proto3" json:"argo_cd_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -389,13 +387,6 @@ func (x *ClusterContents) GetDefinitions() []*CustomDefinition {
 func (x *ClusterContents) GetRegisteredClusters() []*RegisteredCluster {
 	if x != nil {
 		return x.RegisteredClusters
-	}
-	return nil
-}
-
-func (x *ClusterContents) GetClusterSecretNamespaces() []string {
-	if x != nil {
-		return x.ClusterSecretNamespaces
 	}
 	return nil
 }
@@ -1875,7 +1866,7 @@ const file_pawl_v1_observation_proto_rawDesc = "" +
 	"\bcontents\x18\x02 \x01(\v2\x18.pawl.v1.ClusterContentsR\bcontents\x122\n" +
 	"\breleases\x18\x03 \x03(\v2\x16.pawl.v1.ReleaseStatusR\breleases\x12G\n" +
 	"\x12write_back_targets\x18\x04 \x01(\v2\x19.pawl.v1.WriteBackTargetsR\x10writeBackTargets\x12\x18\n" +
-	"\asession\x18\x05 \x01(\tR\asession\"\xc3\x03\n" +
+	"\asession\x18\x05 \x01(\tR\asession\"\x87\x03\n" +
 	"\x0fClusterContents\x12!\n" +
 	"\fkube_version\x18\x01 \x01(\tR\vkubeVersion\x12!\n" +
 	"\fapi_versions\x18\x02 \x03(\tR\vapiVersions\x12*\n" +
@@ -1883,8 +1874,7 @@ const file_pawl_v1_observation_proto_rawDesc = "" +
 	"\aobjects\x18\x04 \x03(\v2\x13.pawl.v1.LiveObjectR\aobjects\x12!\n" +
 	"\fflux_version\x18\x05 \x01(\tR\vfluxVersion\x12;\n" +
 	"\vdefinitions\x18\x06 \x03(\v2\x19.pawl.v1.CustomDefinitionR\vdefinitions\x12K\n" +
-	"\x13registered_clusters\x18\a \x03(\v2\x1a.pawl.v1.RegisteredClusterR\x12registeredClusters\x12:\n" +
-	"\x19cluster_secret_namespaces\x18\b \x03(\tR\x17clusterSecretNamespaces\x12&\n" +
+	"\x13registered_clusters\x18\a \x03(\v2\x1a.pawl.v1.RegisteredClusterR\x12registeredClusters\x12&\n" +
 	"\x0fargo_cd_version\x18\t \x01(\tR\rargoCdVersion\"\xaf\x03\n" +
 	"\x11RegisteredCluster\x12)\n" +
 	"\x10secret_namespace\x18\x01 \x01(\tR\x0fsecretNamespace\x12\x1f\n" +

@@ -858,16 +858,15 @@ func (x *ArgoCDSync) GetSkipHooks() bool {
 
 // IgnoredDifference is an entry of an Application's ignoreDifferences.
 type IgnoredDifference struct {
-	state                 protoimpl.MessageState `protogen:"open.v1"`
-	Group                 string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
-	Kind                  string                 `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
-	Name                  string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
-	Namespace             string                 `protobuf:"bytes,4,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	JsonPointers          []string               `protobuf:"bytes,5,rep,name=json_pointers,json=jsonPointers,proto3" json:"json_pointers,omitempty"`
-	JqPathExpressions     []string               `protobuf:"bytes,6,rep,name=jq_path_expressions,json=jqPathExpressions,proto3" json:"jq_path_expressions,omitempty"`
-	ManagedFieldsManagers []string               `protobuf:"bytes,7,rep,name=managed_fields_managers,json=managedFieldsManagers,proto3" json:"managed_fields_managers,omitempty"`
-	unknownFields         protoimpl.UnknownFields
-	sizeCache             protoimpl.SizeCache
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	Group             string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	Kind              string                 `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	Name              string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	Namespace         string                 `protobuf:"bytes,4,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	JsonPointers      []string               `protobuf:"bytes,5,rep,name=json_pointers,json=jsonPointers,proto3" json:"json_pointers,omitempty"`
+	JqPathExpressions []string               `protobuf:"bytes,6,rep,name=jq_path_expressions,json=jqPathExpressions,proto3" json:"jq_path_expressions,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *IgnoredDifference) Reset() {
@@ -938,13 +937,6 @@ func (x *IgnoredDifference) GetJsonPointers() []string {
 func (x *IgnoredDifference) GetJqPathExpressions() []string {
 	if x != nil {
 		return x.JqPathExpressions
-	}
-	return nil
-}
-
-func (x *IgnoredDifference) GetManagedFieldsManagers() []string {
-	if x != nil {
-		return x.ManagedFieldsManagers
 	}
 	return nil
 }
@@ -2731,15 +2723,14 @@ const file_pawl_v1_preflight_proto_rawDesc = "" +
 	" \x01(\tR\x11templateNamespace\x12+\n" +
 	"\x11through_kustomize\x18\v \x01(\bR\x10throughKustomize\x12\x1d\n" +
 	"\n" +
-	"skip_hooks\x18\f \x01(\bR\tskipHooks\"\xfc\x01\n" +
+	"skip_hooks\x18\f \x01(\bR\tskipHooks\"\xc4\x01\n" +
 	"\x11IgnoredDifference\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x04 \x01(\tR\tnamespace\x12#\n" +
 	"\rjson_pointers\x18\x05 \x03(\tR\fjsonPointers\x12.\n" +
-	"\x13jq_path_expressions\x18\x06 \x03(\tR\x11jqPathExpressions\x126\n" +
-	"\x17managed_fields_managers\x18\a \x03(\tR\x15managedFieldsManagers\"9\n" +
+	"\x13jq_path_expressions\x18\x06 \x03(\tR\x11jqPathExpressions\"9\n" +
 	"\rOCIRepository\x12(\n" +
 	"\x10layer_media_type\x18\x01 \x01(\tR\x0elayerMediaType\"l\n" +
 	"\vOCIArtifact\x12\x10\n" +

@@ -649,15 +649,13 @@ func (x *PullRequests) GetOthers() []*OtherPullRequest {
 type OtherPullRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Number int32                  `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
-	Url    string                 `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
 	// The name of the source branch, which may be in a fork, and its tip.
 	Branch string `protobuf:"bytes,3,opt,name=branch,proto3" json:"branch,omitempty"`
 	Commit string `protobuf:"bytes,4,opt,name=commit,proto3" json:"commit,omitempty"`
 	// The ref of the base repository by which the commit can be fetched, as "refs/pull/12/head".
 	Ref string `protobuf:"bytes,5,opt,name=ref,proto3" json:"ref,omitempty"`
 	// Anybody may have written the commit.
-	Fork  bool `protobuf:"varint,6,opt,name=fork,proto3" json:"fork,omitempty"`
-	Draft bool `protobuf:"varint,7,opt,name=draft,proto3" json:"draft,omitempty"`
+	Fork bool `protobuf:"varint,6,opt,name=fork,proto3" json:"fork,omitempty"`
 	// Pawl has opened the pull request for another fleet in the same repository, or from another installation.
 	ByPawl        bool `protobuf:"varint,8,opt,name=by_pawl,json=byPawl,proto3" json:"by_pawl,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -701,13 +699,6 @@ func (x *OtherPullRequest) GetNumber() int32 {
 	return 0
 }
 
-func (x *OtherPullRequest) GetUrl() string {
-	if x != nil {
-		return x.Url
-	}
-	return ""
-}
-
 func (x *OtherPullRequest) GetBranch() string {
 	if x != nil {
 		return x.Branch
@@ -732,13 +723,6 @@ func (x *OtherPullRequest) GetRef() string {
 func (x *OtherPullRequest) GetFork() bool {
 	if x != nil {
 		return x.Fork
-	}
-	return false
-}
-
-func (x *OtherPullRequest) GetDraft() bool {
-	if x != nil {
-		return x.Draft
 	}
 	return false
 }
@@ -1558,15 +1542,13 @@ const file_pawl_v1_request_proto_rawDesc = "" +
 	"\x05limit\x18\x05 \x01(\x05R\x05limit\x12\x1c\n" +
 	"\tforbidden\x18\n" +
 	" \x01(\bR\tforbidden\x121\n" +
-	"\x06others\x18\t \x03(\v2\x19.pawl.v1.OtherPullRequestR\x06others\"\xc1\x01\n" +
+	"\x06others\x18\t \x03(\v2\x19.pawl.v1.OtherPullRequestR\x06others\"\x99\x01\n" +
 	"\x10OtherPullRequest\x12\x16\n" +
-	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x10\n" +
-	"\x03url\x18\x02 \x01(\tR\x03url\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x16\n" +
 	"\x06branch\x18\x03 \x01(\tR\x06branch\x12\x16\n" +
 	"\x06commit\x18\x04 \x01(\tR\x06commit\x12\x10\n" +
 	"\x03ref\x18\x05 \x01(\tR\x03ref\x12\x12\n" +
-	"\x04fork\x18\x06 \x01(\bR\x04fork\x12\x14\n" +
-	"\x05draft\x18\a \x01(\bR\x05draft\x12\x17\n" +
+	"\x04fork\x18\x06 \x01(\bR\x04fork\x12\x17\n" +
 	"\aby_pawl\x18\b \x01(\bR\x06byPawl\"\xd2\x01\n" +
 	"\tProposals\x12/\n" +
 	"\tproposals\x18\x01 \x03(\v2\x11.pawl.v1.ProposalR\tproposals\x12!\n" +

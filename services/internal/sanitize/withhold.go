@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// WithheldMessage takes the place of a chart's message that may quote a value from a cluster.
+// WithheldMessage takes the place of a chart's message that may quote a cluster or another repository.
 const WithheldMessage = "the chart's message is not shown, as it may have text from outside this repository"
 
 // Withhold returns a function that replaces each of some charts' messages, wherever a text quotes it.

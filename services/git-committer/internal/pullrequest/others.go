@@ -35,12 +35,10 @@ func (j *job) listOpenPulls(ctx context.Context) (map[int32]*pawlv1.PullRequest,
 func describeOther(source forge.PullRequest) *pawlv1.OtherPullRequest {
 	return &pawlv1.OtherPullRequest{
 		Number: int32(source.Number),
-		Url:    source.URL,
 		Branch: source.Head,
 		Commit: source.Commit,
 		Ref:    source.HeadRef,
 		Fork:   source.IsFromFork,
-		Draft:  source.IsDraft,
 		ByPawl: !source.IsFromFork && len(body.ReadMarker(source.Body).GetVersions()) > 0,
 	}
 }

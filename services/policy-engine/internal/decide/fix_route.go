@@ -137,7 +137,7 @@ func (f fixer) finishWithFix(c choice, pin *fleet.Pin, route fleet.Route, result
 	}
 	for _, outcome := range f.outcomesOf(pin, *result) {
 		verdict := outcome.Verdict
-		if outcome.Check.After.GetHasClusterText() {
+		if outcome.Check.After.GetHasPrivateText() {
 			verdict = withoutDiffTexts(verdict)
 		}
 		m := outcome.Rules.Member

@@ -105,7 +105,7 @@ func renderForReview(env environment, pin *fleet.Pin, decided groupProgress) []R
 			continue
 		}
 		verdict := env.assessor.Render(m, upgrade).Verdict
-		if env.assessor.Renders.For(m).Release.GetHasClusterText() {
+		if env.assessor.Renders.For(m).Release.GetHasPrivateText() {
 			verdict = withoutDiffTexts(verdict)
 		}
 		renders = append(renders, RenderedRelease{Cluster: m.Cluster, Release: m.QualifiedName(), Verdict: verdict})
@@ -126,7 +126,7 @@ func peersOf(gates *gate.Evaluator, pin *fleet.Pin) []*fleet.Pin {
 	return nil
 }
 
-// withoutDiffTexts keeps what a cluster's ConfigMaps put in a render from the readers of a pull request. The readers
+// withoutDiffTexts keeps the private text in a render from the readers of a pull request. The readers
 // still learn which resources change.
 func withoutDiffTexts(verdict *pawlv1.Verdict) *pawlv1.Verdict {
 	verdict = proto.CloneOf(verdict)

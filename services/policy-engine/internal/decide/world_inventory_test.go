@@ -215,7 +215,7 @@ func (w *world) addRelease(inventory *pawlv1.Inventory, chart, cluster string) {
 		ValuesDigest:   pick(w, "values "+name, 20, "a", "b"),
 		Follows:        w.has("follows "+name, 5),
 		HasLiveValues:  w.has("liveValues "+name, 15),
-		HasClusterText: w.has("clusterText "+name, 15),
+		HasPrivateText: w.has("privateText "+name, 15),
 		Suspended:      pick(w, "suspended "+name, 4, nil, problem.At(file, 9)),
 		OtherRevision:  pick(w, "revision "+cluster, 5, "", "branch live"),
 		Unresolved:     pick(w, "unresolved "+name, 2, nil, problem.Error(problem.At(file, 2), "no source")),

@@ -52,7 +52,7 @@ func describeEdit(release *pawlv1.Release, edit *pawlv1.ValueEdit) *pawlv1.FixEd
 	switch {
 	case edit.GetAction() != pawlv1.ValueAction_VALUE_ACTION_SET:
 		described.To = valueedit.PathOf(edit.GetTarget()).String()
-	case !release.GetHasClusterText():
+	case !release.GetHasPrivateText():
 		described.Value = string(edit.GetJson())
 	}
 	return described

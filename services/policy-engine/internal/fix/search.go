@@ -112,14 +112,14 @@ func summarize(outcomes []Outcome, searches []*pawlv1.FixSearch) Result {
 	return result
 }
 
-// setsPrivateValue returns the first release for which an edit sets a value that may have come from a cluster's
-// ConfigMap. People who can read git may not be allowed to see such a value.
+// setsPrivateValue returns the first release for which an edit sets a value that may have come from a cluster or from
+// another repository. The readers of the edited repository may not be allowed to see such a value.
 func setsPrivateValue(outcomes []Outcome) (_ releaseID, isFound bool) {
 	for _, outcome := range outcomes {
 		setsValue := slices.ContainsFunc(outcome.Edits, func(edit *pawlv1.ValueEdit) bool {
 			return edit.GetAction() == pawlv1.ValueAction_VALUE_ACTION_SET
 		})
-		if setsValue && outcome.Check.After.GetHasClusterText() {
+		if setsValue && outcome.Check.After.GetHasPrivateText() {
 			return outcome.id(), true
 		}
 	}

@@ -57,7 +57,7 @@ func (c *Checker) compare(
 			return &pawlv1.HeadCheckResult{Error: fmt.Sprintf(format, count, maxReleasesPerHead)}, nil
 		}
 		if !comparisons.Incomplete {
-			withholdClusterText(comparisons.Items, before, after)
+			withholdPrivateText(comparisons.Items, before, after)
 			return &pawlv1.HeadCheckResult{Comparisons: comparisons.Items, Problems: newErrors(loaded, before)}, nil
 		}
 		if err := scheduler.Dispatch(ctx, mergedHead, dispatch.Needs{}); err != nil {
@@ -119,13 +119,13 @@ func problemsOf(inputs decide.Inputs) []*pawlv1.Problem {
 	return problem.Sorted(problems)
 }
 
-// withholdClusterText removes what may quote the values of a release that has text from an observed cluster. A branch
-// can make a template print any value, and those who read a pull request may not be allowed to read the cluster.
-func withholdClusterText(comparisons []*pawlv1.Comparison, before, after *pawlv1.Inventory) {
+// withholdPrivateText removes what may quote the values of a release that has private text. A branch can make a
+// template print any value, and those who read a pull request may not be allowed to see that text.
+func withholdPrivateText(comparisons []*pawlv1.Comparison, before, after *pawlv1.Inventory) {
 	type releaseID struct{ cluster, namespace, name string }
 	hasText := map[releaseID]bool{}
 	for _, release := range slices.Concat(before.GetReleases(), after.GetReleases()) {
-		if release.GetHasClusterText() {
+		if release.GetHasPrivateText() {
 			hasText[releaseID{release.GetCluster(), release.GetNamespace(), release.GetName()}] = true
 		}
 	}

@@ -36,7 +36,7 @@ func TestOnlyNewErrorsCount(t *testing.T) {
 }
 
 func TestTextFromAClusterIsWithheld(t *testing.T) {
-	merged := &pawlv1.Inventory{Releases: []*pawlv1.Release{{Name: "live", HasClusterText: true}, {Name: "git"}}}
+	merged := &pawlv1.Inventory{Releases: []*pawlv1.Release{{Name: "live", HasPrivateText: true}, {Name: "git"}}}
 	comparisons := lists.Map([]string{"live", "git"}, func(name string) *pawlv1.Comparison {
 		return &pawlv1.Comparison{
 			Release:    &pawlv1.ReleaseRef{Name: name},
@@ -45,7 +45,7 @@ func TestTextFromAClusterIsWithheld(t *testing.T) {
 			Unverified: []string{"not compared: the running version fails on hunter2"},
 		}
 	})
-	withholdClusterText(comparisons, &pawlv1.Inventory{}, merged)
+	withholdPrivateText(comparisons, &pawlv1.Inventory{}, merged)
 	for i, isShown := range []bool{false, true} {
 		hasText := strings.Contains(comparisons[i].String(), "hunter2")
 		hasDiffs := len(comparisons[i].GetDiffs()) > 0

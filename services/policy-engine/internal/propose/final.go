@@ -86,7 +86,7 @@ func withPullRequests(round *decide.Round, changes *changeBuilder) FinalRound {
 	proposals := p.proposeAll(updates)
 	p.addWarnings(proposals)
 	p.applyHeadChecks(proposals)
-	p.withholdClusterText(proposals)
+	p.withholdPrivateText(proposals)
 	if listing.GetError() == "" {
 		final.proposals = proposals
 	} else {

@@ -197,20 +197,20 @@ func TestTheMergeStatusFollowsTheWindow(t *testing.T) {
 }
 
 func TestAPullRequestShowsNoTextFromACluster(t *testing.T) {
-	cases := map[string]struct{ hasClusterText bool }{
-		"values from git are shown":        {hasClusterText: false},
-		"values from a cluster are hidden": {hasClusterText: true},
+	cases := map[string]struct{ hasPrivateText bool }{
+		"values from git are shown":        {hasPrivateText: false},
+		"values from a cluster are hidden": {hasPrivateText: true},
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			diff := &pawlv1.ResourceDiff{Kind: "Deployment", Name: "shop", Text: "+account: 4711\n"}
 			answer := assess.Answer{Verdict: &pawlv1.Verdict{Diffs: []*pawlv1.ResourceDiff{diff}}}
 			f := patches().Answer(answer, "prod", "*")
-			f.LastRelease().HasClusterText = c.hasClusterText
+			f.LastRelease().HasPrivateText = c.hasPrivateText
 
 			shown := f.Plan().Proposals[0].GetDiffs()[0].GetDiffs()[0]
 			showsText := strings.Contains(shown.GetText(), "4711")
-			if shown.GetKind() != "Deployment" || showsText == c.hasClusterText {
+			if shown.GetKind() != "Deployment" || showsText == c.hasPrivateText {
 				t.Errorf("the pull request shows %v", shown)
 			}
 		})

@@ -230,17 +230,17 @@ func TestAChartsMessageAboutAClustersTextReachesNoProposal(t *testing.T) {
 	const message = "bad host\n  private.example"
 	fails := &pawlv1.Verdict{Findings: []*pawlv1.Finding{{Check: "render", Blocking: true, Message: message}}}
 	for _, answer := range []assess.Answer{{Verdict: fails}, assess.NotCompared(message)} {
-		for _, hasClusterText := range []bool{false, true} {
+		for _, hasPrivateText := range []bool{false, true} {
 			fixtures := map[string]*decidetest.Fixture{
 				"a skipped version": patches().Answer(answer, "prod", "1.4.9"),
 				"a kept request":    patches().OpenPullRequests().Answer(answer, "prod", "*"),
 				"only a warning":    patches("preflight=warn").Answer(answer, "prod", "*"),
 			}
 			for name, f := range fixtures {
-				f.LastRelease().HasClusterText = hasClusterText
+				f.LastRelease().HasPrivateText = hasPrivateText
 				proposal := onlyProposal(t, f)
-				if strings.Contains(proposal.String(), "private.example") == hasClusterText {
-					t.Errorf("%s, with text from the cluster %t: got %v", name, hasClusterText, proposal)
+				if strings.Contains(proposal.String(), "private.example") == hasPrivateText {
+					t.Errorf("%s, with text from the cluster %t: got %v", name, hasPrivateText, proposal)
 				}
 			}
 		}
@@ -251,13 +251,13 @@ func TestARoundListsTheMessagesThatMayHaveAClustersText(t *testing.T) {
 	const message = "bad host\n  private.example"
 	fails := &pawlv1.Verdict{Findings: []*pawlv1.Finding{{Check: "render", Blocking: true, Message: message}}}
 	for _, answer := range []assess.Answer{{Verdict: fails}, assess.NotCompared(message)} {
-		for _, hasClusterText := range []bool{false, true} {
+		for _, hasPrivateText := range []bool{false, true} {
 			for _, f := range []*decidetest.Fixture{decidetest.Shop("chart=~1.4"), patches()} {
-				f.Answer(answer, "prod", "*").LastRelease().HasClusterText = hasClusterText
+				f.Answer(answer, "prod", "*").LastRelease().HasPrivateText = hasPrivateText
 				result := f.Plan()
 				shown := sanitize.Withhold(result.PrivateText.GetMessages())(result.Decisions[0].GetReason())
-				if strings.Contains(shown, "private.example") == hasClusterText {
-					t.Errorf("with text from the cluster %t: got %q", hasClusterText, shown)
+				if strings.Contains(shown, "private.example") == hasPrivateText {
+					t.Errorf("with text from the cluster %t: got %q", hasPrivateText, shown)
 				}
 			}
 		}

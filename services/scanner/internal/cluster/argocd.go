@@ -77,8 +77,7 @@ func (c *collector) applicationStatuses() []*pawlv1.ReleaseStatus {
 
 // readArgoCD reads what the cluster's Argo CD knows beyond its Applications.
 func (c *collector) readArgoCD(secretNamespaces []string, read func(watchKey, necessity) snapshot) {
-	c.clusterSecretNamespaces = lists.Set(slices.Clone(secretNamespaces))
-	for _, namespace := range c.clusterSecretNamespaces {
+	for _, namespace := range lists.Set(slices.Clone(secretNamespaces)) {
 		key := watchKey{resource: secretResource, namespace: namespace, labels: clusterSecretSelector}
 		secrets := read(key, required).objects
 		slices.SortFunc(secrets, func(a, b *object) int { return cmp.Compare(a.ID.Name, b.ID.Name) })

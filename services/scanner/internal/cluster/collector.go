@@ -23,9 +23,8 @@ type collector struct {
 	secrets     secretValues
 	definitions []*pawlv1.CustomDefinition
 
-	argoCDVersion           string
-	clusterSecretNamespaces []string
-	registeredClusters      []*pawlv1.RegisteredCluster
+	argoCDVersion      string
+	registeredClusters []*pawlv1.RegisteredCluster
 }
 
 func (c *collector) addObjects(objects []*object) {
@@ -55,7 +54,6 @@ func (c *collector) observation() *pawlv1.Observation {
 	contents.FluxVersion = c.fluxVersion
 	contents.Definitions = c.definitions
 	contents.ArgoCdVersion = c.argoCDVersion
-	contents.ClusterSecretNamespaces = c.clusterSecretNamespaces
 	contents.RegisteredClusters = c.registeredClusters
 	for _, id := range sortedIDs(c.inputs) {
 		contents.Inputs = append(contents.Inputs, c.describeInput(id))

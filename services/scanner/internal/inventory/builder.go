@@ -149,7 +149,7 @@ func (b *builder) assemble(pins []*pin.Pin, found images.SearchResult) *pawlv1.I
 	for _, r := range b.releases {
 		r.EncodeDetail(&b.reader.files)
 		if len(inventory.GetMembers()) > 0 && takesForeignText(r, &b.reader.files) {
-			r.Message.HasClusterText = true
+			r.Message.HasPrivateText = true
 		}
 		r.Message.ManualSync = release.ManualSync(r.Object(), r.Message.GetPin().GetFile(), b.sources)
 		inventory.Releases = append(inventory.Releases, r.Message)

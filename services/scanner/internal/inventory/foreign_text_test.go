@@ -46,7 +46,7 @@ func TestARenderIsPrivateIfAMemberTakesTextFromAnotherRepository(t *testing.T) {
 			}, listedMember("tenant"), listedMember("other"))
 
 			releases := found.GetReleases()
-			if len(releases) != 1 || releases[0].GetHasClusterText() != c.isPrivate {
+			if len(releases) != 1 || releases[0].GetHasPrivateText() != c.isPrivate {
 				t.Errorf("got the releases %v and the problems %v", releases, found.GetProblems())
 			}
 		})
@@ -102,7 +102,7 @@ func TestARenderIsPrivateIfAMembersTemplateReadsAnotherRepository(t *testing.T) 
 
 			releases := found.GetReleases()
 			shop := slices.IndexFunc(releases, func(r *pawlv1.Release) bool { return r.GetName() == "shop" })
-			if shop < 0 || releases[shop].GetHasClusterText() != c.isPrivate {
+			if shop < 0 || releases[shop].GetHasPrivateText() != c.isPrivate {
 				t.Errorf("got the releases %v and the problems %v", releases, found.GetProblems())
 			}
 		})

@@ -47,16 +47,16 @@ func TestTheMaskedKeysOfAClustersSecretMergeWithThoseInGit(t *testing.T) {
 	if !strings.HasPrefix(got, `{"zone":{"pawl-key-`) || !strings.HasSuffix(got, `":true,"size":2}}`) {
 		t.Errorf("the values are %s", got)
 	}
-	if release.GetHasClusterText() {
+	if release.GetHasPrivateText() {
 		t.Error("stand-ins count as the cluster's text")
 	}
 }
 
 func TestTextFromAClustersConfigMapIsNoted(t *testing.T) {
-	if !readObserved(t, fromMap, "ConfigMap", "account: x").GetHasClusterText() {
+	if !readObserved(t, fromMap, "ConfigMap", "account: x").GetHasPrivateText() {
 		t.Error("it is not noted")
 	}
-	if readObserved(t, fromMap+", values: {account: git}", "ConfigMap", "account: x").GetHasClusterText() {
+	if readObserved(t, fromMap+", values: {account: git}", "ConfigMap", "account: x").GetHasPrivateText() {
 		t.Error("it is noted although git overrides it")
 	}
 }

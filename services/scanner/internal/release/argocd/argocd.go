@@ -143,7 +143,7 @@ func (s Resolver) Finish(r *release.Release) {
 	s.Report.Add(r.Values.UnknownInputs...)
 	s.Report.Add(r.FinishValues(s.Values)...)
 	message.HasLiveValues = r.Object().Unit.HasLiveVariables()
-	message.HasClusterText = message.GetHasLiveValues() && r.UsesLiveConfigMap()
+	message.HasPrivateText = message.GetHasLiveValues() && r.UsesLiveConfigMap()
 	message.HelmName = r.RenderInput.GetName()
 	message.TargetNamespace = cmp.Or(r.RenderInput.GetArgoCd().GetTemplateNamespace(), r.RenderInput.GetNamespace())
 	setKey(r)

@@ -34,13 +34,12 @@ func SyncOf(app *gitops.Object) *pawlv1.ArgoCDSync {
 	}
 	for _, rule := range app.Spec().List("ignoreDifferences") {
 		sync.IgnoreDifferences = append(sync.IgnoreDifferences, &pawlv1.IgnoredDifference{
-			Group:                 rule.Text("group"),
-			Kind:                  rule.Text("kind"),
-			Name:                  rule.Text("name"),
-			Namespace:             rule.Text("namespace"),
-			JsonPointers:          texts(rule.List("jsonPointers")),
-			JqPathExpressions:     texts(rule.List("jqPathExpressions")),
-			ManagedFieldsManagers: texts(rule.List("managedFieldsManagers")),
+			Group:             rule.Text("group"),
+			Kind:              rule.Text("kind"),
+			Name:              rule.Text("name"),
+			Namespace:         rule.Text("namespace"),
+			JsonPointers:      texts(rule.List("jsonPointers")),
+			JqPathExpressions: texts(rule.List("jqPathExpressions")),
 		})
 	}
 	return sync

@@ -32,7 +32,7 @@ func (s Resolver) readValues(r *release.Release) {
 	r.RenderInput = renderInput(r)
 	s.Report.Add(r.FinishValues(s.Values)...)
 	r.Message.HasLiveValues = r.Values.AreLive || r.Object().Unit.HasLiveVariables()
-	r.Message.HasClusterText = r.Message.GetHasLiveValues() && r.UsesLiveConfigMap()
+	r.Message.HasPrivateText = r.Message.GetHasLiveValues() && r.UsesLiveConfigMap()
 }
 
 // mergeValues merges a release's values. It reads the files that Flux v1's chartFileRef names from chart. If the

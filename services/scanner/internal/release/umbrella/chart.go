@@ -23,10 +23,10 @@ var declaringFiles = []string{chartfile.Chart, chartfile.Requirements, chartfile
 type parentChart struct {
 	release.Chart
 	// folder is where the fleet has chartFile.
-	folder        string
-	chartFile     *origin.File
-	name, version string
-	versionSite   *origin.Site
+	folder      string
+	chartFile   *origin.File
+	version     string
+	versionSite *origin.Site
 
 	declared []*chartfile.Dependency
 	remote   []*remoteDependency
@@ -45,9 +45,9 @@ type parentChart struct {
 
 // declaration is a parsed Chart.yaml or requirements.yaml.
 type declaration struct {
-	file          *origin.File
-	name, version string
-	dependencies  []*chartfile.Dependency
+	file         *origin.File
+	version      string
+	dependencies []*chartfile.Dependency
 	// tree has the same content, with its origins.
 	tree *yamltree.Node
 }
@@ -75,7 +75,6 @@ func (s Resolver) readChart(chart release.Chart) *parentChart {
 		Chart:       chart,
 		folder:      path.Dir(own.file.Path),
 		chartFile:   own.file,
-		name:        own.name,
 		version:     own.version,
 		versionSite: siteOf(chart, own.tree.Get("version")),
 		declared:    declaring.dependencies,
@@ -107,7 +106,6 @@ func (s Resolver) readDeclaration(chart release.Chart, name string) *declaration
 	}
 	return &declaration{
 		file:         file,
-		name:         metadata.Name,
 		version:      metadata.Version,
 		dependencies: metadata.Dependencies,
 		tree:         tree,

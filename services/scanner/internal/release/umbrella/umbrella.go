@@ -82,7 +82,6 @@ func describe(parent *release.Release, chart *parentChart) *pawlv1.Umbrella {
 	message := &pawlv1.Umbrella{
 		Parent:        parent.Message.GetName(),
 		ParentChart:   parent.Message.GetChart(),
-		ChartName:     chart.name,
 		ChartVersion:  chart.version,
 		RaisesVersion: parent.Umbrella.Edit.GetRaisesVersion(),
 		Folder:        chart.folder,

@@ -15,8 +15,8 @@ import (
 	"github.com/pawl-dev/pawl/services/policy-engine/internal/preflight"
 )
 
-// A chart's failure message can quote any value. Those who read a pull request may not be allowed to read the cluster,
-// so this file keeps such a message out of the proposals if the release's values have text from a cluster.
+// A chart's failure message can quote any value. Those who read a pull request may not be allowed to read a cluster or
+// another repository, so this file keeps such a message out of the proposals if the release has text from either.
 // git-committer keeps the same messages out of the tracking issue.
 
 // releaseID identifies a release. Its name is NAMESPACE/NAME.
@@ -39,8 +39,8 @@ func (p *proposer) releaseOf(m *fleet.Member) *pawlv1.Release {
 	return p.releases()[releaseID{cluster: m.Cluster, name: m.QualifiedName()}]
 }
 
-// withholdClusterText replaces the messages that may have a cluster's text, wherever the proposals quote them.
-func (p *proposer) withholdClusterText(proposals []*pawlv1.Proposal) {
+// withholdPrivateText replaces the messages that may have private text, wherever the proposals quote them.
+func (p *proposer) withholdPrivateText(proposals []*pawlv1.Proposal) {
 	if len(proposals) == 0 {
 		return
 	}
@@ -79,10 +79,10 @@ func replaceTexts(proposals []*pawlv1.Proposal, replace func(string) string) {
 	}
 }
 
-// privateMessages returns the failure messages of the releases with text from a cluster, as reasons may spell them.
+// privateMessages returns the failure messages of the releases with private text, as reasons may spell them.
 func privateMessages(round *decide.Round, proposals []*pawlv1.Proposal) []string {
 	inventory := round.Fleet.Inputs.Inventory
-	if !slices.ContainsFunc(inventory.GetReleases(), (*pawlv1.Release).GetHasClusterText) {
+	if !slices.ContainsFunc(inventory.GetReleases(), (*pawlv1.Release).GetHasPrivateText) {
 		return nil
 	}
 	releases := indexReleases(inventory)
@@ -91,12 +91,12 @@ func privateMessages(round *decide.Round, proposals []*pawlv1.Proposal) []string
 	for _, proposal := range proposals {
 		findings = append(findings, proposal.GetFindings()...)
 	}
-	hasClusterText := func(m *fleet.Member) bool {
-		return m.IsRendered && releases[releaseID{cluster: m.Cluster, name: m.QualifiedName()}].GetHasClusterText()
+	hasPrivateText := func(m *fleet.Member) bool {
+		return m.IsRendered && releases[releaseID{cluster: m.Cluster, name: m.QualifiedName()}].GetHasPrivateText()
 	}
-	feedsClusterText := func(pin *fleet.Pin) bool { return slices.ContainsFunc(pin.Members, hasClusterText) }
+	feedsPrivateText := func(pin *fleet.Pin) bool { return slices.ContainsFunc(pin.Members, hasPrivateText) }
 	for _, decided := range round.Pins {
-		if !feedsClusterText(decided.Pin) && !slices.ContainsFunc(decided.Pin.Affected, feedsClusterText) {
+		if !feedsPrivateText(decided.Pin) && !slices.ContainsFunc(decided.Pin.Affected, feedsPrivateText) {
 			continue
 		}
 		routes := append([]decide.RouteDecision{decided.Commit}, decided.PullRequests...)
@@ -111,7 +111,7 @@ func privateMessages(round *decide.Round, proposals []*pawlv1.Proposal) []string
 	}
 	for _, finding := range findings {
 		id := releaseID{cluster: finding.GetCluster(), name: finding.GetRelease()}
-		if finding.GetCheck() == string(preflight.Render) && releases[id].GetHasClusterText() {
+		if finding.GetCheck() == string(preflight.Render) && releases[id].GetHasPrivateText() {
 			messages = append(messages, finding.GetMessage())
 		}
 	}
