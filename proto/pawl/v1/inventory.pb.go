@@ -1229,9 +1229,9 @@ type Release struct {
 	Hub string `protobuf:"bytes,22,opt,name=hub,proto3" json:"hub,omitempty"`
 	// Some of the release's values were read from the cluster.
 	HasLiveValues bool `protobuf:"varint,23,opt,name=has_live_values,json=hasLiveValues,proto3" json:"has_live_values,omitempty"`
-	// The values include text from a ConfigMap that was read from the cluster. People who can read git may not be
-	// allowed to see that text.
-	HasClusterText bool `protobuf:"varint,24,opt,name=has_cluster_text,json=hasClusterText,proto3" json:"has_cluster_text,omitempty"`
+	// The chart or the values include text that the readers of the release's repository may not be allowed to see: from
+	// a ConfigMap that was read from the cluster, or from another repository of the fleet.
+	HasPrivateText bool `protobuf:"varint,24,opt,name=has_private_text,json=hasPrivateText,proto3" json:"has_private_text,omitempty"`
 	// The release's name in Helm.
 	HelmName string `protobuf:"bytes,25,opt,name=helm_name,json=helmName,proto3" json:"helm_name,omitempty"`
 	// The namespace that Helm installs the release in.
@@ -1452,9 +1452,9 @@ func (x *Release) GetHasLiveValues() bool {
 	return false
 }
 
-func (x *Release) GetHasClusterText() bool {
+func (x *Release) GetHasPrivateText() bool {
 	if x != nil {
-		return x.HasClusterText
+		return x.HasPrivateText
 	}
 	return false
 }
@@ -1559,8 +1559,7 @@ type Umbrella struct {
 	ParentChart string `protobuf:"bytes,2,opt,name=parent_chart,json=parentChart,proto3" json:"parent_chart,omitempty"`
 	// The key of the dependency that this release stands for. Empty for the parent.
 	Key string `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
-	// The name and the version in the parent's Chart.yaml.
-	ChartName    string `protobuf:"bytes,4,opt,name=chart_name,json=chartName,proto3" json:"chart_name,omitempty"`
+	// The version in the parent's Chart.yaml.
 	ChartVersion string `protobuf:"bytes,5,opt,name=chart_version,json=chartVersion,proto3" json:"chart_version,omitempty"`
 	// A change to the parent's files is deployed only once chart_version changes, so each commit raises it.
 	RaisesVersion bool `protobuf:"varint,6,opt,name=raises_version,json=raisesVersion,proto3" json:"raises_version,omitempty"`
@@ -1621,13 +1620,6 @@ func (x *Umbrella) GetParentChart() string {
 func (x *Umbrella) GetKey() string {
 	if x != nil {
 		return x.Key
-	}
-	return ""
-}
-
-func (x *Umbrella) GetChartName() string {
-	if x != nil {
-		return x.ChartName
 	}
 	return ""
 }
@@ -3474,7 +3466,7 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\aoverlay\x18\x15 \x01(\v2\x10.pawl.v1.OverlayR\aoverlay\x12\x10\n" +
 	"\x03hub\x18\x16 \x01(\tR\x03hub\x12&\n" +
 	"\x0fhas_live_values\x18\x17 \x01(\bR\rhasLiveValues\x12(\n" +
-	"\x10has_cluster_text\x18\x18 \x01(\bR\x0ehasClusterText\x12\x1b\n" +
+	"\x10has_private_text\x18\x18 \x01(\bR\x0ehasPrivateText\x12\x1b\n" +
 	"\thelm_name\x18\x19 \x01(\tR\bhelmName\x12)\n" +
 	"\x10target_namespace\x18\x1a \x01(\tR\x0ftargetNamespace\x12%\n" +
 	"\x0eother_revision\x18\x1b \x01(\tR\rotherRevision\x12\x1f\n" +
@@ -3490,13 +3482,11 @@ const file_pawl_v1_inventory_proto_rawDesc = "" +
 	"\fsuspended_by\x18= \x01(\tR\vsuspendedBy\x124\n" +
 	"\vreported_as\x18F \x01(\v2\x13.pawl.v1.ReportedAsR\n" +
 	"reportedAs\x12-\n" +
-	"\bumbrella\x182 \x01(\v2\x11.pawl.v1.UmbrellaR\bumbrella\"\xb2\x02\n" +
+	"\bumbrella\x182 \x01(\v2\x11.pawl.v1.UmbrellaR\bumbrella\"\x93\x02\n" +
 	"\bUmbrella\x12\x16\n" +
 	"\x06parent\x18\x01 \x01(\tR\x06parent\x12!\n" +
 	"\fparent_chart\x18\x02 \x01(\tR\vparentChart\x12\x10\n" +
-	"\x03key\x18\x03 \x01(\tR\x03key\x12\x1d\n" +
-	"\n" +
-	"chart_name\x18\x04 \x01(\tR\tchartName\x12#\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\x12#\n" +
 	"\rchart_version\x18\x05 \x01(\tR\fchartVersion\x12%\n" +
 	"\x0eraises_version\x18\x06 \x01(\bR\rraisesVersion\x12\x1d\n" +
 	"\n" +
