@@ -9,3 +9,16 @@ func TestALargerHeapMayGrowByASmallerShare(t *testing.T) {
 		}
 	}
 }
+
+func TestAPeakEndsOnceWhenTheProcessHasBecomeQuiet(t *testing.T) {
+	mebibytesByInterval := []uint64{500, 0, 0, 0, 2000, 0, 0, 50, 1, 1, 1, 0, 100, 0, 0, 0}
+	const endOfPeak = 10
+	var peaks peakFinder
+	var total uint64
+	for i, mebibytes := range mebibytesByInterval {
+		total += mebibytes << 20
+		if got := peaks.hasEnded(total); got != (i == endOfPeak) {
+			t.Errorf("interval %d: got %t", i, got)
+		}
+	}
+}
