@@ -82,7 +82,8 @@ func newRound(snapshot inputs.Snapshot, result roundResult, decidedAt time.Time)
 
 // roundID hashes the decisions as well as the snapshot, since time and verdicts change decisions but not snapshots.
 func roundID(snapshot inputs.Snapshot, result roundResult) string {
-	var content []byte
+	const typicalDecisionBytes = 20
+	content := make([]byte, 0, len(result.Decisions)*typicalDecisionBytes+len(snapshot.ID))
 	for _, decision := range result.Decisions {
 		content = append(content, pawlv1.State_name[int32(decision.GetState())]...)
 		content = append(content, decision.GetTarget()...)

@@ -39,6 +39,8 @@ type cacheEntry struct {
 	checks  []answeredCheck
 	// usedIn is the number of the last round that has used the entry.
 	usedIn int
+	// expires is true if a result is valid only until some time. Few are, so most results need not be read for that.
+	expires bool
 }
 
 type answeredCheck struct {
@@ -115,22 +117,30 @@ func (e *cacheEntry) validResults(input func() groupInput, now clock, preflights
 	}
 	in := input()
 	e.results = setDecisionTime(decideGroup(in, now, preflights), now)
+	e.expires = slices.ContainsFunc(e.results, func(result Result) bool { return !result.ValidUntil.IsZero() })
 	markIfIdle(in.group.Pins, e.results)
 	return e.results
 }
 
 // isValid asks every check again, which also keeps the check's archives requested.
 func (e *cacheEntry) isValid(now time.Time, preflights assess.Preflights) bool {
-	for i := range e.results {
-		if until := e.results[i].ValidUntil; !until.IsZero() && !now.Before(until) {
-			return false
-		}
+	if e.expires && e.hasExpired(now) {
+		return false
 	}
 	return !slices.ContainsFunc(e.checks, func(earlier answeredCheck) bool {
 		answer := preflights.Ask(earlier.check)
 		isSame := answer.Error == earlier.answer.Error && answer.IsCurrentMissing == earlier.answer.IsCurrentMissing
 		return !isSame || !proto.Equal(answer.Verdict, earlier.answer.Verdict)
 	})
+}
+
+func (e *cacheEntry) hasExpired(now time.Time) bool {
+	for i := range e.results {
+		if until := e.results[i].ValidUntil; !until.IsZero() && !now.Before(until) {
+			return true
+		}
+	}
+	return false
 }
 
 // endRound drops the entries that the round has not used. It keeps them if the round awaits git's history, as each

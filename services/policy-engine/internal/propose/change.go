@@ -34,7 +34,7 @@ func (b *changeBuilder) build(updates []*pawlv1.Update, fixes fixesByPin) *pawlv
 	}
 	inventory := b.fleet.Inputs.Inventory
 	fixPaths, fixNames := b.addFixes(updates, fixes)
-	paths := slices.Concat(b.policyPaths(), inventory.GetStructure(), fixPaths)
+	paths := slices.Concat(b.policyPaths(), fixPaths)
 	names := slices.Concat(structureKeywords, fixNames)
 	isMoving := map[*fleet.Pin]bool{}
 	for _, update := range updates {
@@ -60,7 +60,7 @@ func (b *changeBuilder) build(updates []*pawlv1.Update, fixes fixesByPin) *pawlv
 	change := &pawlv1.Change{
 		Updates: updates,
 		Preconditions: &pawlv1.Preconditions{
-			Files:    lists.Map(lists.Set(paths), b.fileState),
+			Files:    b.fileStates(union(inventory.GetStructure(), paths)),
 			Listing:  inventory.GetFiles(),
 			Names:    lists.Set(names),
 			Clusters: clusterPreconditions(related, isMoving),
@@ -93,14 +93,47 @@ func (b *changeBuilder) sameReleases(pins map[*fleet.Pin]bool) []*fleet.Member {
 	return members
 }
 
-// fileState returns the inventory's own message if there is one, which lets the bus recognise an unchanged list.
-func (b *changeBuilder) fileState(path string) *pawlv1.FileState {
-	inventory := b.fleet.Inputs.Inventory
-	comparePath := func(file *pawlv1.FileState, path string) int { return strings.Compare(file.GetPath(), path) }
-	if i, isListed := slices.BinarySearchFunc(inventory.GetFiles(), path, comparePath); isListed {
-		return inventory.GetFiles()[i]
+// union returns the distinct paths of two lists, sorted. It merges them, because the first is long and usually sorted.
+func union(many, few []string) []string {
+	if !slices.IsSorted(many) {
+		many = lists.Set(many)
 	}
-	for _, folder := range inventory.GetFolders() {
+	merged := make([]string, 0, len(many)+len(few))
+	for _, path := range lists.Set(few) {
+		earlier, _ := slices.BinarySearch(many, path)
+		merged = append(merged, many[:earlier]...)
+		merged = append(merged, path)
+		many = many[earlier:]
+	}
+	return slices.Compact(append(merged, many...))
+}
+
+// fileStates returns the states of some sorted paths. They are the inventory's own messages where it has them, which
+// lets the bus recognise an unchanged list.
+func (b *changeBuilder) fileStates(paths []string) []*pawlv1.FileState {
+	files := b.fleet.Inputs.Inventory.GetFiles()
+	comparePath := func(file *pawlv1.FileState, path string) int { return strings.Compare(file.GetPath(), path) }
+	states := make([]*pawlv1.FileState, len(paths))
+	for i, path := range paths {
+		// Most paths come soon after the previous one, so the search is in a window that doubles until it has the path.
+		window := 1
+		for window < len(files) && files[window-1].GetPath() < path {
+			window *= 2
+		}
+		position, isListed := slices.BinarySearchFunc(files[:min(window, len(files))], path, comparePath)
+		files = files[position:]
+		if isListed {
+			states[i] = files[0]
+		} else {
+			states[i] = b.unlistedState(path)
+		}
+	}
+	return states
+}
+
+// unlistedState returns the state of a folder, or of a file that does not exist.
+func (b *changeBuilder) unlistedState(path string) *pawlv1.FileState {
+	for _, folder := range b.fleet.Inputs.Inventory.GetFolders() {
 		if folder.GetPath() == path {
 			return folder
 		}
