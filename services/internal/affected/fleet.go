@@ -121,20 +121,23 @@ func (f *Fleet) ReleasesOfMoves(moves []Move) []*pawlv1.Reach {
 // findDecisions returns the decisions of a move's pins. If no id matches, it goes by name, kind and wave, because a
 // pin's id changes with the releases that the pin feeds, and a large marker has no room for ids.
 func (f *Fleet) findDecisions(move Move) []*pawlv1.Decision {
-	var byID, byName []*pawlv1.Decision
-	for _, decision := range f.decisionsByName()[move.Name] {
-		hasID := slices.ContainsFunc(move.Pins, func(id string) bool { return strings.HasPrefix(decision.GetId(), id) })
-		isInWave := move.Wave == "" || move.Wave == decision.GetWave()
-		if hasID {
-			byID = append(byID, decision)
-		} else if decision.GetKind() == move.Kind && isInWave {
-			byName = append(byName, decision)
+	named := f.decisionsByName()[move.Name]
+	var found []*pawlv1.Decision
+	for _, decision := range named {
+		if slices.ContainsFunc(move.Pins, func(id string) bool { return strings.HasPrefix(decision.GetId(), id) }) {
+			found = append(found, decision)
 		}
 	}
-	if byID != nil {
-		return byID
+	if found != nil {
+		return found
 	}
-	return byName
+	for _, decision := range named {
+		isInWave := move.Wave == "" || move.Wave == decision.GetWave()
+		if decision.GetKind() == move.Kind && isInWave {
+			found = append(found, decision)
+		}
+	}
+	return found
 }
 
 // ReleasesOfPullRequest returns the releases that a pull request affects.

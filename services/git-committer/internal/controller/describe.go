@@ -44,6 +44,8 @@ func describeCommit(fleet *affected.Fleet, commit git.Commit, trailers commitmsg
 		files = append(files, pin.OtherFiles...)
 	}
 	subject, _, _ := strings.Cut(commit.Message, "\n")
+	// The description is kept, and a copy of the subject lets the long message be freed.
+	subject = strings.Clone(subject)
 	leading := trailers.Leading()
 	fromVersions := lists.Map(leading, func(pin commitmsg.Pin) string { return pin.From })
 	return &pawlv1.Commit{

@@ -85,7 +85,9 @@ func (t Trailers) names(kind string) []string {
 	var names []string
 	for _, pin := range t.Pins {
 		if pin.Kind == kind {
-			names = slices.Concat(names, []string{pin.Name}, pin.OtherCharts, pin.OtherImages)
+			names = append(names, pin.Name)
+			names = append(names, pin.OtherCharts...)
+			names = append(names, pin.OtherImages...)
 		}
 	}
 	return lists.Set(names)
