@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"path/filepath"
@@ -8,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pawl-dev/pawl/pkg/client"
+	pawlv1 "github.com/pawl-dev/pawl/proto/pawl/v1"
 	"github.com/pawl-dev/pawl/tools/lab/internal/reference"
 	"github.com/pawl-dev/pawl/tools/lab/internal/world"
 )
@@ -25,6 +28,7 @@ type installation struct {
 	fleet *reference.Fleet
 	home  string
 	up    *world.Process
+	api   *client.Client
 }
 
 // startInstallation starts pawl up on a new fleet with overlays.
@@ -39,6 +43,7 @@ func (b *bench) startInstallationOf(shape reference.Shape) *installation {
 	world.Files{"config.yaml": config}.Write(b, i.home)
 	i.up = world.Start(b, world.Env(i.home), b.program("pawl"), "up", i.fleet.Remote.Address,
 		"--config", filepath.Join(i.home, "config.yaml"), "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
+	i.api = world.Dial(b, i.up.Address(b, "api"))
 	return i
 }
 
@@ -89,10 +94,22 @@ func (b *bench) large() {
 	b.expect(total < 1024, "1024 MiB", "all processes, while running: %d MiB", total)
 }
 
+// scanAndWait starts a scan, and returns once its round has been decided and written. Unlike pawl scan --wait, it does
+// not fetch the round's decisions, which takes a large fleet longer than the round does.
 func (i *installation) scanAndWait() {
-	result := world.Run(i, i.bin, i.program("pawl"), "scan", "--wait", "--server", i.up.Address(i, "api"))
-	if result.Code != 0 {
-		i.Fatalf("pawl scan: %s", result.Stderr)
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	scan, err := i.api.Scan(ctx, &pawlv1.ScanRequest{})
+	world.Must(i, err)
+	request := &pawlv1.WatchRoundRequest{RepositoryId: scan.GetRepositories()[0].GetId(), Sweep: scan.GetSweep()}
+	phases, err := i.api.WatchRound(ctx, request)
+	world.Must(i, err)
+	for {
+		response, err := phases.Recv()
+		world.Must(i, err)
+		if response.GetPhase() == pawlv1.Phase_PHASE_SETTLED {
+			return
+		}
 	}
 }
 

@@ -99,6 +99,10 @@ func (b *bench) pairedRatio(first, second contender) float64 {
 
 func printMedian(name string, runs []usage) {
 	used := median(runs, usage.seconds)
+	if used.cpu == 0 {
+		fmt.Printf("  %s: %.2f s\n", name, used.seconds())
+		return
+	}
 	fmt.Printf("  %s: %.2f s, %.2f s of CPU\n", name, used.seconds(), used.cpu.Seconds())
 }
 
