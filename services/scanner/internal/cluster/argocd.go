@@ -24,7 +24,7 @@ import (
 
 // These label selectors find Argo CD's own objects.
 const (
-	clusterSecretSelector = "argocd.argoproj.io/secret-type=cluster"
+	clusterSecretSelector = "argocd.argoproj.io/secret-type=cluster" //nolint:gosec // it is a label selector
 	repoServerSelector    = "app.kubernetes.io/part-of=argocd,app.kubernetes.io/component=repo-server"
 )
 

@@ -73,7 +73,7 @@ func TestADirectBuildReadsYAMLAsTheLibraryDoes(t *testing.T) {
 	insertions := strings.Split("\n|\r\n|\r| |\t|:|: |?|? |-|- |#| #|,|[|]|{|}|'|\"|\\|&|*|!|%|@|.|_|0|0x|e|+|~|<<: |"+
 		"---|\n---\n|\n...\n|*one|&one |\u00a0|\ufeff|\u2028", "|")
 	for seed := range *seeds {
-		random := rand.New(rand.NewPCG(seed, 1))
+		random := rand.New(rand.NewPCG(seed, 1)) //nolint:gosec // it must be repeatable
 		text := variedYAML
 		for range 1 + random.IntN(2) {
 			at := random.IntN(len(text) - 1)

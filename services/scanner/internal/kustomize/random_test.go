@@ -18,7 +18,7 @@ type randomRepository struct {
 type objectHeader struct{ apiVersion, kind, name, namespace string }
 
 func newRandomRepository(seed uint64) files {
-	r := &randomRepository{Rand: rand.New(rand.NewPCG(seed, 0)), files: files{}}
+	r := &randomRepository{Rand: rand.New(rand.NewPCG(seed, 0)), files: files{}} //nolint:gosec // it must be repeatable
 	r.addFolder("app", "", 0)
 	return r.files
 }

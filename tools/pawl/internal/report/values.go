@@ -167,7 +167,6 @@ func (v *Values) Notes(hasDefaults bool) []string {
 // Failure returns an error if Flux would be unable to compute the values.
 func (v *Values) Failure() error {
 	if slices.ContainsFunc(v.problems(), Problem.isError) {
-		//nolint:staticcheck // Flux is a proper name, so it keeps its capital
 		return errors.New("these values cannot be deployed; what could be read is shown")
 	}
 	return nil

@@ -106,7 +106,7 @@ func (c *plainContent) convertMap(mapping map[any]any, depth int) (fields Map, i
 			return nil, false
 		}
 		// The two libraries may not agree on whether such a key is a number or a date.
-		mayBeNumber := name != "" && strings.Contains("+-.0123456789", name[:1])
+		mayBeNumber := name != "" && strings.ContainsAny(name[:1], "+-.0123456789")
 		c.mayBeAmbiguous = c.mayBeAmbiguous || mayBeNumber
 		fields[name], isPlain = c.convert(field, depth+1)
 		if !isPlain {

@@ -142,7 +142,7 @@ func TestLintIsToldOfApplicationsThatArePassedOver(t *testing.T) {
 func TestAMisspeltKindOrAPIVersionIsReported(t *testing.T) {
 	const api = "argoproj.io/v1alpha1"
 	for _, c := range []struct{ old, written, want string }{
-		{"kind: Application", "kind: Aplication", `has no kind "Aplication"; did you mean "Application"?`},
+		{"kind: Application", "kind: Appplication", `has no kind "Appplication"; did you mean "Application"?`},
 		{"kind: Application", "kind: application", `has no kind "application"`},
 		{api, "argoproj.io/v1", `has no apiVersion "argoproj.io/v1"`},
 		{api, "agroproj.io/v1alpha1", `has no apiVersion "agroproj.io/v1alpha1"`},

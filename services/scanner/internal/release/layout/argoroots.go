@@ -179,7 +179,7 @@ func (a *argoFinder) kustomizationRoots() (roots []*root, isIncluded map[*origin
 	isIncluded = map[*origin.File]bool{}
 	isBase := map[*origin.File]bool{}
 	for _, entry := range a.plain.Entries {
-		isKustomization := slices.Contains(git.KustomizationNames[:], path.Base(entry.Path))
+		isKustomization := slices.Contains(git.KustomizationNames, path.Base(entry.Path))
 		if !isKustomization || a.plain.Entry(entry.Path) != entry || a.isSetAside(entry.Path) {
 			continue
 		}
