@@ -69,7 +69,7 @@ func main() {
 	flag.DurationVar(&b.soakTime, "soak", 80*time.Minute, "the `time` over which soak spreads its rounds")
 	flag.IntVar(&b.runs, "runs", 5, "how many `times` Pawl is timed; the median counts")
 	flag.IntVar(&b.largeShape.Clusters, "clusters", 1500, "the `number` of clusters in the row large")
-	flag.BoolVar(&b.largeShape.HasOverlays, "overlays", true, "whether the fleet of the row large has overlays")
+	flag.BoolVar(&b.largeShape.HasOverlays, "overlays", false, "give the fleet of the row large overlays")
 	flag.Parse()
 	chosen := defaultRows
 	all := slices.Concat(defaultRows, optionalRows)

@@ -20,6 +20,8 @@ const (
 	samples    = 20
 	// webhookPause is the time between two webhooks. It is longer than Pawl's debounce time.
 	webhookPause = 2200 * time.Millisecond
+	// settleTime lets an installation give back the memory of its first updates, whose peak is printed separately.
+	settleTime = 20 * time.Second
 )
 
 // installation is a pawl up process on a reference fleet.
@@ -79,6 +81,7 @@ func (b *bench) large() {
 
 	small := b.startInstallationOf(reference.Shape{Clusters: 15, HasOverlays: b.largeShape.HasOverlays})
 	small.awaitUpdates()
+	time.Sleep(settleTime)
 	stop = samplePeakMemory(large.up.ID(), 2*time.Second)
 	commits := 0
 	commitTo := func(i *installation) contender {
