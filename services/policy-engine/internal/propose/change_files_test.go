@@ -12,7 +12,7 @@ import (
 )
 
 func TestEachRequiredPathGetsItsOwnStateOnce(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
+	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // it must be repeatable
 	somePaths := func() []string {
 		paths := make([]string, random.IntN(40))
 		for i := range paths {
