@@ -72,6 +72,8 @@ linters:
     rules:
       # Tests have made-up passwords, walk their own temporary folders, and have fakes that misbehave on purpose.
       - {path: "_test\\.go$", linters: [gosec], text: "G101|G122|G7\\d\\d"}
+      # The benchmark is meant to run programs on the folders that its user names.
+      - {path: "cmd/bench/", linters: [gosec], text: "G70[23]"}
 
 formatters:
   enable: [gofmt, goimports]
