@@ -29,6 +29,9 @@ type Artifact struct {
 	from memberSource
 }
 
+// IsFromMember reports whether the artifact's files are in a member of the fleet, and not in its root.
+func (a Artifact) IsFromMember() bool { return a.from.member != nil }
+
 type sourceViewKey struct{ dir, ignore string }
 
 func (b *fleetBuilder) sourceView(dir, ignore string) *origin.View {
