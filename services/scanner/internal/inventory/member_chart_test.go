@@ -21,3 +21,18 @@ func TestAMembersChartIsReadFromItsTipOnlyIfTheSourceFollowsThat(t *testing.T) {
 		}
 	}
 }
+
+func TestAnApplicationsChartAtATagIsNotReadFromTheBranch(t *testing.T) {
+	for revision, wantImages := range map[string]int{"HEAD": 1, "v1.0.0": 0} {
+		found := read(t, files{
+			"shop.yaml": "{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: shop}, spec: {" +
+				"destination: {name: in-cluster}, " +
+				"source: {repoURL: 'https://git.example/fleet', path: chart, targetRevision: " + revision + "}}}\n",
+			"chart/Chart.yaml":  "{apiVersion: v2, name: shop, version: 2.0.0}\n",
+			"chart/values.yaml": "image: {repository: quay.example/shop, tag: 2.0.0}\n",
+		})
+		if len(found.GetReleases()) != 1 || len(found.GetImages()) != wantImages {
+			t.Errorf("at %s, got the releases %v and the images %v", revision, found.GetReleases(), found.GetImages())
+		}
+	}
+}

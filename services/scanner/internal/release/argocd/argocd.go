@@ -78,12 +78,19 @@ func (s Resolver) resolveSource(from source.Source) *release.Release {
 	if from.Kind() == source.Folder {
 		artifact = from.Artifact(from.Dir())
 	}
+	unopened := from
 	if artifact.View != nil && !artifact.IsSiblingBranch {
 		from, refusal = from.Open(artifact.View)
 	}
 	if from.Type() != source.Helm {
 		s.reportUnreadArtifact(from)
 		return nil
+	}
+
+	// The files at hand have shown that the source is a chart, but they need not be the chart that is deployed.
+	if artifact.MayHaveOtherCharts() {
+		from = unopened
+		refusal = from.CheckType()
 	}
 
 	r := s.NewRelease(from.App)

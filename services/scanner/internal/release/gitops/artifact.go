@@ -19,6 +19,8 @@ type Artifact struct {
 	// Revision names what the source follows, as "branch live", if that is not the branch being read.
 	Revision string
 
+	// isFixed is true for an Application's source that follows a tag or a commit of this repository.
+	isFixed bool
 	// whyUnread says why View is nil. In a message it comes after the source's name.
 	whyUnread string
 	// caveat warns that View is a guess, or is not at this commit. In a message it comes after the source's name.
@@ -29,8 +31,11 @@ type Artifact struct {
 	from memberSource
 }
 
-// IsFromMember reports whether the artifact's files are in a member of the fleet, and not in its root.
-func (a Artifact) IsFromMember() bool { return a.from.member != nil }
+// MayHaveOtherCharts reports whether a chart in View may differ from the one that the cluster gets. View has a
+// branch's tip, also where the source follows a tag, a commit or another branch of a member.
+func (a Artifact) MayHaveOtherCharts() bool {
+	return a.isFixed || (a.from.member != nil && a.Revision != "")
+}
 
 type sourceViewKey struct{ dir, ignore string }
 

@@ -149,6 +149,7 @@ func (b *fleetBuilder) ownRevision(view *origin.View, ref string) Artifact {
 		artifact.IsSiblingBranch = true
 	case fixedRevision.MatchString(ref):
 		artifact.Revision = "a tag or a commit"
+		artifact.isFixed = true
 		artifact.caveat = fixedCaveat
 	case b.Branch == "" && IsDefaultBranch(ref):
 	case b.Branch == "" && !b.WrittenURLs.FollowsDefaultBranch:

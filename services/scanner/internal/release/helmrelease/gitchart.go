@@ -19,9 +19,7 @@ var errUnknownLocation = errors.New("its location comes from a Secret or an unkn
 func (s Resolver) setChartInSource(r *release.Release, id gitops.ID, dir string) {
 	cluster := r.VersionObject.Unit.Cluster
 	artifact := s.Fleet.Artifact(cluster, id, dir)
-	// A member is read at its tip, where the chart may differ from the one at a tag or on another branch.
-	isOtherRevisionOfMember := artifact.IsFromMember() && artifact.Revision != ""
-	if !artifact.IsSiblingBranch && !isOtherRevisionOfMember {
+	if !artifact.IsSiblingBranch && !artifact.MayHaveOtherCharts() {
 		r.LocalChart = release.Chart{View: artifact.View, Dir: dir}
 	}
 	followsEveryCommit := id.Kind == gitops.ExternalArtifact || r.ChartSpec.Text("reconcileStrategy") == "Revision"
